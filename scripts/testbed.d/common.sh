@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Paths and small helpers that every part of the testbed uses.
+
+cache=${READY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-ready}
+
+say() { printf 'testbed: %s\n' "$*" >&2; }
+
+die() {
+    say "$*"
+    exit 125
+}
+
+have() { command -v "$1" >/dev/null 2>&1; }
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local log status=0
+    log=$(mktemp)
+    "$@" >"$log" 2>&1 </dev/null || status=$?
+    ((status == 0)) || tail -n 40 "$log" >&2
+    rm -f "$log"
+    ((status == 0)) || die "this failed: $*"
+}
+
+# cached NAME DESCRIPTION BUILDER [ARGUMENT...]: has BUILDER fill the folder $cache/NAME, once.
+# NAME holds the pinned version, so a new pin is a new folder.
+cached() {
+    local folder=$cache/$1 description=$2
+    shift 2
+    [[ -e $folder/.complete ]] && return
+    mkdir -p "$cache"
+    (
+        ! have flock || flock 9
+        [[ -e $folder/.complete ]] && exit
+        say "$description"
+        rm -rf "$folder"
+        mkdir -p "$folder"
+        cd "$folder" || exit
+        "$@"
+        touch "$folder/.complete"
+    ) 9>"$folder.lock"
+}
+
+# from_conda_forge NAME DESCRIPTION PACKAGE...: puts the packages' programs on PATH.
+from_conda_forge() {
+    local name=$1 description=$2
+    shift 2
+    cached "$name" "$description" create_conda_environment "$@"
+    PATH=$PATH:$cache/$name/env/bin
+}
+
+create_conda_environment() {
+    local client
+    for client in micromamba mamba conda; do
+        if have "$client"; then
+            MAMBA_ROOT_PREFIX=$cache/mamba quietly "$client" create --yes --prefix "$PWD/env" \
+                --override-channels --channel conda-forge "$@"
+            return
+        fi
+    done
+    die "$* come from conda-forge: install micromamba, mamba or conda, or put those programs on PATH"
+}

@@ -1,0 +1,51 @@
+# shellcheck shell=bash disable=SC2154
+# An Incus daemon with a pool, a bridge and the image `busybox`, in a network namespace of its own.
+
+find_incusd() {
+    PATH=$PATH:/usr/libexec/incus:/usr/lib/incus:/opt/incus/bin command -v incusd
+}
+
+get_incus() {
+    local missing=()
+    PATH=$PATH:/usr/sbin:/sbin
+    find_incusd >/dev/null || missing+=(incus-base/backports)
+    have incus || missing+=(incus-client/backports)
+    have dnsmasq || missing+=(dnsmasq-base)
+    have nft || missing+=(nftables)
+    have ip || missing+=(iproute2)
+    have busybox || missing+=(busybox-static)
+    have curl || missing+=(curl)
+    install_system_packages "${missing[@]}"
+    get_busybox_image
+}
+
+# A fresh sysfs shows this namespace's interfaces. Incus still needs the cgroup mounts under it.
+set_up_private_network() {
+    ip link set lo up
+    mkdir "$scratch/cgroup"
+    mount --rbind /sys/fs/cgroup "$scratch/cgroup"
+    mount -t sysfs sysfs /sys
+    mount --no-mtab --move "$scratch/cgroup" /sys/fs/cgroup
+}
+
+start_incus() {
+    mkdir -m 711 "$INCUS_DIR"
+    # With a PID namespace of its own, every container and dnsmasq ends when the daemon does.
+    # shellcheck disable=SC2016 # the inner shell expands it
+    serve incusd unshare --pid --mount-proc --kill-child sh -c '"$0"; exit' "$(find_incusd)"
+    await incusd incus admin waitready --timeout 1
+    quietly incus config set images.auto_update_interval=0
+    quietly incus storage create default dir
+    quietly incus network create incusbr0 ipv4.address=192.0.2.1/24 ipv4.nat=false ipv6.address=none
+    quietly incus profile device add default root disk path=/ pool=default
+    quietly incus profile device add default eth0 nic network=incusbr0 name=eth0
+    quietly incus image import "$cache/$busybox_folder/image.tar" --alias busybox
+}
+
+# A container that is only killed leaves its cgroups behind on the host.
+stop_instances() {
+    local project
+    for project in $(timeout 10 incus list --all-projects --columns e --format csv 2>/dev/null | sort -u); do
+        timeout 60 incus stop --all --force --project "$project" >/dev/null 2>&1 </dev/null || true
+    done
+}

@@ -1,0 +1,68 @@
+# shellcheck shell=bash disable=SC2154
+# A control plane on loopback: etcd, kube-apiserver and kube-controller-manager. There is no kubelet.
+
+kubernetes_version=1.34.3
+etcd_version=3.4.16
+
+get_kubernetes() {
+    have openssl || die "openssl is missing"
+    have etcd && have kube-apiserver && have kube-controller-manager && have kubectl && return
+    from_conda_forge "kubernetes-$kubernetes_version" "getting Kubernetes and etcd (about 1 minute, once)" \
+        "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" "etcd=$etcd_version"
+}
+
+free_ports() {
+    python3 -c '
+import socket, sys
+sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(int(sys.argv[1]))]
+print(*(s.getsockname()[1] for s in sockets))' "$1"
+}
+
+start_kubernetes() {
+    local folder=$scratch/kubernetes etcd_port peer_port port token
+    read -r etcd_port peer_port port < <(free_ports 3)
+    mkdir -m 700 "$folder"
+    token=$(openssl rand -hex 16)
+    echo "$token,admin,admin,system:masters" >"$folder/tokens.csv"
+    quietly openssl genrsa -out "$folder/service-accounts.key" 2048
+
+    local client=http://127.0.0.1:$etcd_port peer=http://127.0.0.1:$peer_port
+    serve etcd etcd --name testbed --data-dir "$folder/etcd" --initial-cluster "testbed=$peer" \
+        --listen-client-urls "$client" --advertise-client-urls "$client" \
+        --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer"
+    serve kube-apiserver kube-apiserver --etcd-servers "$client" --cert-dir "$folder" \
+        --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$port" \
+        --endpoint-reconciler-type none --service-cluster-ip-range 203.0.113.0/24 \
+        --token-auth-file "$folder/tokens.csv" --authorization-mode RBAC \
+        --service-account-issuer https://127.0.0.1 \
+        --service-account-key-file "$folder/service-accounts.key" \
+        --service-account-signing-key-file "$folder/service-accounts.key"
+    await kube-apiserver grep -q END "$folder/apiserver.key"
+    write_kubeconfig "https://127.0.0.1:$port" "$folder/apiserver.crt" "$token"
+    await kube-apiserver kubectl get --raw /readyz
+    await kube-apiserver kubectl get namespace default kube-system
+
+    serve kube-controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" \
+        --leader-elect=false --secure-port 0 --flex-volume-plugin-dir "$folder/volume-plugins" \
+        --service-account-private-key-file "$folder/service-accounts.key"
+    await kube-controller-manager kubectl get serviceaccount default
+}
+
+write_kubeconfig() {
+    install -m 600 /dev/stdin "$KUBECONFIG" <<END
+apiVersion: v1
+kind: Config
+current-context: testbed
+contexts:
+  - name: testbed
+    context: {cluster: testbed, user: admin, namespace: default}
+clusters:
+  - name: testbed
+    cluster:
+      server: $1
+      certificate-authority-data: $(base64 -w0 "$2")
+users:
+  - name: admin
+    user: {token: "$3"}
+END
+}

@@ -1,0 +1,91 @@
+# shellcheck shell=bash disable=SC2154
+# The Pulumi CLI, its language hosts, and a Python that has the SDK.
+
+pulumi_version=3.277.0
+pulumi_yaml_version=1.36.0
+pulumi_python_version=3.272.0
+# The last release that has the Node, Python and Go hosts inside the SDK's Go module.
+pulumi_hosts_version=3.62.0
+go_version=1.26
+
+get_pulumi() {
+    have pulumi ||
+        from_go "pulumi-$pulumi_version" "building the Pulumi CLI (about 5 minutes, once)" \
+            "pulumi/pkg/v3@v$pulumi_version" cmd/pulumi
+    have_host yaml ||
+        from_go "pulumi-yaml-$pulumi_yaml_version" "building Pulumi's YAML host (about 2 minutes, once)" \
+            "pulumi-yaml@v$pulumi_yaml_version" cmd/pulumi-language-yaml
+    if ! have_host python || ! have_host nodejs || ! have_host go; then
+        from_go "pulumi-hosts-$pulumi_hosts_version" \
+            "building Pulumi's Node, Python and Go hosts (about 1 minute, once)" \
+            "pulumi/sdk/v3@v$pulumi_hosts_version" \
+            nodejs/cmd/pulumi-language-nodejs python/cmd/pulumi-language-python go/pulumi-language-go
+        add_python_launcher "$cache/pulumi-hosts-$pulumi_hosts_version/bin"
+    fi
+    put_hosts_beside_our_cli
+    cached "python-$pulumi_python_version" "installing Pulumi's Python SDK (about 20 seconds, once)" \
+        create_python_environment
+    export PULUMI_PYTHON_CMD=$cache/python-$pulumi_python_version/bin/python
+}
+
+# Pulumi finds a host on PATH or beside its own binary.
+have_host() {
+    have "pulumi-language-$1" && return
+    local beside
+    beside=$(dirname "$(readlink -f "$(command -v pulumi)")")
+    [[ -x $beside/pulumi-language-$1 ]] && PATH=$PATH:$beside
+}
+
+# Pulumi warns on every run about a host that is anywhere else.
+put_hosts_beside_our_cli() {
+    local folder=$cache/pulumi-$pulumi_version/bin language host
+    [[ $(command -v pulumi) == "$folder/pulumi" ]] || return 0
+    for language in yaml python nodejs go; do
+        host=$(command -v "pulumi-language-$language")
+        [[ $host != "$cache"/* || $host -ef $folder/${host##*/} ]] || ln -sf "$host" "$folder/"
+    done
+}
+
+# from_go NAME DESCRIPTION MODULE@VERSION PACKAGE...: puts the packages' programs on PATH.
+from_go() {
+    local name=$1 description=$2
+    shift 2
+    [[ -e $cache/$name/.complete ]] || need_go
+    cached "$name" "$description" build_go_programs "$@"
+    PATH=$PATH:$cache/$name/bin
+}
+
+need_go() {
+    have go || from_conda_forge "go-$go_version" "getting Go (about 1 minute, once)" "go-nocgo=$go_version"
+}
+
+# `go install` refuses modules with replace directives, so each is built through a wrapper module.
+build_go_programs() {
+    local module=github.com/pulumi/${1%@*} version=${1#*@} package
+    shift
+    {
+        printf 'module wrapper\n\ngo 1.24\n\nrequire %s %s\n' "$module" "$version"
+        for package; do printf 'tool %s/%s\n' "$module" "$package"; done
+    } >go.mod
+    export GOWORK=off GOFLAGS=-mod=mod CGO_ENABLED=0
+    quietly go mod tidy
+    quietly go build -o bin/ -tags osusergo,grpcnotrace -gcflags=all=-dwarf=false \
+        -ldflags "-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$version" \
+        "${@/#/$module/}"
+}
+
+# The launcher must match today's Python SDK, not the older host that it sits beside.
+add_python_launcher() {
+    local launcher=$1/pulumi-language-python-exec sdk
+    [[ -e $launcher ]] && return
+    need_go
+    sdk=$(cd "$cache" && GOWORK=off go mod download -json "github.com/pulumi/pulumi/sdk/v3@v$pulumi_version" |
+        sed -n 's/.*"Dir": "\(.*\)",/\1/p')
+    install -m 755 "$sdk/python/cmd/pulumi-language-python-exec" "$launcher"
+}
+
+create_python_environment() {
+    have python3 || die "python3 is missing"
+    quietly python3 -m venv .
+    quietly bin/pip install "pulumi==$pulumi_python_version"
+}
