@@ -1,0 +1,12 @@
+//! A Pulumi provider that waits until things are really ready. `docs/architecture.md` is the map.
+
+pub mod pulumi;
+
+/// Property tests try the same cases on every run, unless `PROPTEST_RNG_SEED` picks others.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+
+    let config = Config { cases: 1024, failure_persistence: None, ..Config::default() };
+    if matches!(config.rng_seed, RngSeed::Random) { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
+}

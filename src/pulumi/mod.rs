@@ -1,0 +1,34 @@
+//! Pulumi's plugin protocol: values, declarations, diffs and the gRPC server. It knows no back end.
+
+mod conform;
+mod diff;
+mod log;
+mod naming;
+mod path;
+mod provider;
+pub mod schema;
+mod secrets;
+mod server;
+mod service;
+mod shape;
+mod value;
+mod wire;
+
+pub use conform::{Conformed, Problem};
+pub use diff::{Change, Diff};
+pub use log::Log;
+pub use naming::{NameRules, NameSource};
+pub use path::{Path, Segment};
+pub use provider::{Call, Failure, Handler, Handlers, Provider, Stored};
+pub use secrets::{Reason, Redactor};
+pub use server::serve;
+pub use shape::Declaration;
+pub use value::Value;
+
+mod proto {
+    tonic::include_proto!("pulumirpc");
+
+    pub mod rpc {
+        tonic::include_proto!("google.rpc");
+    }
+}

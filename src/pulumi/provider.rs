@@ -1,0 +1,74 @@
+//! What the gRPC service asks of a package and of each of its resource types.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Diff, Log, NameSource, Path, Reason, Value};
+
+/// Handlers by resource token.
+pub type Handlers = BTreeMap<&'static str, Arc<dyn Handler>>;
+
+pub trait Provider: Send + Sync + 'static {
+    fn schema(&self) -> String;
+    fn check_config(&self, config: &Value) -> Vec<Reason>;
+    fn configure(&self, config: &Value) -> Result<Handlers, Reason>;
+}
+
+/// One resource type. `old` is absent for a create.
+pub trait Handler: Send + Sync {
+    /// Gives the inputs as they are to be stored, and what is wrong with them.
+    fn check(&self, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>);
+    fn diff(&self, old: &Stored, inputs: &Value) -> Result<Diff, Reason>;
+    /// Gives the outputs as far as they are known without acting.
+    fn preview(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<Value, Reason>;
+    /// Creates or updates. At the paths in `ignored`, what is live is to stay.
+    fn converge(
+        &self,
+        call: Call,
+        old: Option<Stored>,
+        inputs: Value,
+        ignored: Vec<Path>,
+    ) -> BoxFuture<'_, Result<Stored, Failure>>;
+    /// Refreshes or imports. Gives nothing if the object is gone.
+    fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>>;
+    fn delete(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<(), Reason>>;
+}
+
+/// The circumstances of one request.
+#[derive(Clone, Default)]
+pub struct Call {
+    pub urn: String,
+    /// From `customTimeouts`. The engine leaves it to us to keep it.
+    pub timeout: Option<Duration>,
+    pub cancel: CancellationToken,
+    pub log: Log,
+    /// Work that may follow the answer, and that the process finishes before it exits.
+    pub background: TaskTracker,
+}
+
+/// A resource as the stack's state holds it.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub id: String,
+    pub inputs: Value,
+    pub outputs: Value,
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// Nothing changed, so the state stays as it is.
+    Clean(Reason),
+    /// The object may exist: the engine stores it, and calls Update on the next `up`.
+    Unfinished { resource: Box<Stored>, reason: Reason },
+}
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Self {
+        Self::Clean(reason)
+    }
+}

@@ -1,0 +1,291 @@
+//! The ResourceProvider service: turns each request into a call of a [`Handler`], and its result into a reply.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use prost::Message;
+use prost_types::Struct;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tonic::{Code, Request, Response, Status};
+
+use super::proto::check_request::autonaming_options::Mode;
+use super::proto::diff_response::DiffChanges;
+use super::proto::property_diff::Kind;
+use super::proto::resource_provider_server::ResourceProvider;
+use super::{Call, Change, Diff, Failure, Handler, Handlers, Log, NameSource, Path, Provider, Reason, Stored, Value};
+use super::{proto, wire};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service<P> {
+    provider: P,
+    session: Mutex<Session>,
+    background: TaskTracker,
+}
+
+/// What belongs to one engine. A provider that is attached to for debugging meets several in turn.
+#[derive(Default)]
+struct Session {
+    log: Log,
+    cancel: CancellationToken,
+    handlers: Option<Handlers>,
+}
+
+impl Session {
+    fn with_engine(address: &str) -> Self {
+        Self { log: Log::to_engine(address), ..Self::default() }
+    }
+}
+
+impl<P> Service<P> {
+    pub fn new(provider: P, engine_address: Option<&str>, background: TaskTracker) -> Self {
+        let session = engine_address.map(Session::with_engine).unwrap_or_default();
+        Self { provider, session: Mutex::new(session), background }
+    }
+
+    fn session(&self) -> MutexGuard<'_, Session> {
+        self.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn handler(&self, urn: &str) -> Result<Arc<dyn Handler>, Status> {
+        let token = urn.split("::").nth(2).and_then(|types| types.rsplit('$').next()).unwrap_or_default();
+        let session = self.session();
+        let handlers = session.handlers.as_ref().ok_or_else(|| Status::failed_precondition("not configured yet"))?;
+        handlers.get(token).cloned().ok_or_else(|| {
+            let known: Vec<_> = handlers.keys().copied().collect();
+            Status::invalid_argument(format!("there is no resource type {token}; there are {}", known.join(", ")))
+        })
+    }
+
+    fn call(&self, urn: String, timeout_seconds: f64) -> Call {
+        let session = self.session();
+        Call {
+            timeout: Duration::try_from_secs_f64(timeout_seconds).ok().filter(|timeout| !timeout.is_zero()),
+            cancel: session.cancel.clone(),
+            log: session.log.about(&urn),
+            background: self.background.clone(),
+            urn,
+        }
+    }
+
+    /// Gives the id, which a preview lacks, and the outputs.
+    async fn create_or_update(
+        &self,
+        call: Call,
+        old: Option<Stored>,
+        inputs: Value,
+        ignored: Vec<Path>,
+        preview: bool,
+    ) -> Result<(String, Option<Struct>), Status> {
+        let (handler, log) = (self.handler(&call.urn)?, call.log.clone());
+        let result = if preview {
+            handler.preview(&call, old.as_ref(), &inputs).map(|outputs| (String::new(), outputs)).map_err(Failure::from)
+        } else {
+            handler.converge(call, old, inputs, ignored).await.map(|stored| (stored.id, stored.outputs))
+        };
+        if preview || result.is_err() {
+            log.flush().await;
+        }
+        result.map(|(id, outputs)| (id, Some(wire::encode(&outputs)))).map_err(|failure| failed(failure, false))
+    }
+}
+
+#[tonic::async_trait]
+impl<P: Provider> ResourceProvider for Service<P> {
+    async fn handshake(
+        &self,
+        request: Request<proto::ProviderHandshakeRequest>,
+    ) -> Reply<proto::ProviderHandshakeResponse> {
+        *self.session() = Session::with_engine(&request.get_ref().engine_address);
+        Ok(Response::new(proto::ProviderHandshakeResponse {
+            accept_secrets: true,
+            accept_resources: true,
+            supports_autonaming_configuration: true,
+        }))
+    }
+
+    async fn attach(&self, request: Request<proto::PluginAttach>) -> Reply<()> {
+        *self.session() = Session::with_engine(&request.get_ref().address);
+        Ok(Response::new(()))
+    }
+
+    async fn get_plugin_info(&self, _: Request<()>) -> Reply<proto::PluginInfo> {
+        Ok(Response::new(proto::PluginInfo { version: env!("CARGO_PKG_VERSION").to_owned() }))
+    }
+
+    async fn get_schema(&self, _: Request<proto::GetSchemaRequest>) -> Reply<proto::GetSchemaResponse> {
+        Ok(Response::new(proto::GetSchemaResponse { schema: self.provider.schema() }))
+    }
+
+    async fn check_config(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
+        let inputs = request.into_inner().news;
+        let failures = check_failures(self.provider.check_config(&decode(inputs.clone())?));
+        Ok(Response::new(proto::CheckResponse { inputs, failures }))
+    }
+
+    async fn configure(&self, request: Request<proto::ConfigureRequest>) -> Reply<proto::ConfigureResponse> {
+        let handlers = self.provider.configure(&decode(request.into_inner().args)?).map_err(refused)?;
+        self.session().handlers = Some(handlers);
+        Ok(Response::new(proto::ConfigureResponse {
+            accept_secrets: true,
+            supports_preview: true,
+            accept_resources: true,
+            supports_autonaming_configuration: true,
+        }))
+    }
+
+    async fn check(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
+        let request = request.into_inner();
+        let names = name_source(&request);
+        let (inputs, problems) = self.handler(&request.urn)?.check(&decode(request.olds)?, &decode(request.news)?, &names);
+        Ok(Response::new(proto::CheckResponse { inputs: Some(wire::encode(&inputs)), failures: check_failures(problems) }))
+    }
+
+    async fn diff(&self, request: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
+        let request = request.into_inner();
+        let old = stored(request.id, request.old_inputs, request.olds)?;
+        let mut diff = self.handler(&request.urn)?.diff(&old, &decode(request.news)?).map_err(refused)?;
+        let ignored = paths(&request.ignore_changes);
+        diff.changes.retain(|path, _| !ignored.iter().any(|pattern| path.is_covered_by(pattern)));
+        Ok(Response::new(diff_response(&diff)))
+    }
+
+    async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
+        let request = request.into_inner();
+        let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.properties)?);
+        let (id, properties) = self.create_or_update(call, None, inputs, Vec::new(), request.preview).await?;
+        Ok(Response::new(proto::CreateResponse { id, properties }))
+    }
+
+    async fn update(&self, request: Request<proto::UpdateRequest>) -> Reply<proto::UpdateResponse> {
+        let request = request.into_inner();
+        let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.news)?);
+        let old = stored(request.id, request.old_inputs, request.olds)?;
+        let ignored = paths(&request.ignore_changes);
+        let (_, properties) = self.create_or_update(call, Some(old), inputs, ignored, request.preview).await?;
+        Ok(Response::new(proto::UpdateResponse { properties }))
+    }
+
+    async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {
+        let request = request.into_inner();
+        let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
+        let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
+        let response = found.map_err(|failure| failed(failure, true))?.map(|found| proto::ReadResponse {
+            id: found.id,
+            properties: Some(wire::encode(&found.outputs)),
+            inputs: Some(wire::encode(&found.inputs)),
+        });
+        Ok(Response::new(response.unwrap_or_default()))
+    }
+
+    async fn delete(&self, request: Request<proto::DeleteRequest>) -> Reply<()> {
+        let request = request.into_inner();
+        let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
+        let log = call.log.clone();
+        let result = handler.delete(call, stored(request.id, request.old_inputs, request.properties)?).await;
+        log.flush().await;
+        result.map(Response::new).map_err(refused)
+    }
+
+    /// Also sent at every normal end, so it only tells the operations, which then answer with what they have.
+    async fn cancel(&self, _: Request<()>) -> Reply<()> {
+        self.session().cancel.cancel();
+        Ok(Response::new(()))
+    }
+}
+
+fn decode(bag: Option<Struct>) -> Result<Value, Status> {
+    wire::decode(bag).map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
+fn stored(id: String, inputs: Option<Struct>, outputs: Option<Struct>) -> Result<Stored, Status> {
+    Ok(Stored { id, inputs: decode(inputs)?, outputs: decode(outputs)? })
+}
+
+fn paths(spelled: &[String]) -> Vec<Path> {
+    spelled.iter().filter_map(|path| Path::parse(path)).collect()
+}
+
+fn name_source(request: &proto::CheckRequest) -> NameSource {
+    match request.autonaming.as_ref().map(|options| (options.mode(), options.proposed_name.clone())) {
+        Some((Mode::Propose, name)) => NameSource::Proposed(name),
+        Some((Mode::Enforce, name)) => NameSource::Enforced(name),
+        Some((Mode::Disable, _)) => NameSource::Disabled,
+        None => NameSource::Random {
+            logical_name: request.urn.splitn(4, "::").last().unwrap_or_default().to_owned(),
+            seed: request.random_seed.clone(),
+        },
+    }
+}
+
+/// The path stands in the reason. Given as `property`, it would make the engine print the value, secret or not.
+fn check_failures(problems: Vec<Reason>) -> Vec<proto::CheckFailure> {
+    problems.iter().map(|reason| proto::CheckFailure { property: String::new(), reason: reason.to_string() }).collect()
+}
+
+fn diff_response(diff: &Diff) -> proto::DiffResponse {
+    let mut response = proto::DiffResponse { has_detailed_diff: true, ..Default::default() };
+    let (mut changed, mut replacing) = (BTreeSet::new(), BTreeSet::new());
+    for (path, change) in &diff.changes {
+        let replaces = diff.replacing.contains(path);
+        let spellable = path.spellable();
+        let kind = match (if spellable == *path { *change } else { Change::Updated }, replaces) {
+            (Change::Added, false) => Kind::Add,
+            (Change::Added, true) => Kind::AddReplace,
+            (Change::Removed, false) => Kind::Delete,
+            (Change::Removed, true) => Kind::DeleteReplace,
+            (Change::Updated, false) => Kind::Update,
+            (Change::Updated, true) => Kind::UpdateReplace,
+        };
+        response.detailed_diff.insert(spellable.to_string(), proto::PropertyDiff { kind: kind.into(), input_diff: true });
+        changed.extend(path.root());
+        replacing.extend(path.root().filter(|_| replaces));
+    }
+    response.set_changes(if changed.is_empty() { DiffChanges::DiffNone } else { DiffChanges::DiffSome });
+    response.delete_before_replace = diff.delete_before_replace && !replacing.is_empty();
+    response.diffs = changed.into_iter().map(str::to_owned).collect();
+    response.replaces = replacing.into_iter().map(str::to_owned).collect();
+    response
+}
+
+/// A specific code: Unknown or Internal would tell the engine that the state may be corrupt.
+fn refused(reason: Reason) -> Status {
+    Status::failed_precondition(reason.to_string())
+}
+
+/// An unfinished operation travels in a header, which the engine's gRPC library is about to limit to 8 KiB.
+/// A larger one loses the resource. This is what fits after base64 and the other headers.
+const MAX_DETAIL_BYTES: usize = 5000;
+
+fn failed(failure: Failure, with_inputs: bool) -> Status {
+    let (Stored { id, inputs, outputs }, reason) = match failure {
+        Failure::Clean(reason) => return refused(reason),
+        Failure::Unfinished { resource, reason } => (*resource, reason),
+    };
+    let mut detail = proto::ErrorResourceInitFailed {
+        id,
+        properties: Some(wire::encode(&outputs)),
+        reasons: vec![reason.to_string()],
+        inputs: with_inputs.then(|| wire::encode(&inputs)),
+    };
+    while detail.encoded_len() > MAX_DETAIL_BYTES && shed_largest_part(&mut detail) {}
+
+    let (code, message) = (Code::Unknown, "unfinished");
+    let type_url = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed".to_owned();
+    let details = vec![prost_types::Any { type_url, value: detail.encode_to_vec() }];
+    let envelope = proto::rpc::Status { code: code.into(), message: message.to_owned(), details };
+    Status::with_details(code, message, envelope.encode_to_vec().into())
+}
+
+/// Without inputs the engine keeps the old ones. Outputs come back with the next success. Private state stays.
+fn shed_largest_part(detail: &mut proto::ErrorResourceInitFailed) -> bool {
+    if detail.inputs.take().is_some() {
+        return true;
+    }
+    let outputs = &mut detail.properties.get_or_insert_default().fields;
+    let public = outputs.iter().filter(|(key, _)| !key.starts_with("__"));
+    let largest = public.max_by_key(|(_, output)| output.encoded_len()).map(|(key, _)| key.clone());
+    largest.is_some_and(|key| outputs.remove(&key).is_some())
+}
