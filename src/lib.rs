@@ -1,6 +1,8 @@
 //! A Pulumi provider that waits until things are really ready. `docs/architecture.md` is the map.
 
+pub mod condition;
 pub mod pulumi;
+pub mod wait;
 
 /// Property tests try the same cases on every run, unless `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]

@@ -1,0 +1,187 @@
+//! RFC 9535 paths, and the spellings that people paste from kubectl.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value as Json;
+
+/// The parser takes time exponential in the depth of nested filters, and recurses on parentheses.
+const MAX_BRACKET_DEPTH: usize = 6;
+const MAX_PARENTHESIS_DEPTH: usize = 16;
+/// Each `..` multiplies the work by the object's depth.
+const MAX_DESCENTS: usize = 3;
+
+const QUOTED: &str = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
+
+static QUOTED_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(QUOTED));
+/// Quoted text and numbers come first, so that what is inside them is not taken for a name.
+static KUBECTL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"(?<quoted>{QUOTED})|[0-9]+\.[0-9]+[eE]-[0-9]+|(?<dots>\.\.?)(?<name>\w(?:[\w/-]|\\\.)*)|(?<first>\[\])"
+    ))
+});
+static ROOT_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\$(?:\.(\w+)|\['([^'\\]*)'\]|\["([^"\\]*)"\])"#));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("our own patterns are valid")
+}
+
+#[derive(Clone, Debug)]
+pub struct JsonPath {
+    written: String,
+    query: serde_json_path::JsonPath,
+    root_key: Option<String>,
+}
+
+/// One value that a path leads to.
+pub(super) struct Match<'a> {
+    pub value: &'a Json,
+    /// The entry of `status.conditions` that the value is, or is part of.
+    pub entry: Option<&'a Json>,
+}
+
+impl JsonPath {
+    pub fn parse(written: &str) -> Result<Self, String> {
+        let standard = to_standard(written);
+        check_limits(&standard)?;
+        let query = serde_json_path::JsonPath::parse(&standard).map_err(|error| explain(&standard, &error))?;
+        let root_key = ROOT_KEY.captures(&standard).map(|found| found.extract::<1>().1[0].to_owned());
+        Ok(Self { written: written.trim().to_owned(), query, root_key })
+    }
+
+    pub fn values<'a>(&self, object: &'a Json) -> Vec<&'a Json> {
+        self.query.query(object).all()
+    }
+
+    pub(super) fn matches<'a>(&self, object: &'a Json) -> Vec<Match<'a>> {
+        let located = self.query.query_located(object).into_iter().map(|found| {
+            let step = |position| found.location().get(position);
+            let in_conditions = step(0).is_some_and(|key| key == "status") && step(1).is_some_and(|key| key == "conditions");
+            let index = step(2).and_then(|step| step.as_index()).filter(|_| in_conditions);
+            Match { value: found.node(), entry: index.map(|index| &object["status"]["conditions"][index]) }
+        });
+        located.collect()
+    }
+
+    /// True also for a path that starts with a wildcard or `..`.
+    pub(super) fn may_read(&self, key: &str) -> bool {
+        self.root_key.as_deref().is_none_or(|root| root == key)
+    }
+}
+
+impl fmt::Display for JsonPath {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.written)
+    }
+}
+
+/// Leaves the meaning of a standard path as it is.
+fn to_standard(written: &str) -> String {
+    let bare = written.trim().strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).map_or(written, str::trim);
+    let rooted = match bare.chars().next() {
+        Some('$') => bare.to_owned(),
+        Some('.' | '[') => format!("${}", bare.trim_end()),
+        _ => format!("$.{}", bare.trim_end()),
+    };
+    let rewrite = |token: &Captures| match (token.name("quoted"), token.name("name").map(|name| name.as_str())) {
+        (Some(quoted), _) => unescape_dots(quoted.as_str()),
+        (_, Some(name)) if name.contains(['-', '/', '\\']) => {
+            format!("{}['{}']", if &token["dots"] == ".." { ".." } else { "" }, unescape_dots(name))
+        }
+        _ if token.name("first").is_some() => "[0]".to_owned(),
+        _ => token[0].to_owned(),
+    };
+    KUBECTL_TOKEN.replace_all(&rooted, rewrite).into_owned()
+}
+
+fn unescape_dots(text: &str) -> String {
+    text.split(r"\\").map(|part| part.replace(r"\.", ".")).collect::<Vec<_>>().join(r"\\")
+}
+
+fn check_limits(path: &str) -> Result<(), String> {
+    let syntax = QUOTED_TEXT.replace_all(path, "''");
+    let depth = |open, close| {
+        let depths = syntax.chars().scan(0usize, |depth, letter| {
+            *depth = (*depth + usize::from(letter == open)).saturating_sub(usize::from(letter == close));
+            Some(*depth)
+        });
+        depths.max().unwrap_or_default()
+    };
+    if depth('[', ']') > MAX_BRACKET_DEPTH {
+        Err(format!("the path nests more than {MAX_BRACKET_DEPTH} brackets"))
+    } else if depth('(', ')') > MAX_PARENTHESIS_DEPTH {
+        Err(format!("the path nests more than {MAX_PARENTHESIS_DEPTH} parentheses"))
+    } else if syntax.matches("..").count() > MAX_DESCENTS {
+        Err(format!("the path uses \"..\" more than {MAX_DESCENTS} times"))
+    } else {
+        Ok(())
+    }
+}
+
+fn explain(path: &str, error: &serde_json_path::ParseError) -> String {
+    let rest = path.get(error.position()..).unwrap_or_default();
+    let after_brackets = path.rsplit(']').next().unwrap_or_default();
+    if after_brackets.contains(['=', '<', '>']) && path.matches('[').count() == path.matches(']').count() {
+        return "not a valid JSONPath: give only the path here, and the value in equals or another operator".to_owned();
+    }
+    let cause = match error.message() {
+        _ if path.matches('[').count() > path.matches(']').count() => "a \"[\" is not closed",
+        "parser error" => "unexpected text",
+        message => message,
+    };
+    if rest.is_empty() {
+        format!("not a valid JSONPath: {cause} at its end")
+    } else {
+        format!("not a valid JSONPath: {cause} at `{rest}`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn kubectl_spellings_find_the_value() {
+        let object = json!({"a": {"b": 1, "my-key": 1, "app.io/name": 1, "list": [{"n": 1, "x-y": 0.0015}, {"n": 2}]}});
+        for path in [
+            "$.a.b",
+            ".a.b",
+            "a.b",
+            "{.a.b}",
+            "{a.b}",
+            "{$.a.b}",
+            "{ .a.b }",
+            "['a'].b",
+            ".a.my-key",
+            "..my-key",
+            r".a.app\.io/name",
+            r".a['app\.io/name']",
+            ".a['app.io/name']",
+            r#".a["app.io/name"]"#,
+            ".a.list[].n",
+            "{.a.list[?(@.x-y==1.5e-3)].n}",
+            ".a.list[?@.n != 2 && @.n <= 1].n",
+        ] {
+            assert_eq!(JsonPath::parse(path).unwrap().values(&object), [&json!(1)], "{path}");
+        }
+    }
+
+    #[test]
+    fn mistakes_are_explained() {
+        for (path, cause) in [
+            (".status.conditions[", "is not closed"),
+            ("{.status.phase}=Running", "give only the path"),
+            (".status.ready >= 3", "give only the path"),
+            (".status phase", "at ` phase`"),
+            (&format!("${}{}", "[?@".repeat(30), "]".repeat(30)), "more than 6 brackets"),
+            (&format!("$[?{}@{}]", "(".repeat(2000), ")".repeat(2000)), "more than 16 parentheses"),
+            ("$..*..*..*..*", "more than 3 times"),
+        ] {
+            let error = JsonPath::parse(path).unwrap_err();
+            assert!(error.contains(cause), "{path}: {error}");
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! The condition language: compiles conditions, and judges a JSON snapshot by them. No I/O and no clock.
+
+mod compare;
+mod compile;
+mod freshness;
+mod json_path;
+mod judge;
+mod operator;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+pub use compile::{Compiler, Condition, Criteria, Mistake, Source, Vocabulary};
+pub use freshness::reports_generation;
+pub use json_path::JsonPath;
+pub use judge::Snapshot;
+pub use spec::{Spec, Specs};
+pub use verdict::{Finding, Judgement, Outcome, Verdict};

@@ -1,0 +1,78 @@
+//! A condition as users write it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value as Json;
+
+/// An item is `None` while it is not known yet.
+pub type Specs = Vec<Option<Spec>>;
+
+/// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`,
+/// `anyOf` or `allOf`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "ready:index:Condition")]
+pub struct Spec {
+    /// The type of an entry of `status.conditions`, such as `Ready`. Letter case is ignored.
+    pub r#type: Option<String>,
+    /// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's
+    /// status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+    pub status: Option<String>,
+    /// With `type`: the reason that the entry must give. Letter case is ignored.
+    pub reason: Option<String>,
+
+    /// A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no
+    /// operator, a value must exist there.
+    pub json_path: Option<String>,
+    /// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+    #[serde(default, deserialize_with = "even_if_null")]
+    #[schemars(extend("x-csharp-name" = "EqualTo"))]
+    pub equals: Option<Json>,
+    /// With `jsonPath`: a value must exist, and differ from this.
+    #[serde(default, deserialize_with = "even_if_null")]
+    pub not_equals: Option<Json>,
+    /// With `jsonPath`: the value must equal one of these.
+    pub one_of: Option<Vec<Json>>,
+    /// With `jsonPath`: a regular expression that the whole value must match.
+    pub matches: Option<String>,
+    /// With `jsonPath`: the value must be a number no less than this. May be combined with `atMost`.
+    pub at_least: Option<f64>,
+    /// With `jsonPath`: the value must be a number no greater than this. May be combined with `atLeast`.
+    pub at_most: Option<f64>,
+    /// With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
+    pub exists: Option<bool>,
+    /// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in
+    /// `readyConditions` and `any` in `failConditions`.
+    pub quantifier: Option<Quantifier>,
+
+    /// Holds when one of these holds.
+    #[schemars(with = "Option<Vec<Spec>>")]
+    pub any_of: Option<Specs>,
+    /// Holds when all of these hold.
+    #[schemars(with = "Option<Vec<Spec>>")]
+    pub all_of: Option<Specs>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Quantifier {
+    All,
+    Any,
+}
+
+impl Quantifier {
+    /// Nothing passes on no results.
+    pub(super) fn holds(self, results: impl IntoIterator<Item = bool>) -> bool {
+        let mut results = results.into_iter().peekable();
+        match self {
+            Self::All => results.peek().is_some() && results.all(|passed| passed),
+            Self::Any => results.any(|passed| passed),
+        }
+    }
+}
+
+/// Dropping `equals: null` would turn the condition into its opposite, `exists: true`.
+fn even_if_null<'de, D: Deserializer<'de>>(operand: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(operand).map(Some)
+}

@@ -1,0 +1,175 @@
+//! The only wait loop. It owns the deadline, cancellation, `stableFor`, retries and progress; a back end only
+//! supplies a [`Source`].
+
+mod backoff;
+mod report;
+mod source;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::backoff::Backoff;
+pub use self::report::{Cause, Shortfall, Standing, Unmet, spelled};
+pub use self::source::{Attempts, Observation, Source, SourceError};
+
+/// A connection can die without a word, so the object is read once more before a timeout is reported.
+const LAST_LOOK: Duration = Duration::from_secs(1);
+
+pub struct Wait<'a> {
+    pub deadline: Instant,
+    pub stable_for: Duration,
+    pub cancel: &'a CancellationToken,
+    /// Called with a line of status whenever it changes.
+    pub progress: &'a (dyn Fn(&str) + Sync),
+}
+
+/// What the loop remembers from one turn to the next.
+struct Course {
+    started: Instant,
+    unmet: Vec<Unmet>,
+    holding_since: Option<Instant>,
+    trouble: Option<String>,
+    backoff: Backoff,
+    resume_at: Instant,
+    last_line: String,
+}
+
+impl Wait<'_> {
+    /// Gives what was seen when `goal` was met.
+    pub async fn until<S: Source>(
+        &self,
+        source: &mut S,
+        mut goal: impl FnMut(&S::Seen) -> Standing,
+    ) -> Result<S::Seen, Shortfall> {
+        let mut course = Course::new();
+        let ended = tokio::select! {
+            biased;
+            result = self.follow(source, &mut goal, &mut course) => result,
+            () = self.cancel.cancelled() => Err(Cause::Cancelled),
+            () = sleep_until(self.deadline) => Err(Cause::TimedOut),
+        };
+        let waited = course.started.elapsed();
+        let ended = match ended {
+            Err(Cause::TimedOut) => match timeout(LAST_LOOK, source.confirm()).await {
+                Ok(Ok(seen)) => {
+                    let observation = Observation { seen, after_gap: false };
+                    self.weigh(observation, true, &mut goal, &mut course).unwrap_or(Err(Cause::TimedOut))
+                }
+                _ => Err(Cause::TimedOut),
+            },
+            other => other,
+        };
+        ended.map_err(|cause| Shortfall { cause, waited, unmet: self.unmet(&course), trouble: course.trouble })
+    }
+
+    async fn follow<S: Source>(
+        &self,
+        source: &mut S,
+        goal: &mut impl FnMut(&S::Seen) -> Standing,
+        course: &mut Course,
+    ) -> Result<S::Seen, Cause> {
+        loop {
+            if course.resume_at > Instant::now() {
+                sleep_until(course.resume_at).await;
+            }
+            let stable_at = course.holding_since.map(|since| since + self.stable_for);
+            // Changes that are already on their way are weighed first: one of them may be a break.
+            let next = tokio::select! {
+                biased;
+                next = source.next() => Some(next),
+                () = sleep_until(stable_at.unwrap_or(self.deadline)), if stable_at.is_some() => None,
+            };
+            let is_fresh_read = next.is_none();
+            let next = match next {
+                Some(next) => next,
+                None => source.confirm().await.map(|seen| Observation { seen, after_gap: false }),
+            };
+            match next {
+                Ok(observation) => {
+                    if let Some(ended) = self.weigh(observation, is_fresh_read, goal, course) {
+                        return ended;
+                    }
+                }
+                Err(SourceError::Fatal(error)) => return Err(Cause::Broken(error)),
+                Err(SourceError::Transient(error)) => {
+                    course.holding_since = None;
+                    course.trouble = Some(format!("{error:#}"));
+                    course.resume_at = Instant::now() + course.backoff.next_pause();
+                }
+            }
+            self.report(course);
+            // A source that always has news must not keep the deadline from being seen.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Gives the wait's result, if this observation ends it.
+    fn weigh<T>(
+        &self,
+        observation: Observation<T>,
+        is_fresh_read: bool,
+        goal: &mut impl FnMut(&T) -> Standing,
+        course: &mut Course,
+    ) -> Option<Result<T, Cause>> {
+        course.trouble = None;
+        if observation.after_gap {
+            course.holding_since = None;
+        }
+        match goal(&observation.seen) {
+            Standing::Met => {
+                course.unmet.clear();
+                let held = course.holding_since.get_or_insert_with(Instant::now).elapsed();
+                let is_stable = self.stable_for.is_zero() || (is_fresh_read && held >= self.stable_for);
+                is_stable.then_some(Ok(observation.seen))
+            }
+            Standing::Pending(unmet) => {
+                (course.unmet, course.holding_since) = (unmet, None);
+                None
+            }
+            Standing::Failed(failures) => {
+                (course.unmet, course.holding_since) = (failures, None);
+                Some(Err(Cause::Failed))
+            }
+        }
+    }
+
+    fn unmet(&self, course: &Course) -> Vec<Unmet> {
+        let Some(since) = course.holding_since else { return course.unmet.clone() };
+        vec![Unmet {
+            path: "stableFor".to_owned(),
+            wanted: format!("the conditions to hold for {}", spelled(self.stable_for)),
+            seen: format!("them hold for {}", spelled(since.elapsed())),
+        }]
+    }
+
+    fn report(&self, course: &mut Course) {
+        let line = match (&course.trouble, course.holding_since) {
+            (Some(trouble), _) => format!("trying again: {trouble}"),
+            (None, Some(_)) => format!("the conditions hold; waiting until they have for {}", spelled(self.stable_for)),
+            (None, None) => report::status_line(&course.unmet),
+        };
+        if line != course.last_line {
+            (self.progress)(&line);
+            course.last_line = line;
+        }
+    }
+}
+
+impl Course {
+    fn new() -> Self {
+        let now = Instant::now();
+        Self {
+            started: now,
+            unmet: Vec::new(),
+            holding_since: None,
+            trouble: None,
+            backoff: Backoff::default(),
+            resume_at: now,
+            last_line: String::new(),
+        }
+    }
+}
