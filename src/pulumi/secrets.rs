@@ -25,6 +25,10 @@ impl Reason {
         }
         Self(format!("{}…", &self.0[..self.0.floor_char_boundary(max_bytes)]))
     }
+
+    pub fn with_lines_shortened(&self, max_bytes: usize) -> Self {
+        Self(self.0.lines().map(|line| Self(line.to_owned()).shortened(max_bytes).0).collect::<Vec<_>>().join("\n"))
+    }
 }
 
 impl fmt::Display for Reason {
@@ -55,6 +59,10 @@ impl Redactor {
         self.spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         self.spellings.dedup();
         self
+    }
+
+    pub fn knows_secrets(&self) -> bool {
+        !self.spellings.is_empty()
     }
 
     fn learn(&mut self, secret: &str) {
@@ -91,7 +99,7 @@ impl Redactor {
 
     /// Marks each text in `value` that repeats a secret.
     pub fn conceal_copies(&self, value: &mut Value) {
-        if self.spellings.is_empty() {
+        if !self.knows_secrets() {
             return;
         }
         let repeats_secret = |value: &Value| match value {

@@ -64,13 +64,14 @@ impl Declaration {
         self
     }
 
-    /// Marks every property that has a default as always there, which it is among the outputs.
-    pub fn with_defaults_filled_in(mut self) -> Self {
-        for property in self.root.properties.values_mut() {
+    /// The same properties as outputs, among which one that has a default is always there.
+    pub fn as_outputs(&self) -> Self {
+        let mut outputs = self.clone();
+        for property in outputs.root.properties.values_mut() {
             property.required |= property.default.take().is_some();
             property.replaces = false;
         }
-        self
+        outputs
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -35,6 +35,11 @@ impl Value {
         Self::Object(Fields::new())
     }
 
+    /// Our own types always serialize: their maps have text keys.
+    pub fn of(data: &impl serde::Serialize) -> Self {
+        serde_json::to_value(data).unwrap_or_default().into()
+    }
+
     pub fn into_secret(self) -> Self {
         if matches!(self, Self::Secret(_)) { self } else { Self::Secret(Box::new(self)) }
     }
@@ -59,6 +64,16 @@ impl Value {
             Self::Text(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// The text at these keys, if it is known.
+    pub fn text_at(&self, keys: &[&str]) -> Option<&str> {
+        self.get(&Path::of(keys))?.as_text()
+    }
+
+    /// A list's items; none for any other value.
+    pub fn items(&self) -> &[Self] {
+        if let Self::List(items) = self.revealed() { items } else { &[] }
     }
 
     /// An object's entries; none for any other value.

@@ -48,8 +48,8 @@ impl Wait<'_> {
         let mut course = Course::new();
         let ended = tokio::select! {
             biased;
-            result = self.follow(source, &mut goal, &mut course) => result,
             () = self.cancel.cancelled() => Err(Cause::Cancelled),
+            result = self.follow(source, &mut goal, &mut course) => result,
             () = sleep_until(self.deadline) => Err(Cause::TimedOut),
         };
         let waited = course.started.elapsed();

@@ -82,7 +82,7 @@ impl fmt::Display for Shortfall {
             }
         }
         match (&self.trouble, &self.cause) {
-            (_, Cause::Broken(_)) => Ok(()),
+            (_, Cause::Broken(_)) | (None, Cause::Cancelled) => Ok(()),
             (Some(trouble), _) => write!(out, "\n  the last error: {trouble}"),
             (None, _) if self.unmet.is_empty() => write!(out, "\n  the server did not answer"),
             (None, _) => Ok(()),

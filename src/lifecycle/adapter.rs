@@ -1,0 +1,267 @@
+//! Serves a typed [`Resource`] as a [`Handler`].
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::outputs::Composer;
+use super::planning::{self, Checked};
+use super::{Found, Ledger, Operation, Prior, Refreshed, Resource, Waiting, Want, digest, private};
+use crate::pulumi::schema::ResourceSchema;
+use crate::pulumi::{Call, Declaration, Diff, Failure, Handler, NameSource, Path, Reason, Redactor, Stored, Value};
+
+/// The reason travels twice in a failure's header: for the engine, and in our private state.
+const MAX_STORED_REASON_BYTES: usize = 1600;
+/// How long a read goes on trying. It never waits for readiness, so `readyTimeout` is no measure for it.
+const READ_PATIENCE: Duration = Duration::from_secs(30);
+/// Time for the engine to save Create's answer before the "creating" mark comes off.
+const SETTLE_AFTER: Duration = Duration::from_millis(250);
+
+/// What the provider's configuration means for every resource.
+#[derive(Clone)]
+pub struct Defaults {
+    pub ready_timeout: Duration,
+    pub secrets: Redactor,
+}
+
+pub struct Adapter<R> {
+    resource: Arc<R>,
+    defaults: Defaults,
+    inputs: Declaration,
+    outputs: Composer,
+    /// By URN. An `onError` hook may call Create again in the same run, and that must go on with the same object.
+    unfinished_creates: Mutex<HashMap<String, Stored>>,
+}
+
+impl<R: Resource> Adapter<R> {
+    pub fn new(resource: R, defaults: &Defaults) -> Self {
+        Self {
+            resource: Arc::new(resource),
+            defaults: defaults.clone(),
+            inputs: planning::declaration::<R>(),
+            outputs: Composer::of::<R>(),
+            unfinished_creates: Mutex::default(),
+        }
+    }
+
+    pub fn schema() -> ResourceSchema {
+        ResourceSchema { token: R::TOKEN, inputs: planning::declaration::<R>(), outputs: Composer::of::<R>().declaration }
+    }
+
+    fn redactor(&self, old: Option<&Stored>, inputs: &Value) -> Redactor {
+        let values = old.iter().map(|old| &old.inputs).chain([inputs]).collect::<Vec<_>>();
+        values.into_iter().fold(self.defaults.secrets.clone(), Redactor::with_secrets_of)
+    }
+
+    /// Checks again, because at preview parts of the inputs were not known.
+    fn begin(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<(Operation, Value), Reason> {
+        let Checked { inputs, waiting, problems } = planning::check(&*self.resource, &self.inputs, inputs, None);
+        let operation = Operation::new(call.clone(), self.redactor(old, &inputs), waiting, self.defaults.ready_timeout);
+        if !problems.is_empty() {
+            return Err(operation.reason(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")));
+        }
+        if inputs.is_known(&Path::of(&["readyTimeout"])) {
+            operation.check_stable_for()?;
+        }
+        Ok((operation, inputs))
+    }
+
+    async fn create(&self, call: Call, inputs: Value) -> Result<Stored, Failure> {
+        let earlier = self.unfinished_creates().remove(&call.urn).filter(|earlier| earlier.inputs == inputs);
+        let result = match (self.apply(&call, earlier.as_ref(), &inputs, &[]).await, earlier) {
+            (Err(Failure::Clean(reason)), Some(earlier)) => Err(Failure::Unfinished { resource: earlier.into(), reason }),
+            (result, _) => result,
+        };
+        match &result {
+            Ok(created) => self.settle_soon(&call, created),
+            Err(Failure::Unfinished { resource, .. }) => {
+                self.settle_soon(&call, resource);
+                self.unfinished_creates().insert(call.urn, Stored { inputs, ..(**resource).clone() });
+            }
+            Err(Failure::Clean(_)) => {}
+        }
+        result
+    }
+
+    fn unfinished_creates(&self) -> MutexGuard<'_, HashMap<String, Stored>> {
+        self.unfinished_creates.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// If this fails the mark stays, which is harmless while the stack knows the object.
+    fn settle_soon(&self, call: &Call, created: &Stored) {
+        let Ok(Prior::<R> { state, .. }) = private::open(created) else { return };
+        let (resource, run_ended) = (Arc::clone(&self.resource), call.cancel.clone());
+        call.background.spawn(async move {
+            drop(tokio::time::timeout(SETTLE_AFTER, run_ended.cancelled()).await);
+            drop(resource.settle(&state).await);
+        });
+    }
+
+    async fn apply(&self, call: &Call, old: Option<&Stored>, inputs: &Value, ignored: &[Path]) -> Result<Stored, Failure> {
+        let (operation, inputs) = self.begin(call, old, inputs)?;
+        let ledger = Ledger::<R>::new();
+        let work = async {
+            let want = self.want(&operation, old, inputs.clone(), ignored).await?;
+            let outputs = self.resource.converge(&operation, &want, &ledger).await?;
+            Ok(Value::of(&outputs))
+        };
+        let result = operation.supervise(work).await;
+
+        let page = ledger.close();
+        let Some((id, state)) = page.entry else {
+            let error = result.err().unwrap_or_else(|| anyhow::anyhow!("the provider has a bug: nothing was recorded"));
+            return Err(operation.reason(error).into());
+        };
+        let id = old.map_or_else(|| public_id::<R>(id, &inputs, &call.urn), |old| old.id.clone());
+        let stored = |computed: &Value, unfinished| {
+            let outputs = self.outputs.compose::<R>(&inputs, computed, &state, unfinished, operation.redactor());
+            Stored { id: id.clone(), inputs: inputs.clone(), outputs }
+        };
+        match result {
+            Ok(computed) => Ok(stored(&computed, None)),
+            Err(error) => {
+                let reason = storable_reason(&operation, &error);
+                let computed = page.last_seen.or_else(|| old.map(|old| old.outputs.clone())).unwrap_or_default();
+                Err(Failure::Unfinished { resource: stored(&computed, Some(reason.to_string())).into(), reason })
+            }
+        }
+    }
+
+    async fn want(&self, operation: &Operation, old: Option<&Stored>, mut inputs: Value, ignored: &[Path]) -> anyhow::Result<Want<R>> {
+        let old = old.map(private::open::<R>).transpose()?;
+        let mut only_waits = false;
+        if let Some(old) = old.as_ref().filter(|old| old.unfinished.is_none()) {
+            only_waits = planning::only_waits_differ(&planning::diff(&*self.resource, &self.inputs, old, &inputs)?);
+            if !ignored.is_empty()
+                && let Refreshed::Here(live) = self.resource.refresh(operation, old).await?
+            {
+                keep_live_values(&mut inputs, &live.inputs, ignored);
+            }
+        }
+        let typed = serde_json::from_value(inputs.to_json()).context("the inputs cannot be read")?;
+        Ok(Want { inputs: typed, marked: inputs, old, only_waits })
+    }
+
+    async fn refresh(&self, operation: &Operation, stored: &Stored) -> anyhow::Result<Option<(Stored, Option<String>)>> {
+        let old = private::open::<R>(stored)?;
+        let (inputs, computed, state) = match self.resource.refresh(operation, &old).await? {
+            Refreshed::Gone => return Ok(None),
+            Refreshed::Unseen(state) => (old.inputs.clone(), old.outputs.clone(), state),
+            Refreshed::Here(Found { mut inputs, outputs, state }) => {
+                old.inputs.secret_paths().iter().for_each(|path| inputs.conceal(path));
+                conceal_moved_secrets(&mut inputs, &old.inputs);
+                (inputs, Value::of(&outputs), state)
+            }
+        };
+        let outputs = self.outputs.compose::<R>(&inputs, &computed, &state, old.unfinished.clone(), operation.redactor());
+        Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)))
+    }
+
+    async fn import(&self, operation: &Operation, id: &str) -> anyhow::Result<Stored> {
+        let Found { inputs, outputs, state } = self.resource.import(operation, id).await?;
+        let inputs = planning::check(&*self.resource, &self.inputs, &inputs, None).inputs;
+        let redactor = operation.redactor().clone().with_secrets_of(&inputs);
+        let outputs = self.outputs.compose::<R>(&inputs, &Value::of(&outputs), &state, None, &redactor);
+        Ok(Stored { id: id.to_owned(), inputs, outputs })
+    }
+}
+
+impl<R: Resource> Handler for Adapter<R> {
+    fn check(&self, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>) {
+        let checked = planning::check(&*self.resource, &self.inputs, inputs, Some((old_inputs, names)));
+        let redactor = self.redactor(None, inputs).with_secrets_of(&checked.inputs);
+        (checked.inputs, checked.problems.iter().map(|problem| redactor.redact(problem)).collect())
+    }
+
+    fn diff(&self, old: &Stored, inputs: &Value) -> Result<Diff, Reason> {
+        let diff = private::open(old).and_then(|old| planning::diff(&*self.resource, &self.inputs, &old, inputs));
+        diff.map_err(|error| self.redactor(Some(old), inputs).redact(format!("{error:#}")))
+    }
+
+    fn preview(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<Value, Reason> {
+        let (operation, inputs) = self.begin(call, old, inputs)?;
+        let old = old.map(private::open::<R>).transpose().map_err(|error| operation.reason(error))?;
+        let mut outputs = self.outputs.unknown(&inputs);
+        self.resource.preview(&operation, old.as_ref(), &inputs, &mut outputs);
+        self.outputs.mark_secrets::<R>(&inputs, &mut outputs);
+        Ok(outputs)
+    }
+
+    fn converge(&self, call: Call, old: Option<Stored>, inputs: Value, ignored: Vec<Path>) -> BoxFuture<'_, Result<Stored, Failure>> {
+        match old {
+            Some(old) => async move { self.apply(&call, Some(&old), &inputs, &ignored).await }.boxed(),
+            None => self.create(call, inputs).boxed(),
+        }
+    }
+
+    fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
+        Box::pin(async move {
+            let operation = Operation::new(call, self.redactor(None, &old.inputs), Waiting::default(), READ_PATIENCE);
+            let work = async {
+                if private::is_present(&old.outputs) {
+                    self.refresh(&operation, &old).await
+                } else {
+                    Ok(Some((self.import(&operation, &old.id).await?, None)))
+                }
+            };
+            match operation.supervise(work).await.map_err(|error| operation.reason(error))? {
+                // The engine overwrites its stored errors with ours: silence would turn "not ready" into "fine".
+                Some((resource, Some(reason))) => {
+                    Err(Failure::Unfinished { resource: resource.into(), reason: operation.reason(reason) })
+                }
+                found => Ok(found.map(|(resource, _)| resource)),
+            }
+        })
+    }
+
+    fn delete(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<(), Reason>> {
+        Box::pin(async move {
+            // An explicit limit for the delete is meant to stand, however short the waits for readiness are.
+            let timeout = call.timeout.or_else(|| Waiting::read_timeout(&old.inputs, &mut Vec::new()));
+            let waiting = Waiting { timeout, ..Waiting::default() };
+            let operation = Operation::new(call, self.redactor(None, &old.inputs), waiting, self.defaults.ready_timeout);
+            let work = async { self.resource.delete(&operation, &private::open(&old)?).await };
+            operation.supervise(work).await.map_err(|error| operation.reason(error))
+        })
+    }
+}
+
+/// An id cannot be secret, so one that would spell a secret name gives way to an opaque one.
+fn public_id<R: Resource>(id: String, inputs: &Value, urn: &str) -> String {
+    if R::IDENTITY.iter().any(|keys| inputs.holds_secret(&Path::of(keys))) { digest(&[urn.as_bytes()]) } else { id }
+}
+
+fn storable_reason(operation: &Operation, error: &anyhow::Error) -> Reason {
+    let whole = operation.reason(error);
+    let stored = whole.shortened(MAX_STORED_REASON_BYTES);
+    if stored != whole {
+        operation.warn(whole);
+    }
+    operation.reason(format!("{stored}\nIt stays in the stack, and the next `pulumi up` goes on from here."))
+}
+
+fn keep_live_values(inputs: &mut Value, live: &Value, ignored: &[Path]) {
+    let drift = Diff::between(&inputs.to_json().into(), &live.to_json().into());
+    for path in drift.changes.keys().filter(|path| ignored.iter().any(|pattern| path.is_covered_by(pattern))) {
+        // A list that grew or shrank is taken whole.
+        let is_inside_both = inputs.get(path).is_some() && live.get(path).is_some();
+        let path = if is_inside_both { path.clone() } else { path.up_to_first_list() };
+        match live.get(&path) {
+            Some(value) => inputs.set(&path, value.clone()),
+            None => drop(inputs.remove(&path)),
+        }
+    }
+}
+
+/// In a list that has drifted, a secret may now stand at any index.
+fn conceal_moved_secrets(inputs: &mut Value, old_inputs: &Value) {
+    for list in old_inputs.secret_paths().iter().map(Path::up_to_first_list) {
+        if inputs.get(&list).map(Value::to_json) != old_inputs.get(&list).map(Value::to_json) {
+            inputs.conceal(&list);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a resource may use while it acts: waits, retries, the status line and warnings.
+
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::{Waiting, digest};
+use crate::condition::Criteria;
+use crate::pulumi::{Call, Reason, Redactor};
+use crate::wait::{Attempts, Source, SourceError, Standing, Wait, spelled};
+
+/// Time for a wait to end in its own words, before the operation is dropped where it stands.
+const GRACE_AFTER_CANCEL: Duration = Duration::from_secs(1);
+const GRACE_AFTER_DEADLINE: Duration = Duration::from_millis(1500);
+const MAX_STATUS_BYTES: usize = 400;
+const MAX_LINE_BYTES: usize = 1000;
+
+pub struct Operation {
+    call: Call,
+    redactor: Redactor,
+    waiting: Waiting,
+    /// For each wait on its own.
+    timeout: Duration,
+    /// For the whole, from `customTimeouts`.
+    deadline: Option<Instant>,
+}
+
+impl Operation {
+    pub(super) fn new(call: Call, redactor: Redactor, waiting: Waiting, default_timeout: Duration) -> Self {
+        let timeout = waiting.timeout.into_iter().chain(call.timeout).min().unwrap_or(default_timeout);
+        let deadline = call.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { call, redactor, waiting, timeout, deadline }
+    }
+
+    pub fn criteria(&self) -> &Criteria {
+        &self.waiting.criteria
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.call.cancel.is_cancelled()
+    }
+
+    /// Stands on an object while it is being created, so that the run after a kill knows its own leftover.
+    pub fn creating_mark(&self) -> String {
+        digest(&[self.call.urn.as_bytes()])
+    }
+
+    /// The resource's final wait, to which `stableFor` applies.
+    pub async fn wait_until_ready<S: Source>(
+        &self,
+        source: &mut S,
+        goal: impl FnMut(&S::Seen) -> Standing,
+    ) -> Result<S::Seen> {
+        self.wait_with(self.waiting.stable_for, source, goal).await
+    }
+
+    pub async fn wait<S: Source>(&self, source: &mut S, goal: impl FnMut(&S::Seen) -> Standing) -> Result<S::Seen> {
+        self.wait_with(Duration::ZERO, source, goal).await
+    }
+
+    /// Repeats a request while its errors are transient.
+    pub async fn persist<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
+    where
+        F: Future<Output = Result<T, SourceError>> + Send,
+    {
+        self.wait(&mut Attempts(attempt), |_| Standing::Met).await
+    }
+
+    async fn wait_with<S: Source>(
+        &self,
+        stable_for: Duration,
+        source: &mut S,
+        goal: impl FnMut(&S::Seen) -> Standing,
+    ) -> Result<S::Seen> {
+        let own_deadline = Instant::now() + self.timeout;
+        let deadline = self.deadline.map_or(own_deadline, |whole| whole.min(own_deadline));
+        let wait = Wait { deadline, stable_for, cancel: &self.call.cancel, progress: &|line| self.status(line) };
+        Ok(wait.until(source, goal).await?)
+    }
+
+    pub fn status(&self, line: impl Display) {
+        let one_line = self.redactor.redact(line).as_str().replace('\n', " ");
+        self.call.log.status(&self.redactor.redact(one_line).shortened(MAX_STATUS_BYTES));
+    }
+
+    pub fn warn(&self, text: impl Display) {
+        self.call.log.warn(&self.reason(text));
+    }
+
+    /// Lines are cut after redaction: half a secret would not be recognised.
+    pub(super) fn reason(&self, text: impl Display) -> Reason {
+        self.redactor.redact(format!("{text:#}")).with_lines_shortened(MAX_LINE_BYTES)
+    }
+
+    pub(super) fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    pub(super) fn check_stable_for(&self) -> Result<(), Reason> {
+        self.waiting.check_stable_for(self.timeout).map_or(Ok(()), |problem| Err(self.reason(problem)))
+    }
+
+    /// Runs `work` so that it ends in time and with an answer, whatever it does.
+    pub(super) async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let cancelled = async {
+            self.call.cancel.cancelled().await;
+            sleep(GRACE_AFTER_CANCEL).await;
+        };
+        let overdue = sleep_until(self.deadline.unwrap_or_else(Instant::now) + GRACE_AFTER_DEADLINE);
+        tokio::select! {
+            result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| {
+                let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(anyhow!("the provider has a bug, please report it: {}", message.unwrap_or("it panicked")))
+            }),
+            () = cancelled => Err(anyhow!("cancelled")),
+            () = overdue, if self.deadline.is_some() => {
+                Err(anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.timeout.unwrap_or_default())))
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The output `__ready`, which is outside the schema and holds what the next operation must know.
+//!
+//! It is a stored format, together with each resource's `State`. Every later release must read it: add a field
+//! with a default, or raise the version and migrate here.
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::{Prior, Resource};
+use crate::pulumi::{Path, Stored, Value};
+
+const KEY: &str = "__ready";
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Private<State> {
+    version: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unfinished: Option<String>,
+    state: State,
+}
+
+pub fn is_present(outputs: &Value) -> bool {
+    outputs.field(KEY).is_some()
+}
+
+pub fn open<R: Resource>(stored: &Stored) -> Result<Prior<R>> {
+    let private = stored.outputs.field(KEY).context("the resource's state lacks `__ready`; `pulumi refresh` restores it")?;
+    let private = private.to_json();
+    if let Some(version) = private["version"].as_u64().filter(|version| *version > VERSION) {
+        bail!(
+            "the resource's state has format {version}, and ready {} reads formats up to {VERSION}; upgrade the provider",
+            env!("CARGO_PKG_VERSION")
+        );
+    }
+    let Private { unfinished, state, .. } =
+        serde_json::from_value(private).context("the resource's `__ready` state is damaged")?;
+    Ok(Prior { id: stored.id.clone(), inputs: stored.inputs.clone(), outputs: stored.outputs.clone(), state, unfinished })
+}
+
+/// The state holds digests, from which a short secret could be guessed, so it is secret wherever any input is.
+pub fn store(outputs: &mut Value, state: &impl Serialize, unfinished: Option<String>, secret: bool) {
+    outputs.set(&Path::of(&[KEY]), Value::of(&Private { version: VERSION, unfinished, state }));
+    if secret {
+        outputs.conceal(&Path::of(&[KEY, "state"]));
+    }
+}
