@@ -28,10 +28,19 @@ pub struct Condition {
 
 #[derive(Clone, Debug)]
 pub(super) enum Form {
-    Entry { r#type: String, status: String, reason: Option<String>, quantifier: Quantifier },
+    Entry {
+        r#type: String,
+        status: String,
+        reason: Option<String>,
+        quantifier: Quantifier,
+    },
     /// The word that was asked for, then those that imply it.
     Phase(Vec<String>),
-    Path { path: JsonPath, operator: Operator, quantifier: Quantifier },
+    Path {
+        path: JsonPath,
+        operator: Operator,
+        quantifier: Quantifier,
+    },
     AnyOf(Vec<Condition>),
     AllOf(Vec<Condition>),
 }
@@ -43,6 +52,10 @@ pub struct Vocabulary {
     pub phases: &'static [&'static str],
     /// Pairs of a phase and one that it implies.
     pub implied_phases: &'static [(&'static str, &'static str)],
+}
+
+impl Vocabulary {
+    pub const OPEN: Self = Self { types: &[], phases: &[], implied_phases: &[] };
 }
 
 /// What is known about the inputs at a property path, beyond their bare data.
@@ -91,7 +104,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn list(&mut self, specs: &[Option<Spec>], at: &str, depth: usize) -> Vec<Condition> {
-        let compile = |(index, spec): (usize, &Option<Spec>)| self.condition(spec.as_ref()?, format!("{at}[{index}]"), depth);
+        let compile =
+            |(index, spec): (usize, &Option<Spec>)| self.condition(spec.as_ref()?, format!("{at}[{index}]"), depth);
         specs.iter().enumerate().filter_map(compile).collect()
     }
 
@@ -117,7 +131,8 @@ impl<'a> Compiler<'a> {
     /// A key that is not known yet may still turn out absent, so it counts neither for nor against.
     fn form_of(&mut self, spec: &Spec, at: &str) -> Option<&'static str> {
         let may_have = |key: &str| !self.source.is_known(&format!("{at}.{key}"));
-        let (has_type, has_path) = (spec.r#type.is_some() || may_have("type"), spec.json_path.is_some() || may_have("jsonPath"));
+        let (has_type, has_path) =
+            (spec.r#type.is_some() || may_have("type"), spec.json_path.is_some() || may_have("jsonPath"));
         let forms = given(&[
             ("type", spec.r#type.is_some()),
             ("status", spec.status.is_some() && !has_type),
@@ -128,7 +143,8 @@ impl<'a> Compiler<'a> {
         let mut path_keys = self.operator_keys(spec, at);
         path_keys.extend(spec.quantifier.map(|_| "quantifier"));
         let strays = path_keys.iter().filter(|_| !has_path).map(|key| (*key, "jsonPath"));
-        let strays: Vec<_> = strays.chain(spec.reason.as_ref().filter(|_| !has_type).map(|_| ("reason", "type"))).collect();
+        let strays: Vec<_> =
+            strays.chain(spec.reason.as_ref().filter(|_| !has_type).map(|_| ("reason", "type"))).collect();
         for (key, needed) in &strays {
             self.refuse::<()>(format!("{at}.{key}"), format!("goes only with {needed}, which this condition lacks"));
         }
@@ -152,13 +168,20 @@ impl<'a> Compiler<'a> {
         let r#type = self.word(spec.r#type.as_deref()?, self.vocabulary.types, format!("{at}.type"));
         let statuses: &[&str] = if closed { &["True", "False"] } else { &[] };
         let status = self.word(spec.status.as_deref().unwrap_or("True"), statuses, format!("{at}.status"))?;
-        let status = ["True", "False"].into_iter().find(|w| w.eq_ignore_ascii_case(&status)).map_or(status, str::to_owned);
-        Some(Form::Entry { r#type: r#type?, status, reason: spec.reason.clone(), quantifier: self.default_quantifier() })
+        let status =
+            ["True", "False"].into_iter().find(|w| w.eq_ignore_ascii_case(&status)).map_or(status, str::to_owned);
+        Some(Form::Entry {
+            r#type: r#type?,
+            status,
+            reason: spec.reason.clone(),
+            quantifier: self.default_quantifier(),
+        })
     }
 
     fn phase(&mut self, word: &str, at: &str) -> Option<Form> {
         if ["true", "false"].contains(&word.to_lowercase().as_str()) {
-            return self.refuse(at, "type is missing: True or False is the status of a condition, such as type \"Ready\"");
+            return self
+                .refuse(at, "type is missing: True or False is the status of a condition, such as type \"Ready\"");
         }
         let word = self.word(word, self.vocabulary.phases, format!("{at}.status"))?;
         let implying = self.vocabulary.implied_phases.iter().filter(|(_, implied)| *implied == word);
@@ -179,7 +202,11 @@ impl<'a> Compiler<'a> {
     fn path(&mut self, spec: &Spec, at: &str) -> Option<Form> {
         let path = self.parse(spec.json_path.as_deref()?, format!("{at}.jsonPath"), JsonPath::parse);
         let operator = self.operator(spec, at);
-        Some(Form::Path { path: path?, operator: operator?, quantifier: spec.quantifier.unwrap_or(self.default_quantifier()) })
+        Some(Form::Path {
+            path: path?,
+            operator: operator?,
+            quantifier: spec.quantifier.unwrap_or(self.default_quantifier()),
+        })
     }
 
     fn parse<T>(&mut self, text: &str, at: String, parser: impl Fn(&str) -> Result<T, String>) -> Option<T> {
@@ -189,7 +216,9 @@ impl<'a> Compiler<'a> {
         match parser(text) {
             Ok(parsed) => Some(parsed),
             // A parser quotes parts of its input, which no redaction would recognise.
-            Err(_) if self.source.holds_secret(&at) => self.refuse(at, "is not valid; it is secret, so the cause is not shown"),
+            Err(_) if self.source.holds_secret(&at) => {
+                self.refuse(at, "is not valid; it is secret, so the cause is not shown")
+            }
             Err(cause) => self.refuse(at, cause),
         }
     }

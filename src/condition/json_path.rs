@@ -57,7 +57,8 @@ impl JsonPath {
     pub(super) fn matches<'a>(&self, object: &'a Json) -> Vec<Match<'a>> {
         let located = self.query.query_located(object).into_iter().map(|found| {
             let step = |position| found.location().get(position);
-            let in_conditions = step(0).is_some_and(|key| key == "status") && step(1).is_some_and(|key| key == "conditions");
+            let in_conditions =
+                step(0).is_some_and(|key| key == "status") && step(1).is_some_and(|key| key == "conditions");
             let index = step(2).and_then(|step| step.as_index()).filter(|_| in_conditions);
             Match { value: found.node(), entry: index.map(|index| &object["status"]["conditions"][index]) }
         });

@@ -42,13 +42,14 @@ impl<'a> Snapshot<'a> {
 impl Criteria {
     pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
         let ready = self.ready.iter().map(|condition| condition.finding(snapshot));
-        let about_failures = Snapshot {
-            doubt: snapshot.failures_are_stale.then_some("that was so before our change too"),
-            ..*snapshot
-        };
+        let about_failures =
+            Snapshot { doubt: snapshot.failures_are_stale.then_some("that was so before our change too"), ..*snapshot };
         let fail = self.fail.iter().map(|condition| {
             let finding = condition.finding(&about_failures);
-            Finding { verdict: if finding.verdict == Outcome::Met { Outcome::Failed } else { Outcome::Clear }, ..finding }
+            Finding {
+                verdict: if finding.verdict == Outcome::Met { Outcome::Failed } else { Outcome::Clear },
+                ..finding
+            }
         });
         Judgement::of(ready.chain(fail).collect())
     }
@@ -71,11 +72,9 @@ impl Condition {
         let reading = match &self.form {
             Form::AnyOf(inner) => return judge_group(inner, snapshot, Quantifier::Any),
             Form::AllOf(inner) => return judge_group(inner, snapshot, Quantifier::All),
-            Form::Entry { r#type, status, reason, quantifier } => {
-                read_entry(snapshot, r#type, *quantifier, |entry| {
-                    is_word(&entry["status"], status) && reason.as_ref().is_none_or(|r| is_word(&entry["reason"], r))
-                })
-            }
+            Form::Entry { r#type, status, reason, quantifier } => read_entry(snapshot, r#type, *quantifier, |entry| {
+                is_word(&entry["status"], status) && reason.as_ref().is_none_or(|r| is_word(&entry["reason"], r))
+            }),
             Form::Phase(words) => read_phase(snapshot, words),
             Form::Path { path, operator, quantifier } => read_path(snapshot, path, operator, *quantifier, self.secret),
         };
@@ -125,9 +124,9 @@ fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: i
     if let Some(latest) = times.and_then(|times| times.into_iter().max()) {
         found.retain(|entry| entry["lastTransitionTime"] == latest);
     }
-    let described = found.iter().map(|entry| {
-        format!("{}{}", text(&entry["status"]).unwrap_or("no status".into()), explanation(entry))
-    });
+    let described = found
+        .iter()
+        .map(|entry| format!("{}{}", text(&entry["status"]).unwrap_or("no status".into()), explanation(entry)));
     Reading {
         passes: quantifier.holds(found.iter().map(|entry| test(entry))),
         seen: if found.is_empty() { absent_entry(snapshot, r#type) } else { listed(described) },
@@ -156,7 +155,13 @@ fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
     Reading { passes: words.iter().any(|word| is_word(&status["phase"], word)), seen, stale: snapshot.staleness(None) }
 }
 
-fn read_path(snapshot: &Snapshot, path: &JsonPath, operator: &Operator, quantifier: Quantifier, secret: bool) -> Reading {
+fn read_path(
+    snapshot: &Snapshot,
+    path: &JsonPath,
+    operator: &Operator,
+    quantifier: Quantifier,
+    secret: bool,
+) -> Reading {
     let found = path.matches(snapshot.object);
     let reads_status = path.may_read("status");
     if reads_status && !snapshot.has_status() && !found.iter().any(|found| exists(found.value)) {
@@ -180,7 +185,8 @@ fn read_path(snapshot: &Snapshot, path: &JsonPath, operator: &Operator, quantifi
 
 /// The controller's own reason and message, in parentheses.
 fn explanation(holder: &Json) -> String {
-    let parts: Vec<_> = ["reason", "message"].iter().filter_map(|key| text(&holder[key])).filter(|t| !t.is_empty()).collect();
+    let parts: Vec<_> =
+        ["reason", "message"].iter().filter_map(|key| text(&holder[key])).filter(|t| !t.is_empty()).collect();
     if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(": ")) }
 }
 

@@ -10,7 +10,7 @@ use futures::future::BoxFuture;
 
 use super::outputs::Composer;
 use super::planning::{self, Checked};
-use super::{Found, Ledger, Operation, Prior, Refreshed, Resource, Waiting, Want, digest, private};
+use super::{Found, Ledger, Operation, Refreshed, Resource, Waiting, Want, digest, private};
 use crate::pulumi::schema::ResourceSchema;
 use crate::pulumi::{Call, Declaration, Diff, Failure, Handler, NameSource, Path, Reason, Redactor, Stored, Value};
 
@@ -49,7 +49,11 @@ impl<R: Resource> Adapter<R> {
     }
 
     pub fn schema() -> ResourceSchema {
-        ResourceSchema { token: R::TOKEN, inputs: planning::declaration::<R>(), outputs: Composer::of::<R>().declaration }
+        ResourceSchema {
+            token: R::TOKEN,
+            inputs: planning::declaration::<R>(),
+            outputs: Composer::of::<R>().declaration,
+        }
     }
 
     fn redactor(&self, old: Option<&Stored>, inputs: &Value) -> Redactor {
@@ -73,16 +77,13 @@ impl<R: Resource> Adapter<R> {
     async fn create(&self, call: Call, inputs: Value) -> Result<Stored, Failure> {
         let earlier = self.unfinished_creates().remove(&call.urn).filter(|earlier| earlier.inputs == inputs);
         let result = match (self.apply(&call, earlier.as_ref(), &inputs, &[]).await, earlier) {
-            (Err(Failure::Clean(reason)), Some(earlier)) => Err(Failure::Unfinished { resource: earlier.into(), reason }),
+            (Err(Failure::Clean(reason)), Some(earlier)) => {
+                Err(Failure::Unfinished { resource: earlier.into(), reason })
+            }
             (result, _) => result,
         };
-        match &result {
-            Ok(created) => self.settle_soon(&call, created),
-            Err(Failure::Unfinished { resource, .. }) => {
-                self.settle_soon(&call, resource);
-                self.unfinished_creates().insert(call.urn, Stored { inputs, ..(**resource).clone() });
-            }
-            Err(Failure::Clean(_)) => {}
+        if let Err(Failure::Unfinished { resource, .. }) = &result {
+            self.unfinished_creates().insert(call.urn, Stored { inputs, ..(**resource).clone() });
         }
         result
     }
@@ -92,8 +93,7 @@ impl<R: Resource> Adapter<R> {
     }
 
     /// If this fails the mark stays, which is harmless while the stack knows the object.
-    fn settle_soon(&self, call: &Call, created: &Stored) {
-        let Ok(Prior::<R> { state, .. }) = private::open(created) else { return };
+    fn settle_soon(&self, call: &Call, state: R::State) {
         let (resource, run_ended) = (Arc::clone(&self.resource), call.cancel.clone());
         call.background.spawn(async move {
             drop(tokio::time::timeout(SETTLE_AFTER, run_ended.cancelled()).await);
@@ -101,7 +101,13 @@ impl<R: Resource> Adapter<R> {
         });
     }
 
-    async fn apply(&self, call: &Call, old: Option<&Stored>, inputs: &Value, ignored: &[Path]) -> Result<Stored, Failure> {
+    async fn apply(
+        &self,
+        call: &Call,
+        old: Option<&Stored>,
+        inputs: &Value,
+        ignored: &[Path],
+    ) -> Result<Stored, Failure> {
         let (operation, inputs) = self.begin(call, old, inputs)?;
         let ledger = Ledger::<R>::new();
         let work = async {
@@ -116,6 +122,9 @@ impl<R: Resource> Adapter<R> {
             let error = result.err().unwrap_or_else(|| anyhow::anyhow!("the provider has a bug: nothing was recorded"));
             return Err(operation.reason(error).into());
         };
+        if page.marked {
+            self.settle_soon(call, state.clone());
+        }
         let id = old.map_or_else(|| public_id::<R>(id, &inputs, &call.urn), |old| old.id.clone());
         let stored = |computed: &Value, unfinished| {
             let outputs = self.outputs.compose::<R>(&inputs, computed, &state, unfinished, operation.redactor());
@@ -131,7 +140,13 @@ impl<R: Resource> Adapter<R> {
         }
     }
 
-    async fn want(&self, operation: &Operation, old: Option<&Stored>, mut inputs: Value, ignored: &[Path]) -> anyhow::Result<Want<R>> {
+    async fn want(
+        &self,
+        operation: &Operation,
+        old: Option<&Stored>,
+        mut inputs: Value,
+        ignored: &[Path],
+    ) -> anyhow::Result<Want<R>> {
         let old = old.map(private::open::<R>).transpose()?;
         let mut only_waits = false;
         if let Some(old) = old.as_ref().filter(|old| old.unfinished.is_none()) {
@@ -146,7 +161,11 @@ impl<R: Resource> Adapter<R> {
         Ok(Want { inputs: typed, marked: inputs, old, only_waits })
     }
 
-    async fn refresh(&self, operation: &Operation, stored: &Stored) -> anyhow::Result<Option<(Stored, Option<String>)>> {
+    async fn refresh(
+        &self,
+        operation: &Operation,
+        stored: &Stored,
+    ) -> anyhow::Result<Option<(Stored, Option<String>)>> {
         let old = private::open::<R>(stored)?;
         let (inputs, computed, state) = match self.resource.refresh(operation, &old).await? {
             Refreshed::Gone => return Ok(None),
@@ -157,7 +176,8 @@ impl<R: Resource> Adapter<R> {
                 (inputs, Value::of(&outputs), state)
             }
         };
-        let outputs = self.outputs.compose::<R>(&inputs, &computed, &state, old.unfinished.clone(), operation.redactor());
+        let outputs =
+            self.outputs.compose::<R>(&inputs, &computed, &state, old.unfinished.clone(), operation.redactor());
         Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)))
     }
 
@@ -191,7 +211,13 @@ impl<R: Resource> Handler for Adapter<R> {
         Ok(outputs)
     }
 
-    fn converge(&self, call: Call, old: Option<Stored>, inputs: Value, ignored: Vec<Path>) -> BoxFuture<'_, Result<Stored, Failure>> {
+    fn converge(
+        &self,
+        call: Call,
+        old: Option<Stored>,
+        inputs: Value,
+        ignored: Vec<Path>,
+    ) -> BoxFuture<'_, Result<Stored, Failure>> {
         match old {
             Some(old) => async move { self.apply(&call, Some(&old), &inputs, &ignored).await }.boxed(),
             None => self.create(call, inputs).boxed(),
@@ -223,7 +249,8 @@ impl<R: Resource> Handler for Adapter<R> {
             // An explicit limit for the delete is meant to stand, however short the waits for readiness are.
             let timeout = call.timeout.or_else(|| Waiting::read_timeout(&old.inputs, &mut Vec::new()));
             let waiting = Waiting { timeout, ..Waiting::default() };
-            let operation = Operation::new(call, self.redactor(None, &old.inputs), waiting, self.defaults.ready_timeout);
+            let operation =
+                Operation::new(call, self.redactor(None, &old.inputs), waiting, self.defaults.ready_timeout);
             let work = async { self.resource.delete(&operation, &private::open(&old)?).await };
             operation.supervise(work).await.map_err(|error| operation.reason(error))
         })

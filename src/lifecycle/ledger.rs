@@ -14,6 +14,7 @@ pub struct Ledger<R: Resource> {
 pub(super) struct Page<R: Resource> {
     pub entry: Option<(String, R::State)>,
     pub last_seen: Option<Value>,
+    pub marked: bool,
 }
 
 /// What stood in the ledger before a record.
@@ -21,7 +22,7 @@ pub struct Receipt<R: Resource>(Option<(String, R::State)>);
 
 impl<R: Resource> Ledger<R> {
     pub(super) fn new() -> Self {
-        Self { page: Mutex::new(Page { entry: None, last_seen: None }) }
+        Self { page: Mutex::new(Page { entry: None, last_seen: None, marked: false }) }
     }
 
     fn page(&self) -> MutexGuard<'_, Page<R>> {
@@ -39,6 +40,15 @@ impl<R: Resource> Ledger<R> {
 
     pub fn state(&self) -> Option<R::State> {
         self.page().entry.as_ref().map(|(_, state)| state.clone())
+    }
+
+    /// Notes that the object gets the "creating" mark, so that [`Resource::settle`] is called.
+    pub fn note_mark(&self) {
+        self.page().marked = true;
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.page().marked
     }
 
     /// Sets the outputs to store if the operation fails.

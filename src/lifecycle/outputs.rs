@@ -44,7 +44,9 @@ impl Composer {
         redactor: &Redactor,
     ) -> Value {
         let mut outputs = self.echo(inputs);
-        for (key, output) in computed.entries().filter(|(key, output)| self.computed.has(key) && **output != Value::Null) {
+        for (key, output) in
+            computed.entries().filter(|(key, output)| self.computed.has(key) && **output != Value::Null)
+        {
             let mut output = output.clone();
             redactor.conceal_copies(&mut output);
             outputs.set(&Path::of(&[key]), output);

@@ -67,7 +67,8 @@ pub fn diff<R: Resource>(resource: &R, declaration: &Declaration, old: &Prior<R>
             (false, None) => false,
             (false, Some(_)) => true,
             (true, _) => {
-                old_inputs.get(&path).map(Value::to_json) != new.map(Value::to_json) && R::needs_replacing(&path, new, old)
+                old_inputs.get(&path).map(Value::to_json) != new.map(Value::to_json)
+                    && R::needs_replacing(&path, new, old)
             }
         };
         if replaces {
@@ -81,5 +82,6 @@ pub fn diff<R: Resource>(resource: &R, declaration: &Declaration, old: &Prior<R>
 }
 
 pub fn only_waits_differ(diff: &Diff) -> bool {
-    !diff.changes.is_empty() && diff.changes.keys().all(|path| path.root().is_some_and(|key| Waiting::KEYS.contains(&key)))
+    !diff.changes.is_empty()
+        && diff.changes.keys().all(|path| path.root().is_some_and(|key| Waiting::KEYS.contains(&key)))
 }

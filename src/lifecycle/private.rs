@@ -25,7 +25,8 @@ pub fn is_present(outputs: &Value) -> bool {
 }
 
 pub fn open<R: Resource>(stored: &Stored) -> Result<Prior<R>> {
-    let private = stored.outputs.field(KEY).context("the resource's state lacks `__ready`; `pulumi refresh` restores it")?;
+    let private =
+        stored.outputs.field(KEY).context("the resource's state lacks `__ready`; `pulumi refresh` restores it")?;
     let private = private.to_json();
     if let Some(version) = private["version"].as_u64().filter(|version| *version > VERSION) {
         bail!(
@@ -35,7 +36,13 @@ pub fn open<R: Resource>(stored: &Stored) -> Result<Prior<R>> {
     }
     let Private { unfinished, state, .. } =
         serde_json::from_value(private).context("the resource's `__ready` state is damaged")?;
-    Ok(Prior { id: stored.id.clone(), inputs: stored.inputs.clone(), outputs: stored.outputs.clone(), state, unfinished })
+    Ok(Prior {
+        id: stored.id.clone(),
+        inputs: stored.inputs.clone(),
+        outputs: stored.outputs.clone(),
+        state,
+        unfinished,
+    })
 }
 
 /// The state holds digests, from which a short secret could be guessed, so it is secret wherever any input is.

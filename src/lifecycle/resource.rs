@@ -69,7 +69,8 @@ pub trait Resource: Sized + Send + Sync + 'static {
     }
 
     /// Never waits for readiness.
-    fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> impl Future<Output = Result<Refreshed<Self>>> + Send;
+    fn refresh(&self, operation: &Operation, old: &Prior<Self>)
+    -> impl Future<Output = Result<Refreshed<Self>>> + Send;
 
     fn import(&self, operation: &Operation, id: &str) -> impl Future<Output = Result<Found<Self>>> + Send;
 

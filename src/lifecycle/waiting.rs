@@ -77,9 +77,11 @@ pub fn compile_conditions<T>(
 ) -> T {
     let marks = Marks(inputs);
     let mut compiler = Compiler::new(vocabulary, &marks);
-    let specs = |path: &Path| inputs.get(path).and_then(|list| serde_json::from_value(list.to_json()).ok()).unwrap_or_default();
+    let specs =
+        |path: &Path| inputs.get(path).and_then(|list| serde_json::from_value(list.to_json()).ok()).unwrap_or_default();
     let compiled = compile(&mut compiler, &specs);
-    problems.extend(compiler.into_mistakes().into_iter().map(|mistake| Problem::new(parsed(&mistake.at), mistake.message)));
+    problems
+        .extend(compiler.into_mistakes().into_iter().map(|mistake| Problem::new(parsed(&mistake.at), mistake.message)));
     compiled
 }
 

@@ -23,9 +23,15 @@ impl Diff {
     /// An unknown differs from everything. A value that became secret, or stopped being so, has changed too,
     /// because its copies among the outputs must follow. Top-level keys that start with `__` do not count.
     pub fn between(old: &Value, new: &Value) -> Self {
+        let mut diff = Self::of_any(old, new);
+        diff.changes.retain(|path, _| !path.root().is_some_and(|key| key.starts_with("__")));
+        diff
+    }
+
+    /// The same for values that are not bags of inputs, in which every key counts.
+    pub fn of_any(old: &Value, new: &Value) -> Self {
         let mut diff = Self::default();
         diff.compare(Some(old), Some(new), &Path::default());
-        diff.changes.retain(|path, _| !path.root().is_some_and(|key| key.starts_with("__")));
         diff
     }
 
@@ -40,8 +46,9 @@ impl Diff {
                 return indexes.for_each(|index| self.compare(old.get(index), new.get(index), &at.index(index)));
             }
             // The keys inside a secret are secret too, so it changes as a whole.
-            (Some(Value::Secret(old)), Some(Value::Secret(new))) if is_same(old, new) => return,
-            (Some(Value::Asset(old)), Some(Value::Asset(new))) | (Some(Value::Archive(old)), Some(Value::Archive(new)))
+            (Some(Value::Secret(old)), Some(Value::Secret(new))) if Self::of_any(old, new).changes.is_empty() => return,
+            (Some(Value::Asset(old)), Some(Value::Asset(new)))
+            | (Some(Value::Archive(old)), Some(Value::Archive(new)))
                 if old.get("hash") == new.get("hash") =>
             {
                 return;
@@ -66,12 +73,6 @@ impl Diff {
         let related = |changed: &&Path| changed.starts_with(path) || path.starts_with(changed);
         self.replacing.extend(self.changes.keys().filter(related).cloned());
     }
-}
-
-fn is_same(old: &Value, new: &Value) -> bool {
-    let mut diff = Diff::default();
-    diff.compare(Some(old), Some(new), &Path::default());
-    diff.changes.is_empty()
 }
 
 #[cfg(test)]

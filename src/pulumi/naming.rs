@@ -13,7 +13,10 @@ pub struct NameRules {
 /// Where a name comes from, by the stack's `pulumi:autonaming` setting.
 pub enum NameSource {
     /// Pulumi's default: the logical name and a random suffix.
-    Random { logical_name: String, seed: Vec<u8> },
+    Random {
+        logical_name: String,
+        seed: Vec<u8>,
+    },
     Proposed(String),
     Enforced(String),
     Disabled,

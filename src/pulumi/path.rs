@@ -52,7 +52,8 @@ impl Path {
 
     /// Whether the path is at or under `pattern`, in which the key `*` stands for any key or index.
     pub fn is_covered_by(&self, pattern: &Self) -> bool {
-        let matches = |(own, wanted): (&Segment, &Segment)| own == wanted || matches!(wanted, Segment::Key(k) if k == "*");
+        let matches =
+            |(own, wanted): (&Segment, &Segment)| own == wanted || matches!(wanted, Segment::Key(k) if k == "*");
         pattern.0.len() <= self.0.len() && self.0.iter().zip(&pattern.0).all(matches)
     }
 

@@ -139,8 +139,12 @@ impl<P: Provider> ResourceProvider for Service<P> {
     async fn check(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
         let request = request.into_inner();
         let names = name_source(&request);
-        let (inputs, problems) = self.handler(&request.urn)?.check(&decode(request.olds)?, &decode(request.news)?, &names);
-        Ok(Response::new(proto::CheckResponse { inputs: Some(wire::encode(&inputs)), failures: check_failures(problems) }))
+        let (inputs, problems) =
+            self.handler(&request.urn)?.check(&decode(request.olds)?, &decode(request.news)?, &names);
+        Ok(Response::new(proto::CheckResponse {
+            inputs: Some(wire::encode(&inputs)),
+            failures: check_failures(problems),
+        }))
     }
 
     async fn diff(&self, request: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
@@ -239,7 +243,9 @@ fn diff_response(diff: &Diff) -> proto::DiffResponse {
             (Change::Updated, false) => Kind::Update,
             (Change::Updated, true) => Kind::UpdateReplace,
         };
-        response.detailed_diff.insert(spellable.to_string(), proto::PropertyDiff { kind: kind.into(), input_diff: true });
+        response
+            .detailed_diff
+            .insert(spellable.to_string(), proto::PropertyDiff { kind: kind.into(), input_diff: true });
         changed.extend(path.root());
         replacing.extend(path.root().filter(|_| replaces));
     }

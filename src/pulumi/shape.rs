@@ -14,7 +14,10 @@ use super::Path;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
     Bool,
-    Integer { min: Option<i64>, max: Option<i64> },
+    Integer {
+        min: Option<i64>,
+        max: Option<i64>,
+    },
     Number,
     Text,
     /// One of these words. It is plain text in the SDKs, where an enum would cost an import for each.

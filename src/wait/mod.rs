@@ -139,7 +139,7 @@ impl Wait<'_> {
 
     fn unmet(&self, course: &Course) -> Vec<Unmet> {
         let Some(since) = course.holding_since else { return course.unmet.clone() };
-        vec![Unmet {
+        vec![Unmet::Wish {
             path: "stableFor".to_owned(),
             wanted: format!("the conditions to hold for {}", spelled(self.stable_for)),
             seen: format!("them hold for {}", spelled(since.elapsed())),

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use crate::condition::{Judgement, Outcome, Verdict};
 
+/// One line of the answer to "why not yet?".
 #[derive(Clone, Debug, PartialEq)]
-pub struct Unmet {
-    /// The property that asks for it, if one does.
-    pub path: String,
-    pub wanted: String,
-    pub seen: String,
+pub enum Unmet {
+    /// `path` is the property that asks for it, if one does.
+    Wish { path: String, wanted: String, seen: String },
+    /// Something else that may hold the cause.
+    Note(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -22,11 +23,18 @@ pub enum Standing {
 
 impl Standing {
     pub fn pending(wanted: impl Into<String>, seen: impl Into<String>) -> Self {
-        Self::Pending(vec![Unmet { path: String::new(), wanted: wanted.into(), seen: seen.into() }])
+        Self::Pending(vec![Unmet::Wish { path: String::new(), wanted: wanted.into(), seen: seen.into() }])
     }
 
     pub fn failed(wanted: impl Into<String>, seen: impl Into<String>) -> Self {
-        Self::Failed(vec![Unmet { path: String::new(), wanted: wanted.into(), seen: seen.into() }])
+        Self::Failed(vec![Unmet::Wish { path: String::new(), wanted: wanted.into(), seen: seen.into() }])
+    }
+
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        if let Self::Pending(unmet) | Self::Failed(unmet) = &mut self {
+            unmet.extend(notes.into_iter().map(Unmet::Note));
+        }
+        self
     }
 }
 
@@ -34,7 +42,9 @@ impl From<Judgement> for Standing {
     fn from(judgement: Judgement) -> Self {
         let with = |outcome| {
             let findings = judgement.conditions.into_iter().filter(|finding| finding.verdict == outcome);
-            findings.map(|finding| Unmet { path: finding.path, wanted: finding.wanted, seen: finding.seen }).collect()
+            findings
+                .map(|finding| Unmet::Wish { path: finding.path, wanted: finding.wanted, seen: finding.seen })
+                .collect()
         };
         match judgement.verdict {
             Verdict::Ready => Self::Met,
@@ -74,11 +84,16 @@ impl fmt::Display for Shortfall {
             Cause::Failed => write!(out, "failed after {waited}")?,
             Cause::Broken(error) => write!(out, "{error:#}")?,
         }
-        for Unmet { path, wanted, seen } in &self.unmet {
-            match path.as_str() {
-                "" => write!(out, "\n  wanted {wanted}, saw {seen}")?,
-                _ if path.starts_with("failConditions") => write!(out, "\n  {path} holds: {wanted}, saw {seen}")?,
-                _ => write!(out, "\n  {path}: wanted {wanted}, saw {seen}")?,
+        for unmet in &self.unmet {
+            match unmet {
+                Unmet::Wish { path, wanted, seen } if path.is_empty() => {
+                    write!(out, "\n  wanted {wanted}, saw {seen}")?
+                }
+                Unmet::Wish { path, wanted, seen } if path.starts_with("failConditions") => {
+                    write!(out, "\n  {path} holds: {wanted}, saw {seen}")?;
+                }
+                Unmet::Wish { path, wanted, seen } => write!(out, "\n  {path}: wanted {wanted}, saw {seen}")?,
+                Unmet::Note(note) => write!(out, "\n  {note}")?,
             }
         }
         match (&self.trouble, &self.cause) {
@@ -91,8 +106,12 @@ impl fmt::Display for Shortfall {
 }
 
 pub(super) fn status_line(unmet: &[Unmet]) -> String {
-    let parts: Vec<_> = unmet.iter().map(|Unmet { wanted, seen, .. }| format!("{wanted}, saw {seen}")).collect();
-    format!("waiting for {}", parts.join("; and for "))
+    let parts = unmet.iter().enumerate().map(|(position, unmet)| match unmet {
+        Unmet::Wish { wanted, seen, .. } if position == 0 => format!("waiting for {wanted}, saw {seen}"),
+        Unmet::Wish { wanted, seen, .. } => format!("and for {wanted}, saw {seen}"),
+        Unmet::Note(note) => note.clone(),
+    });
+    parts.collect::<Vec<_>>().join("; ")
 }
 
 /// A duration as people say it: `250ms`, `3.5s`, `1m 30s`.

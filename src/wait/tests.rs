@@ -153,6 +153,7 @@ async fn stability_needs_a_fresh_read_at_its_end() {
 
 #[tokio::test(start_paused = true)]
 async fn holding_too_briefly_is_a_timeout_that_says_so() {
-    let expected = error("timed out after 1m\n  stableFor: wanted the conditions to hold for 10s, saw them hold for 5s");
+    let expected =
+        error("timed out after 1m\n  stableFor: wanted the conditions to hold for 10s, saw them hold for 5s");
     assert_eq!(ends(10, &[(55, Says("up"))]).await, (expected, 60.0));
 }

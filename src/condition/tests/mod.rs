@@ -40,7 +40,8 @@ fn criteria(ready: Json, fail: Json) -> Criteria {
 }
 
 fn judge(ready: Json, fail: Json, object: &Json) -> Judgement {
-    criteria(ready, fail).judge(&Snapshot { generation: object["metadata"]["generation"].as_i64(), ..Snapshot::of(object) })
+    criteria(ready, fail)
+        .judge(&Snapshot { generation: object["metadata"]["generation"].as_i64(), ..Snapshot::of(object) })
 }
 
 fn holds(condition: &Json, object: &Json) -> bool {

@@ -111,7 +111,11 @@ fn without_a_status_no_test_of_it_holds() {
 #[test]
 fn a_failure_outranks_ready_and_gives_the_controllers_words() {
     let failed = json!({"type": "Failed", "status": "True", "reason": "Quota", "message": "no room"});
-    let judgement = judge(json!([{"status": "Up"}]), json!([{"type": "Failed"}]), &with_status(json!({"phase": "Up", "conditions": [failed]})));
+    let judgement = judge(
+        json!([{"status": "Up"}]),
+        json!([{"type": "Failed"}]),
+        &with_status(json!({"phase": "Up", "conditions": [failed]})),
+    );
     assert_eq!(judgement.verdict, Verdict::Failed);
     assert_eq!(judgement.conditions[1].seen, "True (Quota: no room)");
 }

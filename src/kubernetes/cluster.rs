@@ -1,0 +1,184 @@
+//! The connection to a cluster, made on first use and shared by all its resources.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::anyhow;
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{Method, Request, Response, StatusCode};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::Value as Json;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::api_error::{ApiError, causes, credentials_error};
+use super::discovery::Kinds;
+use super::kubeconfig::{Settings, Target};
+use crate::lifecycle::Server;
+use crate::pulumi::{Change, Diff, Path};
+
+/// Longer than the 30 s that an admission webhook may take.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(45);
+const LONGEST_RETRY_AFTER: u64 = 10;
+
+pub struct Cluster {
+    pub(super) settings: Settings,
+    pub(super) kinds: Kinds,
+    target: OnceLock<Target>,
+    /// With a serial number, so that many requests that meet a 401 together cause one renewal.
+    client: Mutex<(u64, Option<kube::Client>)>,
+    identity: OnceCell<Option<String>>,
+    has_answered: AtomicBool,
+}
+
+/// A request's body and its media type.
+pub type Payload<'a> = (&'static str, &'a Json);
+
+impl Cluster {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            kinds: Kinds::default(),
+            target: OnceLock::new(),
+            client: Mutex::default(),
+            identity: OnceCell::new(),
+            has_answered: AtomicBool::new(false),
+        }
+    }
+
+    /// Only a success is kept: another resource may yet write the kubeconfig in this run.
+    pub(super) fn target(&self) -> Result<&Target, ApiError> {
+        if let Some(target) = self.target.get() {
+            return Ok(target);
+        }
+        let target = self.settings.target().map_err(ApiError::Setup)?;
+        Ok(self.target.get_or_init(|| target))
+    }
+
+    pub(super) fn default_namespace(&self) -> Result<String, ApiError> {
+        Ok(self.target()?.config.default_namespace.clone())
+    }
+
+    /// Makes an update of a resource that was made elsewhere, so that `up` finds out what became of it.
+    pub(super) fn plan_move(&self, recorded: &Server, diff: &mut Diff) {
+        if self.target().is_ok_and(|target| target.server.endpoint != recorded.endpoint) {
+            diff.changes.insert(Path::of(&["cluster"]), Change::Updated);
+        }
+    }
+
+    /// A cluster is known by the uid of `kube-system`, if we may read it.
+    pub(super) async fn server(&self) -> Result<Server, ApiError> {
+        let read_identity = || async {
+            match self.get("/api/v1/namespaces/kube-system").await {
+                Ok(namespace) => Ok(namespace["metadata"]["uid"].as_str().map(str::to_owned)),
+                Err(error) if error.is(StatusCode::FORBIDDEN) || error.missing_name().is_some() => Ok(None),
+                Err(error) => Err(error),
+            }
+        };
+        let identity = self.identity.get_or_try_init(read_identity).await?.clone();
+        Ok(Server { identity, ..self.target()?.server.clone() })
+    }
+
+    pub(super) async fn get(&self, url: &str) -> Result<Json, ApiError> {
+        self.request(Method::GET, url, None).await
+    }
+
+    pub(super) async fn request(
+        &self,
+        method: Method,
+        url: &str,
+        payload: Option<Payload<'_>>,
+    ) -> Result<Json, ApiError> {
+        let body = self.open(method, url, payload).await?;
+        let bytes = self.in_time(body.collect()).await?.to_bytes();
+        serde_json::from_slice(&bytes).map_err(|error| self.broken(format!("its answer is not JSON: {error}"), true))
+    }
+
+    /// Gives the body of a successful answer, unread.
+    pub(super) async fn open(&self, method: Method, url: &str, payload: Option<Payload<'_>>) -> Result<Body, ApiError> {
+        let (serial, client) = self.client(None).await?;
+        let mut response = self.send(&client, &method, url, payload).await?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            response = self.send(&self.client(Some(serial)).await?.1, &method, url, payload).await?;
+        }
+        self.has_answered.store(true, Ordering::Relaxed);
+        let (head, body) = response.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let refusal = ApiError::refusal(head.status, &self.in_time(body.collect()).await?.to_bytes());
+        if let Some(seconds) =
+            head.headers.get(RETRY_AFTER).and_then(|header| header.to_str().ok()?.parse::<u64>().ok())
+        {
+            tokio::time::sleep(Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER))).await;
+        }
+        Err(refusal)
+    }
+
+    async fn send(
+        &self,
+        client: &kube::Client,
+        method: &Method,
+        url: &str,
+        payload: Option<Payload<'_>>,
+    ) -> Result<Response<Body>, ApiError> {
+        let request = Request::builder().method(method).uri(url).header(ACCEPT, "application/json");
+        let request = request.header(USER_AGENT, concat!("pulumi-ready/", env!("CARGO_PKG_VERSION")));
+        let request = match payload {
+            Some((media_type, json)) => {
+                request.header(CONTENT_TYPE, media_type).body(json.to_string().into_bytes().into())
+            }
+            None => request.body(Body::empty()),
+        };
+        self.in_time(client.send(request.map_err(|error| ApiError::Setup(error.into()))?)).await
+    }
+
+    /// The library renews a token only by its stated expiry, and a certificate never, so we build a new client.
+    async fn client(&self, rejected: Option<u64>) -> Result<(u64, kube::Client), ApiError> {
+        let mut slot = self.client.lock().await;
+        let has_expired =
+            |client: &kube::Client| client.valid_until().is_some_and(|end| end <= k8s_openapi::jiff::Timestamp::now());
+        if let (serial, Some(client)) = &*slot
+            && rejected != Some(*serial)
+            && !has_expired(client)
+        {
+            return Ok((*serial, client.clone()));
+        }
+        // Building one runs the exec plugin, and blocks.
+        let config = self.target()?.config.clone();
+        let built = tokio::task::spawn_blocking(|| kube::Client::try_from(config)).await;
+        let client = built.map_err(|error| ApiError::Setup(error.into()))?.map_err(|error| {
+            credentials_error(&error).unwrap_or_else(|| ApiError::Setup(anyhow!("cannot use the kubeconfig: {error}")))
+        })?;
+        *slot = (slot.0 + 1, Some(client.clone()));
+        Ok((slot.0, client))
+    }
+
+    async fn in_time<T>(&self, step: impl Future<Output = Result<T, kube::Error>>) -> Result<T, ApiError> {
+        match tokio::time::timeout(REQUEST_TIMEOUT, step).await {
+            Ok(result) => result.map_err(|error| self.failed(&error)),
+            Err(_) => Err(self.broken(format!("no answer in {} seconds", REQUEST_TIMEOUT.as_secs()), true)),
+        }
+    }
+
+    pub(super) fn failed(&self, error: &kube::Error) -> ApiError {
+        credentials_error(error).unwrap_or_else(|| {
+            let mut http_errors =
+                causes(error).filter_map(|cause| cause.downcast_ref::<hyper_util::client::legacy::Error>());
+            let sent = !http_errors.any(|error| error.is_connect());
+            self.broken(causes(error).last().map(ToString::to_string).unwrap_or_default(), sent)
+        })
+    }
+
+    pub(super) fn broken(&self, cause: String, sent: bool) -> ApiError {
+        let address = self.target.get().map(|target| target.server.address.clone()).unwrap_or_default();
+        let is_tls = cause.contains("certificate");
+        ApiError::Unreachable {
+            address,
+            cause,
+            sent,
+            known: self.has_answered.load(Ordering::Relaxed) || (sent && !is_tls),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The address of an object in a cluster, and the rules for its parts.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::pulumi::{Path, Problem, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Locator {
+    pub api_version: String,
+    pub kind: String,
+    /// None for a kind that has no namespaces.
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Locator {
+    pub fn parse(id: &str) -> Result<Self> {
+        let [api_version, kind, place] = id.splitn(3, ':').collect::<Vec<_>>()[..] else {
+            bail!(
+                "\"{id}\" is not an id; write it as apiVersion:kind:[namespace/]name, like apps/v1:Deployment:default/web"
+            );
+        };
+        let (namespace, name) =
+            place.split_once('/').map_or((None, place), |(namespace, name)| (Some(namespace), name));
+        let faults =
+            [api_version_fault(api_version), kind_fault(kind), namespace.and_then(name_fault), name_fault(name)];
+        if let Some((part, fault)) = ["apiVersion", "kind", "namespace", "name"]
+            .into_iter()
+            .zip(faults)
+            .find_map(|(part, fault)| Some((part, fault?)))
+        {
+            bail!("in the id \"{id}\", the {part} {fault}");
+        }
+        Ok(Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+        })
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}:{}:{}", self.api_version, self.kind, self.place())
+    }
+
+    fn place(&self) -> String {
+        self.namespace.as_ref().map_or_else(|| self.name.clone(), |namespace| format!("{namespace}/{}", self.name))
+    }
+}
+
+impl fmt::Display for Locator {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.kind, self.place())
+    }
+}
+
+/// Empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Checks `apiVersion` and `kind`, and the name and namespace under `holder`.
+pub fn check(inputs: &Value, holder: &Path) -> Vec<Problem> {
+    type Rule = fn(&str) -> Option<&'static str>;
+    let rules: [(Path, Rule); 4] = [
+        (Path::of(&["apiVersion"]), api_version_fault),
+        (Path::of(&["kind"]), kind_fault),
+        (holder.key("namespace"), name_fault),
+        (holder.key("name"), name_fault),
+    ];
+    let broken = rules
+        .into_iter()
+        .filter_map(|(path, rule)| Some(Problem::new(path.clone(), rule(inputs.get(&path)?.as_text()?)?)));
+    broken.collect()
+}
+
+fn api_version_fault(text: &str) -> Option<&'static str> {
+    let is_part = |part: &str| {
+        part.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && part.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '.' | '-'))
+    };
+    let is_valid =
+        text.splitn(2, '/').all(is_part) && text.rsplit('/').next().is_some_and(|version| !version.contains('.'));
+    (!is_valid).then_some("must be a version or group/version, like \"v1\" or \"cert-manager.io/v1\"")
+}
+
+fn kind_fault(text: &str) -> Option<&'static str> {
+    let is_valid = !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
+    (!is_valid).then_some("must be the name of a kind, like \"Certificate\"")
+}
+
+/// What holds for every kind. Most have stricter rules, which the server applies.
+fn name_fault(text: &str) -> Option<&'static str> {
+    match text {
+        "" => Some("must not be empty"),
+        "." | ".." => Some("must not be \".\" or \"..\""),
+        _ if text.contains(['/', '%']) => Some("must not contain \"/\" or \"%\""),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_parse_back_and_bad_ones_are_explained() {
+        for id in [
+            "v1:Namespace:web",
+            "apps/v1:Deployment:default/web",
+            "rbac.authorization.k8s.io/v1:ClusterRole:system:node",
+        ] {
+            assert_eq!(Locator::parse(id).unwrap().id(), id);
+        }
+        for (id, cause) in
+            [("web", "is not an id"), ("v1:Pod:a/../b", "the name must not"), ("../v1:Pod:a", "the apiVersion")]
+        {
+            assert!(Locator::parse(id).unwrap_err().to_string().contains(cause), "{id}");
+        }
+    }
+}

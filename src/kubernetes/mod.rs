@@ -1,0 +1,21 @@
+//! The Kubernetes back end. Objects are plain JSON throughout, so any kind works.
+
+mod api_error;
+mod cluster;
+mod custom_resource;
+mod discovery;
+mod kubeconfig;
+mod locator;
+mod object;
+mod wait;
+mod warnings;
+mod watch;
+
+pub use cluster::Cluster;
+pub use custom_resource::CustomResource;
+pub use kubeconfig::Settings;
+pub use object::snapshot_of;
+pub use wait::Wait;
+
+/// Any type and any phase: they are the controllers' to choose.
+pub const VOCABULARY: crate::condition::Vocabulary = crate::condition::Vocabulary::OPEN;

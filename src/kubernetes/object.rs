@@ -1,0 +1,103 @@
+//! Reading a live object's JSON, and handing it on as outputs.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value as Json;
+
+use crate::condition::Snapshot;
+use crate::pulumi::{Path, Value};
+
+/// A label, because changing an annotation raises a Deployment's generation.
+pub const CREATING_LABEL: &str = "pulumi-ready/creating";
+pub const TOKEN_ANNOTATION: &str = "pulumi-ready/token";
+pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub fn name(object: &Json) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+pub fn uid(object: &Json) -> Option<&str> {
+    object["metadata"]["uid"].as_str()
+}
+
+pub fn token(object: &Json) -> Option<&str> {
+    object["metadata"]["annotations"][TOKEN_ANNOTATION].as_str()
+}
+
+pub fn generation(object: &Json) -> Option<i64> {
+    object["metadata"]["generation"].as_i64()
+}
+
+pub fn is_terminating(object: &Json) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+pub fn is_secret(api_version: Option<&str>, kind: Option<&str>) -> bool {
+    (api_version, kind) == (Some("v1"), Some("Secret"))
+}
+
+fn holds_secrets(object: &Json) -> bool {
+    is_secret(object["apiVersion"].as_str(), object["kind"].as_str())
+}
+
+/// The object as one would judge it without knowing who wrote it, or when.
+pub fn snapshot_of(object: &Json, ignore_observed_generation: bool) -> Snapshot<'_> {
+    Snapshot {
+        generation: generation(object).filter(|_| !ignore_observed_generation),
+        doubt: is_terminating(object).then_some("the object is being deleted"),
+        confidential: holds_secrets(object),
+        ..Snapshot::of(object)
+    }
+}
+
+/// What keeps a deleted object from going.
+pub fn holders(object: &Json) -> String {
+    let finalizers = [&object["metadata"]["finalizers"], &object["spec"]["finalizers"]];
+    let finalizers: Vec<_> =
+        finalizers.into_iter().filter_map(Json::as_array).flatten().filter_map(Json::as_str).collect();
+    // A Namespace tells in its conditions what is left in it.
+    let conditions =
+        object["status"]["conditions"].as_array().filter(|_| object["kind"] == "Namespace").into_iter().flatten();
+    let remaining = conditions.filter(|entry| entry["status"] == "True").filter_map(|entry| entry["message"].as_str());
+    let own = match finalizers[..] {
+        [] => "it still there".to_owned(),
+        [one] => format!("it held by the finalizer {one}"),
+        _ => format!("it held by the finalizers {}", finalizers.join(", ")),
+    };
+    remaining.fold(own, |text, message| format!("{text}; {message}"))
+}
+
+/// The object without the bookkeeping that no program wants.
+pub fn for_output(object: &Json) -> Json {
+    let mut object = object.clone();
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+        let labels = metadata.get_mut("labels").and_then(Json::as_object_mut);
+        if labels.is_some_and(|labels| labels.remove(CREATING_LABEL).is_some() && labels.is_empty()) {
+            metadata.remove("labels");
+        }
+    }
+    object
+}
+
+/// A Secret's entries, decoded. One that is not text is left out: it is in the object, in base64.
+pub fn secret_data(object: &Json) -> Option<BTreeMap<String, String>> {
+    let entries = object["data"].as_object().into_iter().flatten();
+    holds_secrets(object).then(|| entries.filter_map(|(key, data)| Some((key.clone(), decoded(data)?))).collect())
+}
+
+pub fn decoded(data: &Json) -> Option<String> {
+    String::from_utf8(STANDARD.decode(data.as_str()?).ok()?).ok()
+}
+
+/// If the output at `object` is a Secret, marks its data.
+pub fn conceal_secret(outputs: &mut Value, object: &Path) {
+    let text = |key| outputs.get(&object.key(key)).and_then(Value::as_text);
+    if is_secret(text("apiVersion"), text("kind")) {
+        outputs.conceal(&object.key("data"));
+        // Tools keep copies of what they applied there.
+        outputs.conceal(&object.key("metadata").key("annotations"));
+    }
+}
