@@ -1,6 +1,7 @@
 //! A Pulumi provider that waits until things are really ready. `docs/architecture.md` is the map.
 
 pub mod condition;
+pub mod incus;
 pub mod kubernetes;
 pub mod lifecycle;
 pub mod pulumi;

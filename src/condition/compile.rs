@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::operator::Operator;
 use super::spec::Quantifier;
-use super::{JsonPath, Spec};
+use super::{JsonPath, Probe, Spec};
 
 const MAX_CONDITIONS: usize = 256;
 const MAX_NESTING: usize = 16;
@@ -41,7 +41,8 @@ pub(super) enum Form {
         operator: Operator,
         quantifier: Quantifier,
     },
-    AnyOf(Vec<Condition>),
+    Probe(Probe),
+AnyOf(Vec<Condition>),
     AllOf(Vec<Condition>),
 }
 
@@ -52,10 +53,12 @@ pub struct Vocabulary {
     pub phases: &'static [&'static str],
     /// Pairs of a phase and one that it implies.
     pub implied_phases: &'static [(&'static str, &'static str)],
+/// The forms that only some back ends have, by their keys.
+pub own_forms: &'static [&'static str],
 }
 
 impl Vocabulary {
-    pub const OPEN: Self = Self { types: &[], phases: &[], implied_phases: &[] };
+    pub const OPEN: Self = Self { types: &[], phases: &[], implied_phases: &[], own_forms: &[] };
 }
 
 /// What is known about the inputs at a property path, beyond their bare data.
@@ -122,7 +125,13 @@ impl<'a> Compiler<'a> {
             "type" => self.entry(spec, &at),
             "status" => self.phase(spec.status.as_deref()?, &at),
             "jsonPath" => self.path(spec, &at),
-            "anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
+            form @ ("command" | "tcpPort") if !self.vocabulary.own_forms.contains(&form) => {
+self.refuse(format!("{at}.{form}"), "is not a form that this resource has")
+}
+"command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
+"command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
+"tcpPort" => spec.tcp_port.map(Probe::TcpPort).map(Form::Probe),
+"anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
             _ => self.group(spec.all_of.as_ref()?, format!("{at}.allOf"), depth).map(Form::AllOf),
         }?;
         Some(Condition { secret: self.source.holds_secret(&at), at, form })
@@ -137,7 +146,9 @@ impl<'a> Compiler<'a> {
             ("type", spec.r#type.is_some()),
             ("status", spec.status.is_some() && !has_type),
             ("jsonPath", spec.json_path.is_some()),
-            ("anyOf", spec.any_of.is_some()),
+            ("command", spec.command.is_some()),
+("tcpPort", spec.tcp_port.is_some()),
+("anyOf", spec.any_of.is_some()),
             ("allOf", spec.all_of.is_some()),
         ]);
         let mut path_keys = self.operator_keys(spec, at);
@@ -151,7 +162,7 @@ impl<'a> Compiler<'a> {
         match forms[..] {
             [form] => Some(form),
             [] if !strays.is_empty() || !self.source.is_known(at) => None,
-            [] => self.refuse(at, "is empty; give one of type, status, jsonPath, anyOf and allOf"),
+            [] => self.refuse(at, "is empty; give it a form, such as type, status or jsonPath"),
             _ => {
                 let forms = forms.join(" and ");
                 self.refuse(at, format!("a condition takes exactly one form, but this has {forms}; make each its own"))

@@ -6,6 +6,7 @@ mod freshness;
 mod json_path;
 mod judge;
 mod operator;
+mod probe;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -15,5 +16,6 @@ pub use compile::{Compiler, Condition, Criteria, Mistake, Source, Vocabulary};
 pub use freshness::reports_generation;
 pub use json_path::JsonPath;
 pub use judge::Snapshot;
+pub use probe::{Needs, Probe, ProbeResult};
 pub use spec::{Spec, Specs};
 pub use verdict::{Finding, Judgement, Outcome, Verdict};

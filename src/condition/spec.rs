@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 pub type Specs = Vec<Option<Spec>>;
 
 /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`,
-/// `anyOf` or `allOf`.
+/// `command`, `tcpPort`, `anyOf` or `allOf`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "ready:index:Condition")]
@@ -45,7 +45,15 @@ pub struct Spec {
     /// `readyConditions` and `any` in `failConditions`.
     pub quantifier: Option<Quantifier>,
 
-    /// Holds when one of these holds.
+    /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and
+/// again, so it should change nothing.
+#[schemars(with = "Option<Vec<String>>")]
+pub command: Option<Vec<Option<String>>>,
+/// Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
+#[schemars(range(min = 1))]
+pub tcp_port: Option<u16>,
+
+/// Holds when one of these holds.
     #[schemars(with = "Option<Vec<Spec>>")]
     pub any_of: Option<Specs>,
     /// Holds when all of these hold.

@@ -206,7 +206,7 @@ impl<R: Resource> Handler for Adapter<R> {
         let (operation, inputs) = self.begin(call, old, inputs)?;
         let old = old.map(private::open::<R>).transpose().map_err(|error| operation.reason(error))?;
         let mut outputs = self.outputs.unknown(&inputs);
-        self.resource.preview(&operation, old.as_ref(), &inputs, &mut outputs);
+        self.resource.preview(&operation, old.as_ref(), &inputs, &mut outputs).map_err(|error| operation.reason(error))?;
         self.outputs.mark_secrets::<R>(&inputs, &mut outputs);
         Ok(outputs)
     }
@@ -224,7 +224,11 @@ impl<R: Resource> Handler for Adapter<R> {
         }
     }
 
-    fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
+    fn refreshes_before_update(&self) -> bool {
+self.resource.detects_drift()
+}
+
+fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
         Box::pin(async move {
             let operation = Operation::new(call, self.redactor(None, &old.inputs), Waiting::default(), READ_PATIENCE);
             let work = async {

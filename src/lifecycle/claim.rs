@@ -14,6 +14,12 @@ pub fn digest(parts: &[&[u8]]) -> String {
     hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+pub fn random_token() -> Result<String> {
+let mut random = [0; 16];
+getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+Ok(digest(&[&random]))
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Server {
     /// For messages.
@@ -63,9 +69,7 @@ pub enum Absence {
 
 impl Claim {
     pub fn new(server: Server) -> Result<Self> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
-        Ok(Self { server, uid: None, token: Some(digest(&[&random])) })
+        Ok(Self { server, uid: None, token: Some(random_token()?) })
     }
 
     /// Someone may have removed our token from the object, but another token means another owner.

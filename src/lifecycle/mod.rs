@@ -13,7 +13,7 @@ mod resource;
 mod waiting;
 
 pub use adapter::{Adapter, Defaults};
-pub use claim::{Absence, Claim, Server, digest};
+pub use claim::{Absence, Claim, Server, digest, random_token};
 pub use duration::{check_duration, parse_duration};
 pub use ledger::Ledger;
 pub use operation::Operation;

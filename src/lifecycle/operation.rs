@@ -14,8 +14,8 @@ use crate::pulumi::{Call, Reason, Redactor};
 use crate::wait::{Attempts, Source, SourceError, Standing, Wait, spelled};
 
 /// Time for a wait to end in its own words, before the operation is dropped where it stands.
-const GRACE_AFTER_CANCEL: Duration = Duration::from_secs(1);
-const GRACE_AFTER_DEADLINE: Duration = Duration::from_millis(1500);
+const GRACE: Duration = Duration::from_millis(1200);
+const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_STATUS_BYTES: usize = 400;
 const MAX_LINE_BYTES: usize = 1000;
 
@@ -40,9 +40,15 @@ impl Operation {
         &self.waiting.criteria
     }
 
-    pub fn is_cancelled(&self) -> bool {
-        self.call.cancel.is_cancelled()
-    }
+    /// Ends, with the reason, at Ctrl-C or at the limit in `customTimeouts`. A moment is left then to tidy up.
+pub async fn interruption(&self) -> anyhow::Error {
+tokio::select! {
+() = self.call.cancel.cancelled() => anyhow!("cancelled"),
+() = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => {
+anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.timeout.unwrap_or_default()))
+}
+}
+}
 
     /// Stands on an object while it is being created, so that the run after a kill knows its own leftover.
     pub fn creating_mark(&self) -> String {
@@ -55,14 +61,14 @@ impl Operation {
         source: &mut S,
         goal: impl FnMut(&S::Seen) -> Standing,
     ) -> Result<S::Seen> {
-        self.wait_with(self.waiting.stable_for, source, goal).await
+        self.wait_with(self.timeout, self.waiting.stable_for, source, goal).await
     }
 
     pub async fn wait<S: Source>(&self, source: &mut S, goal: impl FnMut(&S::Seen) -> Standing) -> Result<S::Seen> {
-        self.wait_with(Duration::ZERO, source, goal).await
+        self.wait_with(self.timeout, Duration::ZERO, source, goal).await
     }
 
-    /// Repeats a request while its errors are transient.
+    /// Repeats a request while its errors are transient. This is a wait, and `readyTimeout` bounds it.
     pub async fn persist<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
     where
         F: Future<Output = Result<T, SourceError>> + Send,
@@ -70,13 +76,19 @@ impl Operation {
         self.wait(&mut Attempts(attempt), |_| Standing::Met).await
     }
 
-    async fn wait_with<S: Source>(
-        &self,
-        stable_for: Duration,
+    /// The same for a request that is no wait, and that a short `readyTimeout` must not cut off on a busy server.
+pub async fn retry<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
+where F: Future<Output = Result<T, SourceError>> + Send,
+{
+self.wait_with(REQUEST_PATIENCE, Duration::ZERO, &mut Attempts(attempt), |_| Standing::Met).await
+}
+
+async fn wait_with<S: Source>(
+        &self, timeout: Duration, stable_for: Duration,
         source: &mut S,
         goal: impl FnMut(&S::Seen) -> Standing,
     ) -> Result<S::Seen> {
-        let own_deadline = Instant::now() + self.timeout;
+        let own_deadline = Instant::now() + timeout;
         let deadline = self.deadline.map_or(own_deadline, |whole| whole.min(own_deadline));
         let wait = Wait { deadline, stable_for, cancel: &self.call.cancel, progress: &|line| self.status(line) };
         Ok(wait.until(source, goal).await?)
@@ -87,7 +99,11 @@ impl Operation {
         self.call.log.status(&self.redactor.redact(one_line).shortened(MAX_STATUS_BYTES));
     }
 
-    pub fn warn(&self, text: impl Display) {
+    pub fn inform(&self, text: impl Display) {
+self.call.log.inform(&self.reason(text));
+}
+
+pub fn warn(&self, text: impl Display) {
         self.call.log.warn(&self.reason(text));
     }
 
@@ -106,20 +122,17 @@ impl Operation {
 
     /// Runs `work` so that it ends in time and with an answer, whatever it does.
     pub(super) async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let cancelled = async {
-            self.call.cancel.cancelled().await;
-            sleep(GRACE_AFTER_CANCEL).await;
+        let overdue = async {
+            let reason = self.interruption().await;
+            sleep(GRACE).await;
+            reason
         };
-        let overdue = sleep_until(self.deadline.unwrap_or_else(Instant::now) + GRACE_AFTER_DEADLINE);
         tokio::select! {
             result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| {
-                let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                Err(anyhow!("the provider has a bug, please report it: {}", message.unwrap_or("it panicked")))
+                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+                Err(anyhow!("the provider has a bug, please report it: {}", text.unwrap_or("it panicked")))
             }),
-            () = cancelled => Err(anyhow!("cancelled")),
-            () = overdue, if self.deadline.is_some() => {
-                Err(anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.timeout.unwrap_or_default())))
-            }
+            reason = overdue => Err(reason),
         }
     }
 }

@@ -18,6 +18,8 @@ pub trait Resource: Sized + Send + Sync + 'static {
     const IDENTITY: &'static [&'static [&'static str]];
     /// Set if the resource takes `readyConditions` and the other wait inputs.
     const VOCABULARY: Option<Vocabulary> = None;
+/// The inputs that are not repeated among the outputs.
+const INPUTS_ONLY: &'static [&'static str] = &[];
 
     /// Its doc comments, defaults and `x-replaces` marks are the schema's.
     type Inputs: DeserializeOwned + JsonSchema + Send + Sync;
@@ -29,7 +31,12 @@ pub trait Resource: Sized + Send + Sync + 'static {
     /// Finds the mistakes that the declaration of the inputs cannot express. It may mark inputs as secret.
     fn check(&self, inputs: &mut Value) -> Vec<Problem>;
 
-    /// Says why, if nothing would wait with these inputs.
+    /// Whether a plain `pulumi up` is to refresh the resource first.
+fn detects_drift(&self) -> bool {
+false
+}
+
+/// Says why, if nothing would wait with these inputs.
     fn why_nothing_waits(_inputs: &Value) -> Option<&'static str> {
         None
     }
@@ -45,9 +52,9 @@ pub trait Resource: Sized + Send + Sync + 'static {
     }
 
     /// Fills in what is known before acting. `outputs` comes with the inputs, and all else unknown.
-    fn preview(&self, operation: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value);
+    fn preview(&self, operation: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()>;
 
-    /// Where else among the outputs the input at this path appears, so that a secret is marked there too.
+/// Where else among the outputs the input at this path appears, so that a secret is marked there too.
     fn copy_of(_input: &Path) -> Option<Path> {
         None
     }

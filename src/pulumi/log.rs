@@ -1,6 +1,7 @@
 //! Status lines and warnings, sent to the engine in order and without holding up an operation.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
@@ -22,6 +23,8 @@ enum Entry {
 pub struct Log {
     queue: Option<mpsc::UnboundedSender<Entry>>,
     urn: Arc<str>,
+/// Only status lines may be lost, so only other messages are worth holding up an answer for.
+needs_flush: Arc<AtomicBool>,
 }
 
 impl Log {
@@ -38,11 +41,11 @@ impl Log {
                 }
             }
         });
-        Self { queue: Some(queue), urn: Arc::default() }
+        Self { queue: Some(queue), ..Self::default() }
     }
 
     pub(super) fn about(&self, urn: &str) -> Self {
-        Self { queue: self.queue.clone(), urn: urn.into() }
+        Self { queue: self.queue.clone(), urn: urn.into(), ..Self::default() }
     }
 
     /// Stands in the resource's row until the next one.
@@ -50,11 +53,16 @@ impl Log {
         self.send(LogSeverity::Info, line, true);
     }
 
-    pub fn warn(&self, text: &Reason) {
+    pub fn inform(&self, text: &Reason) {
+self.send(LogSeverity::Info, text, false);
+}
+
+pub fn warn(&self, text: &Reason) {
         self.send(LogSeverity::Warning, text, false);
     }
 
     fn send(&self, severity: LogSeverity, text: &Reason, ephemeral: bool) {
+self.needs_flush.fetch_or(!ephemeral, Ordering::Relaxed);
         let message =
             LogRequest { severity: severity.into(), message: text.to_string(), urn: self.urn.to_string(), ephemeral };
         if let Some(queue) = &self.queue {
@@ -65,7 +73,7 @@ impl Log {
     /// Lets what was logged reach the engine before an answer that may end the run.
     pub(super) async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
-        if self.queue.as_ref().is_some_and(|queue| queue.send(Entry::Flush(done)).is_ok()) {
+        if self.needs_flush.load(Ordering::Relaxed) && self.queue.as_ref().is_some_and(|queue| queue.send(Entry::Flush(done)).is_ok()) {
             drop(tokio::time::timeout(PATIENCE, flushed).await);
         }
     }

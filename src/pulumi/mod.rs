@@ -1,5 +1,6 @@
 //! Pulumi's plugin protocol: values, declarations, diffs and the gRPC server. It knows no back end.
 
+pub mod blob;
 mod conform;
 mod diff;
 mod log;
@@ -22,6 +23,7 @@ pub use path::{Path, Segment};
 pub use provider::{Call, Failure, Handler, Handlers, Provider, Stored};
 pub use secrets::{Reason, Redactor};
 pub use server::serve;
+pub use service::SMALL_OUTPUT_BYTES;
 pub use shape::Declaration;
 pub use value::Value;
 

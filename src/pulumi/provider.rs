@@ -34,7 +34,9 @@ pub trait Handler: Send + Sync {
         inputs: Value,
         ignored: Vec<Path>,
     ) -> BoxFuture<'_, Result<Stored, Failure>>;
-    /// Refreshes or imports. Gives nothing if the object is gone.
+    /// Whether the engine is to read the resource at the start of every `up`.
+fn refreshes_before_update(&self) -> bool;
+/// Refreshes or imports. Gives nothing if the object is gone.
     fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>>;
     fn delete(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<(), Reason>>;
 }

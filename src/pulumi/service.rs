@@ -70,7 +70,7 @@ impl<P> Service<P> {
         }
     }
 
-    /// Gives the id, which a preview lacks, and the outputs.
+    /// A preview gives no id.
     async fn create_or_update(
         &self,
         call: Call,
@@ -78,17 +78,17 @@ impl<P> Service<P> {
         inputs: Value,
         ignored: Vec<Path>,
         preview: bool,
-    ) -> Result<(String, Option<Struct>), Status> {
+    ) -> Result<proto::CreateResponse, Status> {
         let (handler, log) = (self.handler(&call.urn)?, call.log.clone());
         let result = if preview {
             handler.preview(&call, old.as_ref(), &inputs).map(|outputs| (String::new(), outputs)).map_err(Failure::from)
         } else {
             handler.converge(call, old, inputs, ignored).await.map(|stored| (stored.id, stored.outputs))
         };
-        if preview || result.is_err() {
-            log.flush().await;
-        }
-        result.map(|(id, outputs)| (id, Some(wire::encode(&outputs)))).map_err(|failure| failed(failure, false))
+        log.flush().await;
+        let refresh_before_update = handler.refreshes_before_update();
+let (id, outputs) = result.map_err(|failure| failed(failure, false, refresh_before_update))?;
+Ok(proto::CreateResponse { id, properties: Some(wire::encode(&outputs)), refresh_before_update })
     }
 }
 
@@ -159,8 +159,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
     async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
         let request = request.into_inner();
         let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.properties)?);
-        let (id, properties) = self.create_or_update(call, None, inputs, Vec::new(), request.preview).await?;
-        Ok(Response::new(proto::CreateResponse { id, properties }))
+        self.create_or_update(call, None, inputs, Vec::new(), request.preview).await.map(Response::new)
     }
 
     async fn update(&self, request: Request<proto::UpdateRequest>) -> Reply<proto::UpdateResponse> {
@@ -168,18 +167,21 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.news)?);
         let old = stored(request.id, request.old_inputs, request.olds)?;
         let ignored = paths(&request.ignore_changes);
-        let (_, properties) = self.create_or_update(call, Some(old), inputs, ignored, request.preview).await?;
-        Ok(Response::new(proto::UpdateResponse { properties }))
+        let proto::CreateResponse { properties, refresh_before_update, .. } = self.create_or_update(call, Some(old), inputs, ignored, request.preview).await?;
+        Ok(Response::new(proto::UpdateResponse { properties, refresh_before_update }))
     }
 
     async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {
         let request = request.into_inner();
         let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
-        let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
-        let response = found.map_err(|failure| failed(failure, true))?.map(|found| proto::ReadResponse {
+        let (log, refresh_before_update) = (call.log.clone(), handler.refreshes_before_update());
+let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
+log.flush().await;
+        let response = found.map_err(|failure| failed(failure, true, refresh_before_update))?.map(|found| proto::ReadResponse {
             id: found.id,
             properties: Some(wire::encode(&found.outputs)),
             inputs: Some(wire::encode(&found.inputs)),
+refresh_before_update,
         });
         Ok(Response::new(response.unwrap_or_default()))
     }
@@ -264,8 +266,10 @@ fn refused(reason: Reason) -> Status {
 /// An unfinished operation travels in a header, which the engine's gRPC library is about to limit to 8 KiB.
 /// A larger one loses the resource. This is what fits after base64 and the other headers.
 const MAX_DETAIL_BYTES: usize = 5000;
+/// An output of no more than this always travels.
+pub const SMALL_OUTPUT_BYTES: usize = 512;
 
-fn failed(failure: Failure, with_inputs: bool) -> Status {
+fn failed(failure: Failure, with_inputs: bool, refresh_before_update: bool) -> Status {
     let (Stored { id, inputs, outputs }, reason) = match failure {
         Failure::Clean(reason) => return refused(reason),
         Failure::Unfinished { resource, reason } => (*resource, reason),
@@ -275,6 +279,7 @@ fn failed(failure: Failure, with_inputs: bool) -> Status {
         properties: Some(wire::encode(&outputs)),
         reasons: vec![reason.to_string()],
         inputs: with_inputs.then(|| wire::encode(&inputs)),
+refresh_before_update,
     };
     while detail.encoded_len() > MAX_DETAIL_BYTES && shed_largest_part(&mut detail) {}
 
@@ -291,7 +296,7 @@ fn shed_largest_part(detail: &mut proto::ErrorResourceInitFailed) -> bool {
         return true;
     }
     let outputs = &mut detail.properties.get_or_insert_default().fields;
-    let public = outputs.iter().filter(|(key, _)| !key.starts_with("__"));
+    let public = outputs.iter().filter(|(key, output)| !key.starts_with("__") && output.encoded_len() > SMALL_OUTPUT_BYTES);
     let largest = public.max_by_key(|(_, output)| output.encoded_len()).map(|(key, _)| key.clone());
     largest.is_some_and(|key| outputs.remove(&key).is_some())
 }

@@ -1,6 +1,6 @@
 //! What a Rust type declares about its properties, read from its schemars schema.
 //!
-//! A field adds what JSON Schema lacks with `#[schemars(extend(..))]`: `x-replaces`, `x-secret` and
+//! A field adds what JSON Schema lacks with `#[schemars(extend(..))]`: `x-replaces`, `x-secret`, `x-blob` and
 //! `x-csharp-name`. A nested struct is renamed to its Pulumi token. A type that Pulumi cannot express is a
 //! mistake in our code and panics, which the test of the committed schema catches.
 
@@ -23,7 +23,9 @@ pub enum Shape {
     /// One of these words. It is plain text in the SDKs, where an enum would cost an import for each.
     Choice(Vec<String>),
     Any,
-    List(Box<Shape>),
+Asset,
+Archive,
+List(Box<Shape>),
     Map(Box<Shape>),
     /// A record among the declaration's `types`.
     Named(String),
@@ -77,7 +79,17 @@ impl Declaration {
         outputs
     }
 
-    pub fn has(&self, key: &str) -> bool {
+    pub fn without(mut self, keys: &[&str]) -> Self {
+self.root.properties.retain(|key, _| !keys.contains(&key.as_str()));
+self
+}
+
+pub fn requiring(mut self, key: &str) -> Self {
+self.root.properties.entry(key.to_owned()).and_modify(|property| property.required = true);
+self
+}
+
+pub fn has(&self, key: &str) -> bool {
         self.root.properties.contains_key(key)
     }
 
@@ -141,7 +153,12 @@ fn shape(schema: &Json) -> Shape {
     {
         return shape(inner);
     }
-    if let Some(words) = schema["enum"].as_array() {
+    match schema["x-blob"].as_str() {
+Some("asset") => return Shape::Asset,
+Some(_) => return Shape::Archive,
+None => {}
+}
+if let Some(words) = schema["enum"].as_array() {
         return Shape::Choice(words.iter().filter_map(Json::as_str).map(str::to_owned).collect());
     }
     let type_name = match &schema["type"] {

@@ -90,7 +90,7 @@ impl Resource for CustomResource {
         Ok(())
     }
 
-    fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) {
+    fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
         let known = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
         let stays =
             old.filter(|old| self.0.target().is_ok_and(|now| now.server.endpoint == old.state.claim.server.endpoint));
@@ -101,8 +101,8 @@ impl Resource for CustomResource {
             outputs.set(&Path::of(&["metadata", "namespace"]), namespace);
         }
         if inputs.text_at(&["kind"]).is_some_and(|kind| kind != "Secret") {
-            outputs.remove(&Path::of(&["secretData"]));
-        }
+            outputs.remove(&Path::of(&["secretData"])); }
+Ok(())
     }
 
     fn copy_of(input: &Path) -> Option<Path> {

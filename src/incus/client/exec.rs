@@ -1,0 +1,217 @@
+//! Runs a command in a guest, streaming its output, and ends it with all its children if it has to stop.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::{SinkExt, StreamExt};
+use http::Method;
+use serde_json::{Value as Json, json};
+use tokio_tungstenite::tungstenite::Message;
+
+use super::transport::Socket;
+use super::{Incus, Url, has_ended};
+use crate::lifecycle::random_token;
+
+const KEPT_BYTES: usize = 64 * 1024;
+const STDIN_FRAME_BYTES: usize = 64 * 1024;
+const TIME_TO_KILL: Duration = Duration::from_secs(5);
+
+/// Every process of a command inherits this variable, by which they can be found again.
+const TAG: &str = "PULUMI_READY_RUN";
+
+/// Incus signals only the one process, which leads no group. This finds the others by the tag in `$1`, or by
+/// their parent, and stops each at once so that it can start no more.
+const KILL_SCRIPT: &str = r#"
+doomed=' '
+while :; do
+    before=$doomed
+    tagged=" $(grep -l "$1" /proc/[0-9]*/environ 2>/dev/null) "
+    for folder in /proc/[0-9]*; do
+        pid=${folder#/proc/}
+        case $doomed in *" $pid "*) continue ;; esac
+        read -r stat 2>/dev/null <"$folder/stat" || continue
+        parent=${stat##*) ? }
+        parent=${parent%% *}
+        case $tagged$doomed in *"$folder/environ"* | *" $parent "*)
+            kill -STOP "$pid"
+            doomed="$doomed$pid " ;;
+        esac
+    done
+    [ "$doomed" = "$before" ] && break
+done
+kill -KILL $doomed
+"#;
+
+#[derive(Clone, Default)]
+pub struct Command {
+    pub arguments: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub stdin: String,
+    pub cwd: Option<String>,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl Command {
+    pub fn of(arguments: &[impl ToString]) -> Self {
+        Self { arguments: arguments.iter().map(ToString::to_string).collect(), ..Self::default() }
+    }
+}
+
+/// The end of a stream of output.
+#[derive(Default)]
+pub struct Tail {
+    bytes: VecDeque<u8>,
+    pub truncated: bool,
+}
+
+impl Tail {
+    fn push(&mut self, more: &[u8]) {
+        self.bytes.extend(more);
+        let excess = self.bytes.len().saturating_sub(KEPT_BYTES);
+        self.truncated |= excess > 0;
+        self.bytes.drain(..excess);
+    }
+
+    pub fn text(&self) -> String {
+        let is_rest_of_a_letter = |byte: &u8| self.truncated && byte & 0xc0 == 0x80;
+        String::from_utf8_lossy(&self.bytes.iter().copied().skip_while(is_rest_of_a_letter).collect::<Vec<_>>()).into_owned()
+    }
+
+    /// The last lines that are not blank, oldest first.
+    pub fn last_lines(&self, count: usize) -> Vec<String> {
+        let text = self.text();
+        let lines = text.rsplit(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty());
+        lines.take(count).map(str::to_owned).collect::<Vec<_>>().into_iter().rev().collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Output {
+    pub stdout: Tail,
+    pub stderr: Tail,
+    /// Both, in the order in which they came.
+    pub mixed: Tail,
+}
+
+pub struct Exit<Why> {
+    /// The exit code, or why the command was stopped.
+    pub code: Result<i64, Why>,
+    pub output: Output,
+}
+
+struct Session {
+    id: String,
+    stdin: Socket,
+    stdout: Socket,
+    stderr: Socket,
+    /// The server kills the command when this closes, so dropping a run leaves no command behind.
+    _control: Socket,
+}
+
+impl Incus {
+    /// `instance` is the instance's URL. `on_output` is called as more comes.
+    pub(in crate::incus) async fn exec<Why>(
+        &self,
+        instance: &Url,
+        command: &Command,
+        stop: impl Future<Output = Why>,
+        on_output: &(dyn Fn(&Tail) + Sync),
+    ) -> Result<Exit<Why>> {
+        let tag = random_token()?;
+        let mut session = self.start(instance, command, Some(&tag)).await?;
+        let output = Mutex::new(Output::default());
+        let code = tokio::select! {
+            code = self.follow(&mut session, &command.stdin, &output, on_output) => Ok(code?),
+            why = stop => Err(why),
+        };
+        if code.is_err() {
+            // A guest without a shell loses only the command itself, when the session is dropped.
+            drop(tokio::time::timeout(TIME_TO_KILL, self.kill(instance, &tag)).await);
+        }
+        Ok(Exit { code, output: output.into_inner().unwrap_or_else(PoisonError::into_inner) })
+    }
+
+    async fn kill(&self, instance: &Url, tag: &str) -> Result<i64> {
+        let killer = Command::of(&["/bin/sh", "-c", KILL_SCRIPT, "kill", &format!("{TAG}={tag}")]);
+        self.follow(&mut self.start(instance, &killer, None).await?, "", &Mutex::default(), &|_| {}).await
+    }
+
+    async fn start(&self, instance: &Url, command: &Command, tag: Option<&str>) -> Result<Session> {
+        let mut environment = command.environment.clone();
+        environment.extend(tag.map(|tag| (TAG.to_owned(), tag.to_owned())));
+        let request = json!({
+            "command": command.arguments,
+            "environment": environment,
+            "cwd": command.cwd,
+            "user": command.uid,
+            "group": command.gid,
+            "wait-for-websocket": true,
+        });
+        let reply = self.request(Method::POST, &instance.child("exec"), Some(&request), None).await?;
+        let id = reply.operation.context("Incus started no operation for the command")?;
+        let connect = async |name: &str| {
+            let secret = reply.metadata["metadata"]["fds"][name].as_str();
+            self.websocket(&Url::to(&["operations", &id, "websocket"]).with("secret", secret)).await
+        };
+        // The command starts once the other three are there, and a short one would be over before this.
+        let control = connect("control").await?;
+        let (stdin, stdout, stderr) = tokio::try_join!(connect("0"), connect("1"), connect("2"))?;
+        Ok(Session { id, stdin, stdout, stderr, _control: control })
+    }
+
+    async fn follow(&self, session: &mut Session, input: &str, output: &Mutex<Output>, on_output: &(dyn Fn(&Tail) + Sync)) -> Result<i64> {
+        let Session { id, stdin, stdout, stderr, _control: control } = session;
+        let feed = async {
+            let frames = input.as_bytes().chunks(STDIN_FRAME_BYTES).map(|chunk| Message::binary(chunk.to_vec()));
+            // An empty text frame is the end of a stream. A command may well exit without reading to there.
+            drop(stdin.send_all(&mut futures::stream::iter(frames.chain([Message::text("")]).map(Ok))).await);
+            tokio::join!(answer_pings(stdin), answer_pings(control));
+            std::future::pending().await
+        };
+        let collect = async |socket: &mut Socket, pick: fn(&mut Output) -> &mut Tail| {
+            while let Some(Ok(message)) = socket.next().await {
+                match message {
+                    Message::Binary(data) => {
+                        let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+                        pick(&mut output).push(&data);
+                        output.mixed.push(&data);
+                        on_output(&output.mixed);
+                    }
+                    Message::Text(_) | Message::Close(_) => return true,
+                    _ => {}
+                }
+            }
+            false
+        };
+        let run = async {
+            let ended = tokio::join!(collect(stdout, |all| &mut all.stdout), collect(stderr, |all| &mut all.stderr));
+            let code = self.exit_code(id, ended == (true, true)).await?;
+            anyhow::ensure!(ended == (true, true), "the connection to Incus broke while the command ran");
+            Ok(code)
+        };
+        tokio::select! {
+            code = run => code,
+            never = feed => never,
+        }
+    }
+
+    /// Exit codes 126 and 127 fail the operation, and are there all the same.
+    async fn exit_code(&self, id: &str, may_wait: bool) -> Result<i64> {
+        loop {
+            let seen: Json = self.look_at_operation(id).await?.context("Incus has lost track of the command")?;
+            match (has_ended(&seen), seen["metadata"]["return"].as_i64()) {
+                (true, Some(code)) if code >= 0 => return Ok(code),
+                (true, _) => bail!("Incus says: {}", seen["err"].as_str().unwrap_or_default()),
+                (false, _) if may_wait => {}
+                (false, _) => bail!("the connection to Incus broke while the command ran"),
+            }
+        }
+    }
+}
+
+async fn answer_pings(socket: &mut Socket) {
+    while let Some(Ok(_)) = socket.next().await {}
+}

@@ -1,0 +1,175 @@
+//! Byte streams to the server, on which both HTTP and websockets run.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::future::BoxFuture;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_tungstenite::WebSocketStream;
+
+use super::{ApiError, Body, Incus, Url, error};
+use crate::incus::settings::{Address, Target};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
+
+impl Connection for Box<dyn Io> {
+    fn connected(&self) -> Connected {
+        Connected::new()
+    }
+}
+
+pub type Socket = WebSocketStream<Box<dyn Io>>;
+
+pub struct Transport {
+    pub http: Client<Dialer, Body>,
+    dialer: Dialer,
+}
+
+#[derive(Clone)]
+pub struct Dialer {
+    address: Address,
+    tls: Option<TlsConnector>,
+}
+
+impl Transport {
+    pub fn to(target: &Target) -> Result<Self> {
+        let tls = matches!(target.address, Address::Https { .. }).then(|| tls_config(target)).transpose()?;
+        let dialer = Dialer { address: target.address.clone(), tls: tls.map(|config| Arc::new(config).into()) };
+        Ok(Self { http: Client::builder(TokioExecutor::new()).build(dialer.clone()), dialer })
+    }
+
+    pub fn authority(&self) -> String {
+        match &self.dialer.address {
+            Address::Unix(_) => "incus".to_owned(),
+            Address::Https { host, port } => format!("{host}:{port}"),
+        }
+    }
+}
+
+impl Incus {
+    pub(super) async fn websocket(&self, url: &Url) -> Result<Socket, ApiError> {
+        let transport = &self.link()?.1;
+        let open = async {
+            let stream = transport.dialer.clone().dial().await.map_err(|error| self.broken(error.to_string(), false))?;
+            let opened = tokio_tungstenite::client_async(format!("ws://{}{url}", transport.authority()), stream).await;
+            opened.map(|(socket, _)| socket).map_err(|error| self.broken(error::root_cause(&error), true))
+        };
+        self.in_time(open).await
+    }
+}
+
+impl Dialer {
+    async fn dial(self) -> io::Result<Box<dyn Io>> {
+        match (self.address, self.tls) {
+            #[cfg(unix)]
+            (Address::Unix(path), _) => Ok(Box::new(tokio::net::UnixStream::connect(path).await?)),
+            (Address::Https { host, port }, Some(tls)) => {
+                let host = host.trim_matches(['[', ']']).to_owned();
+                let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect((host.as_str(), port))).await??;
+                stream.set_nodelay(true)?;
+                Ok(Box::new(tls.connect(ServerName::try_from(host).map_err(io::Error::other)?, stream).await?))
+            }
+            _ => Err(io::Error::other("this system has no local sockets; use an https address")),
+        }
+    }
+}
+
+impl tower::Service<http::Uri> for Dialer {
+    type Response = TokioIo<Box<dyn Io>>;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut std::task::Context<'_>) -> std::task::Poll<io::Result<()>> {
+        std::task::Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: http::Uri) -> Self::Future {
+        let dialer = self.clone();
+        Box::pin(async { dialer.dial().await.map(TokioIo::new) })
+    }
+}
+
+fn tls_config(target: &Target) -> Result<ClientConfig> {
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let algorithms = crypto.signature_verification_algorithms;
+    let builder = ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?;
+    let builder = match &target.server_certificate {
+        Some(pem) => {
+            let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).context("the Incus server certificate is not PEM")?;
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Pin { certificate, algorithms }))
+        }
+        None => builder.with_platform_verifier()?,
+    };
+    let Some((certificate, key)) = &target.client_identity else { return Ok(builder.with_no_client_auth()) };
+    if key.contains("ENCRYPTED") || key.contains("OPENSSH") {
+        bail!("the Incus client key has a password; give it without one in incusClientKey");
+    }
+    let chain = CertificateDer::pem_slice_iter(certificate.as_bytes()).collect::<Result<_, _>>();
+    // The parser's own error may quote the key.
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| anyhow!("the Incus client key is not PEM"))?;
+    let config = builder.with_client_auth_cert(chain.context("the Incus client certificate is not PEM")?, key);
+    config.context("the Incus client certificate and key cannot be used")
+}
+
+/// Accepts one certificate and no other. Incus's own is self-signed and does not name the address we dial.
+#[derive(Debug)]
+struct Pin {
+    certificate: CertificateDer<'static>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Pin {
+    fn verify_server_cert(
+        &self,
+        shown: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        if *shown == self.certificate {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(rustls::Error::General("the server's certificate is not the one that is pinned for it".to_owned()))
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

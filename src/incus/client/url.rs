@@ -1,0 +1,36 @@
+//! URLs of the API. Every part is encoded, so users' text stays text.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+#[derive(Clone, Debug)]
+pub struct Url {
+    path: String,
+    query: Vec<String>,
+}
+
+impl Url {
+    pub fn to(segments: &[&str]) -> Self {
+        segments.iter().fold(Self { path: "/1.0".to_owned(), query: Vec::new() }, |url, segment| url.child(segment))
+    }
+
+    pub fn child(&self, segment: &str) -> Self {
+        Self { path: format!("{}/{}", self.path, utf8_percent_encode(segment, RESERVED)), query: self.query.clone() }
+    }
+
+    /// Leaves out a parameter that is `None`.
+    pub fn with<'a>(mut self, key: &str, value: impl Into<Option<&'a str>>) -> Self {
+        self.query.extend(value.into().map(|value| format!("{key}={}", utf8_percent_encode(value, RESERVED))));
+        self
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.path)?;
+        if self.query.is_empty() { Ok(()) } else { write!(out, "?{}", self.query.join("&")) }
+    }
+}

@@ -1,0 +1,13 @@
+//! The Incus back end.
+
+mod client;
+mod instance;
+mod ownership;
+mod settings;
+mod shared_keys;
+mod simple;
+
+pub use client::Incus;
+pub use instance::{Instance, VOCABULARY, snapshot_of};
+pub use settings::Settings;
+pub use simple::{Network, NetworkForward, Profile, Project, Simple, StoragePool, StorageVolume};

@@ -1,0 +1,306 @@
+//! The Incus resources that are only a document: one mechanism, and in `kinds` what tells them apart.
+
+mod kinds;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use http::{Method, StatusCode};
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+pub use self::kinds::{Network, NetworkForward, Profile, Project, StoragePool, StorageVolume};
+use super::Incus;
+use super::client::Url;
+use super::ownership::{self, CREATING_KEY, TOKEN_KEY};
+use super::shared_keys::{self, Owned, snake_case};
+use crate::lifecycle::{Claim, Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
+use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
+
+/// Implemented by the struct that declares a kind's inputs.
+pub trait Kind: JsonSchema + Send + Sync + 'static {
+    const TOKEN: &'static str;
+    const NOUN: &'static str;
+    /// The inputs that make up its id after the project. The last is its own name.
+    const PLACE: &'static [&'static str];
+    /// None if it is not auto-named.
+    const LONGEST_NAME: Option<usize> = Some(63);
+    /// The inputs that only a create can set.
+    const FIXED: &'static [&'static str] = &[];
+    const IN_PROJECT: bool = true;
+    const HOLDS_DATA: bool = false;
+
+    /// [`InProject`], or [`Global`].
+    type Outputs: Serialize + JsonSchema + From<Option<String>> + Send;
+
+    /// `place` holds the values of [`Self::PLACE`].
+    fn collection(place: &[String]) -> Url;
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct InProject {
+    /// The project that it is in.
+    project: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Global {}
+
+impl From<Option<String>> for InProject {
+    fn from(project: Option<String>) -> Self {
+        Self { project: project.unwrap_or_default() }
+    }
+}
+
+impl From<Option<String>> for Global {
+    fn from(_: Option<String>) -> Self {
+        Self {}
+    }
+}
+
+/// The inputs are used as they come, so `K` only lends its schema.
+pub struct Declared<K>(PhantomData<K>);
+
+impl<'de, K> Deserialize<'de> for Declared<K> {
+    fn deserialize<D: serde::Deserializer<'de>>(inputs: D) -> Result<Self, D::Error> {
+        IgnoredAny::deserialize(inputs).map(|_| Self(PhantomData))
+    }
+}
+
+impl<K: JsonSchema> JsonSchema for Declared<K> {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        K::schema_name()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        K::json_schema(generator)
+    }
+}
+
+pub struct Simple<K>(Arc<Incus>, PhantomData<K>);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct State {
+    project: Option<String>,
+    place: Vec<String>,
+    /// These objects have no uid. For one that was imported without a token, its name stands in.
+    claim: Claim,
+    owned: Owned,
+    target: Option<String>,
+    confirmed: bool,
+}
+
+impl State {
+    fn id(&self) -> String {
+        self.project.iter().chain(&self.place).cloned().collect::<Vec<_>>().join("/")
+    }
+
+    fn name(&self) -> &str {
+        self.place.last().map_or("", String::as_str)
+    }
+
+    fn covers(&self, live: &Json) -> bool {
+        self.claim.covers(Some(self.name()), ownership::token(live))
+    }
+}
+
+impl<K: Kind> Simple<K> {
+    pub fn new(incus: &Arc<Incus>) -> Self {
+        Self(Arc::clone(incus), PhantomData)
+    }
+
+    fn collection(state: &State) -> Url {
+        K::collection(&state.place).with("project", state.project.as_deref()).with("target", state.target.as_deref())
+    }
+
+    fn url(state: &State) -> Url {
+        Self::collection(state).child(state.name())
+    }
+
+    fn subject(state: &State) -> String {
+        format!("the {} {}", K::NOUN, state.name())
+    }
+
+    async fn read(&self, operation: &Operation, state: &State) -> Result<Option<Json>> {
+        Ok(self.0.read(operation, &Self::url(state)).await?.map(|reply| reply.metadata))
+    }
+
+    fn project(&self, named: Option<&str>) -> Result<Option<String>> {
+        let project = || named.map_or_else(|| Ok(self.0.target()?.project.clone()), |named| Ok(named.to_owned()));
+        K::IN_PROJECT.then(project).transpose()
+    }
+
+    async fn create(&self, operation: &Operation, inputs: &Value, state: &State, ledger: &Ledger<Self>) -> Result<()> {
+        let mut document = shared_keys::merged(&json!({}), inputs, &Owned::default());
+        for key in K::FIXED.iter().chain(K::PLACE.last()) {
+            document[snake_case(key)] = inputs.field(key).map(Value::to_json).unwrap_or_default();
+        }
+        document["config"][TOKEN_KEY] = json!(state.claim.token);
+        document["config"][CREATING_KEY] = operation.creating_mark().into();
+
+        let receipt = ledger.record(state.id(), state);
+        let created = self.0.perform(operation, Method::POST, &Self::collection(state), &document, "creating").await;
+        // Most refusals come as 500, which does not say whether something was made.
+        if created.as_ref().is_err_and(|error| !ownership::is_unreachable(error))
+            && !self.read(operation, state).await?.is_some_and(|live| state.covers(&live))
+        {
+            ledger.retract(receipt);
+        }
+        created.with_context(|| format!("cannot create {}", Self::subject(state)))
+    }
+}
+
+impl<K: Kind> Resource for Simple<K> {
+    const TOKEN: &'static str = K::TOKEN;
+    const NAME: Option<(&'static [&'static str], NameRules)> = match K::LONGEST_NAME {
+        Some(max_length) => Some((&["name"], NameRules { max_length, lowercase: false })),
+        None => None,
+    };
+    /// Not the project: one that lacks a feature shares the default project's objects.
+    const IDENTITY: &'static [&'static [&'static str]] = &[&["name"], &["listenAddress"], &["pool"]];
+
+    type Inputs = Declared<K>;
+    type Outputs = K::Outputs;
+    type State = State;
+
+    fn check(&self, inputs: &mut Value) -> Vec<Problem> {
+        let mut problems = shared_keys::check(inputs);
+        for key in K::PLACE.iter().chain(&["project"]) {
+            let fault = match inputs.text_at(&[key]) {
+                Some("" | "." | "..") => "must not be empty, \".\" or \"..\"".to_owned(),
+                Some(name) if name.contains('/') => "must not contain \"/\"".to_owned(),
+                Some(name) if *key == "name" && K::LONGEST_NAME.is_some_and(|longest| longest < 63 && name.len() > longest) => {
+                    format!("may have at most {} characters", K::LONGEST_NAME.unwrap_or_default())
+                }
+                _ => continue,
+            };
+            problems.push(Problem::new(Path::of(&[key]), fault));
+        }
+        problems
+    }
+
+    fn needs_replacing(input: &Path, new: Option<&Value>, old: &Prior<Self>) -> bool {
+        match (input.root(), new.and_then(Value::as_text)) {
+            (_, None) => false,
+            (Some("project"), new) => new != old.state.project.as_deref(),
+            (Some("target"), _) => old.inputs.get(input).is_some() || old.state.claim.uid.is_none(),
+            _ => true,
+        }
+    }
+
+    fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
+        if let Some(input) = diff.replacing.first().filter(|_| K::HOLDS_DATA) {
+            bail!(
+                "{input}: changing it would replace {} and lose its data. Change it back; or declare a new one, move \
+                 the data, and remove this one",
+                Self::subject(&old.state)
+            );
+        }
+        self.0.plan_move(&old.state.claim.server, diff);
+        Ok(())
+    }
+
+    fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
+        if let Some(project) = old.and_then(|old| old.state.project.as_deref()).filter(|_| inputs.field("project").is_none()) {
+            outputs.set(&Path::of(&["project"]), project.into());
+        }
+        Ok(())
+    }
+
+    async fn converge(&self, operation: &Operation, want: &Want<Self>, ledger: &Ledger<Self>) -> Result<K::Outputs> {
+        let (inputs, old) = (&want.marked, want.old.as_ref());
+        let server = self.0.server(operation).await?;
+        let mut state = State {
+            project: self.project(inputs.text_at(&["project"]).or(old.and_then(|old| old.state.project.as_deref())))?,
+            place: K::PLACE.iter().map(|key| inputs.text_at(&[key]).unwrap_or_default().to_owned()).collect(),
+            claim: Claim::new(server.clone())?,
+            owned: Owned::by(inputs),
+            target: inputs.text_at(&["target"]).map(str::to_owned),
+            confirmed: false,
+        };
+        let (subject, live) = (Self::subject(&state), self.read(operation, &state).await?);
+        match old {
+            Some(old) if live.as_ref().is_some_and(|live| old.state.covers(live)) => {
+                old.state.owned.warn_of_kept_keys(operation, &old.inputs, inputs);
+                state.claim = Claim { server, ..old.state.claim.clone() };
+                state.owned = state.owned.and(&old.state.owned);
+            }
+            _ => {
+                if let Some(old) = old {
+                    ownership::allow_making_again(operation, &old.state.claim, &server, &subject, old.state.confirmed)?;
+                }
+                match &live {
+                    Some(live) => ownership::require_leftover(operation, live, &subject, &state.id())?,
+                    None => self.create(operation, inputs, &state, ledger).await?,
+                }
+            }
+        }
+        state.confirmed = true;
+        ledger.record(state.id(), &state);
+
+        // The mark comes off here and not in the background: changing a profile or a network touches the
+        // instances that use it, and those are about to be made.
+        let change = |live: &Json| {
+            let mut document = shared_keys::merged(&shared_keys::without_config_key(live, CREATING_KEY), inputs, &state.owned);
+            if live["config"][CREATING_KEY].is_string() {
+                document["config"][TOKEN_KEY] = json!(state.claim.token);
+            }
+            Ok(document)
+        };
+        self.0.modify(operation, &Self::url(&state), change).await.with_context(|| format!("cannot update {subject}"))?;
+        state.owned = Owned::by(inputs);
+        ledger.record(state.id(), &state);
+        Ok(state.project.into())
+    }
+
+    async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
+        let (mut state, server) = (old.state.clone(), self.0.server(operation).await?);
+        let Some(live) = self.read(operation, &state).await?.filter(|live| state.covers(live)) else {
+            return Ok(ownership::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
+        };
+        state.claim.server = server;
+        let inputs = shared_keys::live_inputs(&old.inputs, &live);
+        Ok(Refreshed::Here(Found { inputs, outputs: state.project.clone().into(), state }))
+    }
+
+    async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {
+        let form = format!("{}{}", if K::IN_PROJECT { "[project/]" } else { "" }, K::PLACE.join("/"));
+        let (project, place) = ownership::parse_id(id, K::PLACE.len(), &form)?;
+        ensure!(K::IN_PROJECT || project.is_none(), "\"{id}\" is not an id; write it as {form}");
+        let mut state = State {
+            project: self.project(project)?,
+            place: place.iter().map(|part| (*part).to_owned()).collect(),
+            claim: Claim { server: self.0.server(operation).await?, uid: place.last().map(|name| (*name).to_owned()), token: None },
+            owned: Owned::default(),
+            target: None,
+            confirmed: true,
+        };
+        let live = self.read(operation, &state).await?.with_context(|| format!("there is no {} {}", K::NOUN, state.id()))?;
+        ensure!(live["managed"] != false, "{} is not managed by Incus", Self::subject(&state));
+        state.claim.token = ownership::token(&live).map(str::to_owned);
+
+        let mut inputs = shared_keys::describing(&live);
+        K::PLACE.iter().zip(place).for_each(|(key, part)| inputs[key] = part.into());
+        K::FIXED.iter().for_each(|key| inputs[key] = live[snake_case(key)].clone());
+        if let Some(project) = project {
+            inputs["project"] = project.into();
+        }
+        Ok(Found { inputs: inputs.into(), outputs: state.project.clone().into(), state })
+    }
+
+    async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
+        let server = self.0.server(operation).await?;
+        if !self.read(operation, state).await?.is_some_and(|live| state.covers(&live)) {
+            return state.claim.require_home(&server).with_context(|| format!("cannot delete {}", Self::subject(state)));
+        }
+        let deleted = match self.0.write(operation, Method::DELETE, &Self::url(state), &json!({}), None).await? {
+            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
+            Err(error) => Err(error.into()),
+            Ok(reply) => self.0.finish(operation, reply, "deleting").await,
+        };
+        deleted.with_context(|| format!("cannot delete {}", Self::subject(state)))
+    }
+}
