@@ -1,9 +1,11 @@
 //! A Pulumi provider that waits until things are really ready. `docs/architecture.md` is the map.
 
+pub mod cli;
 pub mod condition;
 pub mod incus;
 pub mod kubernetes;
 pub mod lifecycle;
+pub mod package;
 pub mod pulumi;
 pub mod wait;
 

@@ -42,7 +42,7 @@ pub(super) enum Form {
         quantifier: Quantifier,
     },
     Probe(Probe),
-AnyOf(Vec<Condition>),
+    AnyOf(Vec<Condition>),
     AllOf(Vec<Condition>),
 }
 
@@ -53,8 +53,8 @@ pub struct Vocabulary {
     pub phases: &'static [&'static str],
     /// Pairs of a phase and one that it implies.
     pub implied_phases: &'static [(&'static str, &'static str)],
-/// The forms that only some back ends have, by their keys.
-pub own_forms: &'static [&'static str],
+    /// The forms that only some back ends have, by their keys.
+    pub own_forms: &'static [&'static str],
 }
 
 impl Vocabulary {
@@ -126,12 +126,12 @@ impl<'a> Compiler<'a> {
             "status" => self.phase(spec.status.as_deref()?, &at),
             "jsonPath" => self.path(spec, &at),
             form @ ("command" | "tcpPort") if !self.vocabulary.own_forms.contains(&form) => {
-self.refuse(format!("{at}.{form}"), "is not a form that this resource has")
-}
-"command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
-"command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
-"tcpPort" => spec.tcp_port.map(Probe::TcpPort).map(Form::Probe),
-"anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
+                self.refuse(format!("{at}.{form}"), "is not a form that this resource has")
+            }
+            "command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
+            "command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
+            "tcpPort" => spec.tcp_port.map(Probe::TcpPort).map(Form::Probe),
+            "anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
             _ => self.group(spec.all_of.as_ref()?, format!("{at}.allOf"), depth).map(Form::AllOf),
         }?;
         Some(Condition { secret: self.source.holds_secret(&at), at, form })
@@ -147,8 +147,8 @@ self.refuse(format!("{at}.{form}"), "is not a form that this resource has")
             ("status", spec.status.is_some() && !has_type),
             ("jsonPath", spec.json_path.is_some()),
             ("command", spec.command.is_some()),
-("tcpPort", spec.tcp_port.is_some()),
-("anyOf", spec.any_of.is_some()),
+            ("tcpPort", spec.tcp_port.is_some()),
+            ("anyOf", spec.any_of.is_some()),
             ("allOf", spec.all_of.is_some()),
         ]);
         let mut path_keys = self.operator_keys(spec, at);

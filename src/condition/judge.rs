@@ -23,15 +23,23 @@ pub struct Snapshot<'a> {
     pub failures_are_stale: bool,
     /// The object's data must not be shown.
     pub confidential: bool,
-/// What the back end found when it ran the probes on this object.
-pub probed: &'a [(Probe, ProbeResult)],
-/// An entry of `status.conditions` that gives this reason will never change.
-pub final_reason: Option<&'a str>,
+    /// What the back end found when it ran the probes on this object.
+    pub probed: &'a [(Probe, ProbeResult)],
+    /// An entry of `status.conditions` that gives this reason will never change.
+    pub final_reason: Option<&'a str>,
 }
 
 impl<'a> Snapshot<'a> {
     pub fn of(object: &'a Json) -> Self {
-        Self { object, generation: None, doubt: None, failures_are_stale: false, confidential: false, probed: &[], final_reason: None }
+        Self {
+            object,
+            generation: None,
+            doubt: None,
+            failures_are_stale: false,
+            confidential: false,
+            probed: &[],
+            final_reason: None,
+        }
     }
 
     fn has_status(&self) -> bool {
@@ -61,8 +69,9 @@ impl Criteria {
 
 /// The result of one test, before freshness is taken into account.
 #[derive(Default)]
-struct Reading { passes: bool,
-never_will: bool,
+struct Reading {
+    passes: bool,
+    never_will: bool,
     seen: String,
     stale: Option<String>,
 }
@@ -81,14 +90,14 @@ impl Condition {
                 is_word(&entry["status"], status) && reason.as_ref().is_none_or(|r| is_word(&entry["reason"], r))
             }),
             Form::Phase(words) => read_phase(snapshot, words),
-Form::Probe(probe) => read_probe(snapshot, probe, self.secret),
+            Form::Probe(probe) => read_probe(snapshot, probe, self.secret),
             Form::Path { path, operator, quantifier } => read_path(snapshot, path, operator, *quantifier, self.secret),
         };
         let doubt = snapshot.doubt.filter(|_| reading.passes).map(str::to_owned);
         match reading.stale.or(doubt) {
             Some(why) => (Outcome::Pending, format!("{}, but {why}", reading.seen)),
             None if reading.passes => (Outcome::Met, reading.seen),
-None => (if reading.never_will { Outcome::Failed } else { Outcome::Pending }, reading.seen),
+            None => (if reading.never_will { Outcome::Failed } else { Outcome::Pending }, reading.seen),
         }
     }
 
@@ -103,8 +112,8 @@ None => (if reading.never_will { Outcome::Failed } else { Outcome::Pending }, re
             Form::Path { path, .. } if self.secret => format!("{path} to pass a test with a [secret] value"),
             Form::Path { path, operator, .. } => format!("{path} {operator}"),
             Form::Probe(_) if self.secret => "a [secret] probe to succeed".to_owned(),
-Form::Probe(probe) => probe.to_string(),
-Form::AnyOf(inner) => format!("({})", joined(inner, " or ")),
+            Form::Probe(probe) => probe.to_string(),
+            Form::AnyOf(inner) => format!("({})", joined(inner, " or ")),
             Form::AllOf(inner) => format!("({})", joined(inner, " and ")),
         }
     }
@@ -138,7 +147,7 @@ fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: i
         .map(|entry| format!("{}{}", text(&entry["status"]).unwrap_or("no status".into()), explanation(entry)));
     Reading {
         passes: quantifier.holds(found.iter().map(|entry| test(entry))),
-never_will: snapshot.final_reason.is_some_and(|reason| found.iter().any(|entry| entry["reason"] == reason)),
+        never_will: snapshot.final_reason.is_some_and(|reason| found.iter().any(|entry| entry["reason"] == reason)),
         seen: if found.is_empty() { absent_entry(snapshot, r#type) } else { listed(described) },
         stale: found.iter().find_map(|entry| snapshot.staleness(Some(entry))),
     }
@@ -162,7 +171,12 @@ fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
         None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
         None => "no status yet".to_owned(),
     };
-    Reading { passes: words.iter().any(|word| is_word(&status["phase"], word)), seen, stale: snapshot.staleness(None), ..Reading::default() }
+    Reading {
+        passes: words.iter().any(|word| is_word(&status["phase"], word)),
+        seen,
+        stale: snapshot.staleness(None),
+        ..Reading::default()
+    }
 }
 
 fn read_path(
@@ -180,7 +194,12 @@ fn read_path(
     let about_status = if reads_status { explanation(&snapshot.object["status"]) } else { String::new() };
     if found.is_empty() {
         let seen = format!("no value{about_status}");
-        return Reading { passes: operator.passes_without_a_value(), seen, stale: snapshot.staleness(None), ..Reading::default() };
+        return Reading {
+            passes: operator.passes_without_a_value(),
+            seen,
+            stale: snapshot.staleness(None),
+            ..Reading::default()
+        };
     }
     let described = found.iter().map(|found| {
         let value = if secret || snapshot.confidential { "[secret]".to_owned() } else { found.value.to_string() };
@@ -190,19 +209,19 @@ fn read_path(
         passes: quantifier.holds(found.iter().map(|found| operator.passes(found.value))),
         seen: listed(described) + &about_status,
         stale: found.iter().find_map(|found| snapshot.staleness(found.entry)),
-..Reading::default()
+        ..Reading::default()
     }
 }
 
 fn read_probe(snapshot: &Snapshot, probe: &Probe, secret: bool) -> Reading {
-match snapshot.probed.iter().find(|(tried, _)| tried == probe) {
-Some((_, ProbeResult { passed, seen, output })) => {
-let output = Some(output).filter(|output| !secret && !output.is_empty());
-let seen = output.map_or_else(|| seen.clone(), |output| format!("{seen} ({output})"));
-Reading { passes: *passed, seen, ..Reading::default() }
-}
-None => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
-}
+    match snapshot.probed.iter().find(|(tried, _)| tried == probe) {
+        Some((_, ProbeResult { passed, seen, output })) => {
+            let output = Some(output).filter(|output| !secret && !output.is_empty());
+            let seen = output.map_or_else(|| seen.clone(), |output| format!("{seen} ({output})"));
+            Reading { passes: *passed, seen, ..Reading::default() }
+        }
+        None => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
+    }
 }
 
 /// The controller's own reason and message, in parentheses.

@@ -46,14 +46,14 @@ pub struct Spec {
     pub quantifier: Option<Quantifier>,
 
     /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and
-/// again, so it should change nothing.
-#[schemars(with = "Option<Vec<String>>")]
-pub command: Option<Vec<Option<String>>>,
-/// Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
-#[schemars(range(min = 1))]
-pub tcp_port: Option<u16>,
+    /// again, so it should change nothing.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub command: Option<Vec<Option<String>>>,
+    /// Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
+    #[schemars(range(min = 1))]
+    pub tcp_port: Option<u16>,
 
-/// Holds when one of these holds.
+    /// Holds when one of these holds.
     #[schemars(with = "Option<Vec<Spec>>")]
     pub any_of: Option<Specs>,
     /// Holds when all of these hold.

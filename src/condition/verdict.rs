@@ -38,7 +38,7 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    pub(super) fn of(conditions: Vec<Finding>) -> Self {
+    pub fn of(conditions: Vec<Finding>) -> Self {
         let has = |outcome| conditions.iter().any(|finding| finding.verdict == outcome);
         let verdict = match (has(Outcome::Failed), has(Outcome::Pending)) {
             (true, _) => Verdict::Failed,

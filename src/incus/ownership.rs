@@ -28,7 +28,13 @@ pub fn require_leftover(operation: &Operation, live: &Json, subject: &str, id: &
 }
 
 /// `existed` tells whether the server ever confirmed the object.
-pub fn allow_making_again(operation: &Operation, claim: &Claim, server: &Server, subject: &str, existed: bool) -> Result<()> {
+pub fn allow_making_again(
+    operation: &Operation,
+    claim: &Claim,
+    server: &Server,
+    subject: &str,
+    existed: bool,
+) -> Result<()> {
     match claim.absence_from(server) {
         Absence::Gone if !existed => {}
         Absence::Gone => operation.warn(format!("{subject} was deleted by someone else, so it is made again")),
@@ -44,7 +50,12 @@ pub fn allow_making_again(operation: &Operation, claim: &Claim, server: &Server,
 
 /// A refresh that does not find the object. On another server it leaves the decision to the next update,
 /// because a refresh runs with the provider's stored configuration, and failing would keep that from changing.
-pub fn not_found<R: Resource>(operation: &Operation, server: &Server, mut state: R::State, claim: fn(&mut R::State) -> &mut Claim) -> Refreshed<R> {
+pub fn not_found<R: Resource>(
+    operation: &Operation,
+    server: &Server,
+    mut state: R::State,
+    claim: fn(&mut R::State) -> &mut Claim,
+) -> Refreshed<R> {
     let claim = claim(&mut state);
     if claim.absence_from(server) == Absence::Gone {
         return Refreshed::Gone;

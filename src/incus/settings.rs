@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::lifecycle::{Server, digest};
+use crate::pulumi::{Path as PropertyPath, Problem, Value};
 
 const DEFAULT_PORT: u16 = 8443;
 const IMAGES_REMOTE: &str = "https://images.linuxcontainers.org";
@@ -87,7 +88,11 @@ impl Settings {
         let (address, own_project) = address.or_user_socket();
         let projects = [self.incus_project.clone(), variable("INCUS_PROJECT"), Some(remote.project), own_project];
         let mut target = Target {
-            project: projects.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or_else(|| "default".to_owned()),
+            project: projects
+                .into_iter()
+                .flatten()
+                .find(|name| !name.is_empty())
+                .unwrap_or_else(|| "default".to_owned()),
             client_identity: None,
             server_certificate: None,
             server: Server::default(),
@@ -109,9 +114,13 @@ impl Settings {
             Address::Unix(path) => format!("unix://{}", path.display()),
             Address::Https { host, port } => format!("https://{host}:{port}"),
         };
-        let chosen_by = [&self.incus_remote, &self.incus_address, &self.incus_config_dir, &self.incus_server_certificate];
+        let chosen_by =
+            [&self.incus_remote, &self.incus_address, &self.incus_config_dir, &self.incus_server_certificate];
         Server {
-            endpoint: digest(&[address.as_bytes(), target.server_certificate.as_deref().unwrap_or_default().as_bytes()]),
+            endpoint: digest(&[
+                address.as_bytes(),
+                target.server_certificate.as_deref().unwrap_or_default().as_bytes(),
+            ]),
             settings: digest(&chosen_by.map(|key| key.as_deref().unwrap_or_default().as_bytes())),
             identity: None,
             address,
@@ -127,23 +136,31 @@ impl Settings {
 
     pub(super) fn remote(&self, name: &str) -> Result<Remote> {
         let own = read_config(&self.config_dir())?.remotes;
-        let images = Remote { addr: IMAGES_REMOTE.into(), protocol: "simplestreams".into(), public: true, ..Remote::default() };
+        let images =
+            Remote { addr: IMAGES_REMOTE.into(), protocol: "simplestreams".into(), public: true, ..Remote::default() };
         let mut remotes = read_config(&global_config_dir())?.remotes.unwrap_or_default();
         remotes.extend(own.unwrap_or_default());
         remotes.entry("images".to_owned()).or_insert(images);
-        remotes.insert("local".to_owned(), Remote { addr: "unix://".to_owned(), ..remotes.get("local").cloned().unwrap_or_default() });
+        remotes.insert(
+            "local".to_owned(),
+            Remote { addr: "unix://".to_owned(), ..remotes.get("local").cloned().unwrap_or_default() },
+        );
         let names = remotes.keys().cloned().collect::<Vec<_>>().join(", ");
         remotes.remove(name).with_context(|| format!("the incus CLI has no remote \"{name}\", only {names}"))
     }
 
     pub(super) fn saved_certificate(&self, remote: &str) -> Option<String> {
-        let read = |folder: PathBuf| std::fs::read_to_string(folder.join("servercerts").join(format!("{remote}.crt"))).ok();
+        let read =
+            |folder: PathBuf| std::fs::read_to_string(folder.join("servercerts").join(format!("{remote}.crt"))).ok();
         read(self.config_dir()).or_else(|| read(global_config_dir()))
     }
 
     fn client_identity(&self, remote: Option<&str>) -> Result<Option<(String, String)>> {
         if let Some((certificate, key)) = self.incus_client_certificate.as_ref().zip(self.incus_client_key.as_ref()) {
-            return Ok(Some((pem(certificate).context("incusClientCertificate")?, pem(key).context("incusClientKey")?)));
+            return Ok(Some((
+                pem(certificate).context("incusClientCertificate")?,
+                pem(key).context("incusClientKey")?,
+            )));
         }
         let folder = self.config_dir();
         let read = |stem: &str, extension| std::fs::read_to_string(folder.join(format!("{stem}.{extension}"))).ok();
@@ -157,7 +174,10 @@ impl Settings {
             return given.into();
         }
         let home = std::env::home_dir().unwrap_or_default();
-        let newer = [home.join("Library/Application Support/incus"), PathBuf::from(variable("APPDATA").unwrap_or_default()).join("incus")];
+        let newer = [
+            home.join("Library/Application Support/incus"),
+            PathBuf::from(variable("APPDATA").unwrap_or_default()).join("incus"),
+        ];
         let in_use = newer.into_iter().find(|folder| folder.is_absolute() && folder.join("config.yml").exists());
         in_use.unwrap_or_else(|| home.join(".config/incus"))
     }
@@ -198,7 +218,11 @@ impl Address {
 fn default_socket() -> PathBuf {
     let running = Some(PathBuf::from("/run/incus/unix.socket")).filter(|socket| socket.exists());
     let in_incus_dir = variable("INCUS_DIR").map(|folder| Path::new(&folder).join("unix.socket"));
-    variable("INCUS_SOCKET").map(PathBuf::from).or(in_incus_dir).or(running).unwrap_or_else(|| "/var/lib/incus/unix.socket".into())
+    variable("INCUS_SOCKET")
+        .map(PathBuf::from)
+        .or(in_incus_dir)
+        .or(running)
+        .unwrap_or_else(|| "/var/lib/incus/unix.socket".into())
 }
 
 fn global_config_dir() -> PathBuf {
@@ -224,4 +248,22 @@ fn pem(path_or_text: &str) -> Result<String> {
         return Ok(path_or_text.to_owned());
     }
     std::fs::read_to_string(path_or_text).context("it is neither PEM text nor a file that can be read")
+}
+
+/// The mistakes that show without reading a file.
+pub fn check_settings(config: &Value) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut refuse = |key, message| problems.push(Problem::new(PropertyPath::of(&[key]), message));
+    if let Some(Err(cause)) = config.text_at(&["incusAddress"]).map(Address::parse) {
+        refuse("incusAddress", cause);
+    }
+    if config.text_at(&["incusAddress"]).and(config.text_at(&["incusRemote"])).is_some() {
+        refuse("incusRemote", "does not go with incusAddress");
+    }
+    match (config.field("incusClientCertificate"), config.field("incusClientKey")) {
+        (Some(_), None) => refuse("incusClientKey", "is required with incusClientCertificate"),
+        (None, Some(_)) => refuse("incusClientCertificate", "is required with incusClientKey"),
+        _ => {}
+    }
+    problems
 }

@@ -44,14 +44,21 @@ impl Owned {
     }
 
     pub fn and(&self, other: &Self) -> Self {
-        Self { config: &self.config | &other.config, devices: &self.devices | &other.devices, fields: &self.fields | &other.fields }
+        Self {
+            config: &self.config | &other.config,
+            devices: &self.devices | &other.devices,
+            fields: &self.fields | &other.fields,
+        }
     }
 
     /// Tells of keys that the program has dropped, but that stay because they came with an import.
     pub fn warn_of_kept_keys(&self, operation: &Operation, old_inputs: &Value, inputs: &Value) {
         let (listed, ours) = (Self::by(old_inputs), self.and(&Self::by(inputs)));
-        let kept: Vec<_> = listed.config.difference(&ours.config).chain(listed.devices.difference(&ours.devices)).cloned().collect();
-        if !kept.is_empty() && !["config", "devices"].iter().any(|map| matches!(old_inputs.field(map), Some(Value::Secret(_)))) {
+        let kept: Vec<_> =
+            listed.config.difference(&ours.config).chain(listed.devices.difference(&ours.devices)).cloned().collect();
+        if !kept.is_empty()
+            && !["config", "devices"].iter().any(|map| matches!(old_inputs.field(map), Some(Value::Secret(_))))
+        {
             operation.warn(format!("left in place, because this stack never set them: {}", kept.join(", ")));
         }
     }
@@ -67,7 +74,8 @@ pub fn check(inputs: &Value) -> Vec<Problem> {
     }
     for (name, device) in inputs.field("devices").into_iter().flat_map(Value::entries) {
         if matches!(device.revealed(), Value::Object(_)) && device.field("type").is_none() {
-            problems.push(Problem::new(Path::of(&["devices", name, "type"]), "is required, such as \"nic\" or \"disk\""));
+            problems
+                .push(Problem::new(Path::of(&["devices", name, "type"]), "is required, such as \"nic\" or \"disk\""));
         }
     }
     problems
@@ -162,7 +170,9 @@ fn as_input(field: &str, live: &Json) -> Json {
 fn without_blanks(value: &Json) -> Json {
     match value {
         Json::Array(items) => items.iter().map(without_blanks).collect(),
-        Json::Object(fields) => Json::Object(fields.clone().into_iter().filter(|(_, field)| field != "" && field != false).collect()),
+        Json::Object(fields) => {
+            Json::Object(fields.clone().into_iter().filter(|(_, field)| field != "" && field != false).collect())
+        }
         other => other.clone(),
     }
 }
@@ -184,13 +194,20 @@ pub fn snake_case(key: &str) -> String {
 fn camel_case(key: &str) -> String {
     let mut words = key.split('_');
     let first = words.next().unwrap_or_default().to_owned();
-    words.filter_map(|word| word.split_at_checked(1)).fold(first, |key, (initial, rest)| key + &initial.to_uppercase() + rest)
+    words
+        .filter_map(|word| word.split_at_checked(1))
+        .fold(first, |key, (initial, rest)| key + &initial.to_uppercase() + rest)
 }
 
 impl Incus {
     /// Writes what `change` makes of the live object, unless that is the same. If someone else writes in between,
     /// it starts again from their version. Tells whether it wrote.
-    pub(super) async fn modify(&self, operation: &Operation, url: &Url, change: impl Fn(&Json) -> Result<Json>) -> Result<bool> {
+    pub(super) async fn modify(
+        &self,
+        operation: &Operation,
+        url: &Url,
+        change: impl Fn(&Json) -> Result<Json>,
+    ) -> Result<bool> {
         for _ in 0..MOST_CONFLICTS {
             let live = self.read(operation, url).await?.context("it was deleted by someone else")?;
             let document = change(&live.metadata)?;

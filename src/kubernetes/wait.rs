@@ -106,7 +106,9 @@ impl Resource for Wait {
         Ok(())
     }
 
-    fn preview(&self, _: &Operation, _: Option<&Prior<Self>>, _: &Value, _: &mut Value) -> Result<()> { Ok(()) }
+    fn preview(&self, _: &Operation, _: Option<&Prior<Self>>, _: &Value, _: &mut Value) -> Result<()> {
+        Ok(())
+    }
 
     fn conceal(_: &State, outputs: &mut Value) {
         object::conceal_secret(outputs, &Path::of(&["object"]));

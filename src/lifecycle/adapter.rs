@@ -95,9 +95,11 @@ impl<R: Resource> Adapter<R> {
     /// If this fails the mark stays, which is harmless while the stack knows the object.
     fn settle_soon(&self, call: &Call, state: R::State) {
         let (resource, run_ended) = (Arc::clone(&self.resource), call.cancel.clone());
+        // Not cancelled with the run, at whose end it may only begin.
+        let operation = Operation::new(Call::default(), Redactor::default(), Waiting::default(), READ_PATIENCE);
         call.background.spawn(async move {
             drop(tokio::time::timeout(SETTLE_AFTER, run_ended.cancelled()).await);
-            drop(resource.settle(&state).await);
+            drop(resource.settle(&operation, &state).await);
         });
     }
 
@@ -206,7 +208,9 @@ impl<R: Resource> Handler for Adapter<R> {
         let (operation, inputs) = self.begin(call, old, inputs)?;
         let old = old.map(private::open::<R>).transpose().map_err(|error| operation.reason(error))?;
         let mut outputs = self.outputs.unknown(&inputs);
-        self.resource.preview(&operation, old.as_ref(), &inputs, &mut outputs).map_err(|error| operation.reason(error))?;
+        self.resource
+            .preview(&operation, old.as_ref(), &inputs, &mut outputs)
+            .map_err(|error| operation.reason(error))?;
         self.outputs.mark_secrets::<R>(&inputs, &mut outputs);
         Ok(outputs)
     }
@@ -225,10 +229,10 @@ impl<R: Resource> Handler for Adapter<R> {
     }
 
     fn refreshes_before_update(&self) -> bool {
-self.resource.detects_drift()
-}
+        self.resource.detects_drift()
+    }
 
-fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
+    fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
         Box::pin(async move {
             let operation = Operation::new(call, self.redactor(None, &old.inputs), Waiting::default(), READ_PATIENCE);
             let work = async {

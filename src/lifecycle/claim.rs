@@ -15,9 +15,9 @@ pub fn digest(parts: &[&[u8]]) -> String {
 }
 
 pub fn random_token() -> Result<String> {
-let mut random = [0; 16];
-getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
-Ok(digest(&[&random]))
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+    Ok(digest(&[&random]))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -41,14 +41,14 @@ impl Operation {
     }
 
     /// Ends, with the reason, at Ctrl-C or at the limit in `customTimeouts`. A moment is left then to tidy up.
-pub async fn interruption(&self) -> anyhow::Error {
-tokio::select! {
-() = self.call.cancel.cancelled() => anyhow!("cancelled"),
-() = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => {
-anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.timeout.unwrap_or_default()))
-}
-}
-}
+    pub async fn interruption(&self) -> anyhow::Error {
+        tokio::select! {
+        () = self.call.cancel.cancelled() => anyhow!("cancelled"),
+        () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => {
+        anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.timeout.unwrap_or_default()))
+        }
+        }
+    }
 
     /// Stands on an object while it is being created, so that the run after a kill knows its own leftover.
     pub fn creating_mark(&self) -> String {
@@ -77,14 +77,17 @@ anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.tim
     }
 
     /// The same for a request that is no wait, and that a short `readyTimeout` must not cut off on a busy server.
-pub async fn retry<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
-where F: Future<Output = Result<T, SourceError>> + Send,
-{
-self.wait_with(REQUEST_PATIENCE, Duration::ZERO, &mut Attempts(attempt), |_| Standing::Met).await
-}
+    pub async fn retry<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
+    where
+        F: Future<Output = Result<T, SourceError>> + Send,
+    {
+        self.wait_with(REQUEST_PATIENCE, Duration::ZERO, &mut Attempts(attempt), |_| Standing::Met).await
+    }
 
-async fn wait_with<S: Source>(
-        &self, timeout: Duration, stable_for: Duration,
+    async fn wait_with<S: Source>(
+        &self,
+        timeout: Duration,
+        stable_for: Duration,
         source: &mut S,
         goal: impl FnMut(&S::Seen) -> Standing,
     ) -> Result<S::Seen> {
@@ -100,10 +103,10 @@ async fn wait_with<S: Source>(
     }
 
     pub fn inform(&self, text: impl Display) {
-self.call.log.inform(&self.reason(text));
-}
+        self.call.log.inform(&self.reason(text));
+    }
 
-pub fn warn(&self, text: impl Display) {
+    pub fn warn(&self, text: impl Display) {
         self.call.log.warn(&self.reason(text));
     }
 

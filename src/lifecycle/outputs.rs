@@ -13,9 +13,9 @@ pub struct Composer {
 impl Composer {
     pub fn of<R: Resource>() -> Self {
         let mut echoed = Declaration::of::<R::Inputs>().without(R::INPUTS_ONLY);
-if let Some(([name], _)) = R::NAME {
-echoed = echoed.requiring(name);
-}
+        if let Some(([name], _)) = R::NAME {
+            echoed = echoed.requiring(name);
+        }
         if R::VOCABULARY.is_some() {
             echoed = echoed.and(Waiting::declaration());
         }
@@ -57,7 +57,7 @@ echoed = echoed.requiring(name);
         R::conceal(state, &mut outputs);
         self.mark_secrets::<R>(inputs, &mut outputs);
         let has_secrets = redactor.knows_secrets() || !outputs.secret_paths().is_empty();
-private::store(&mut outputs, state, unfinished, has_secrets);
+        private::store(&mut outputs, state, unfinished, has_secrets);
         outputs
     }
 

@@ -18,8 +18,8 @@ pub trait Resource: Sized + Send + Sync + 'static {
     const IDENTITY: &'static [&'static [&'static str]];
     /// Set if the resource takes `readyConditions` and the other wait inputs.
     const VOCABULARY: Option<Vocabulary> = None;
-/// The inputs that are not repeated among the outputs.
-const INPUTS_ONLY: &'static [&'static str] = &[];
+    /// The inputs that are not repeated among the outputs.
+    const INPUTS_ONLY: &'static [&'static str] = &[];
 
     /// Its doc comments, defaults and `x-replaces` marks are the schema's.
     type Inputs: DeserializeOwned + JsonSchema + Send + Sync;
@@ -32,11 +32,11 @@ const INPUTS_ONLY: &'static [&'static str] = &[];
     fn check(&self, inputs: &mut Value) -> Vec<Problem>;
 
     /// Whether a plain `pulumi up` is to refresh the resource first.
-fn detects_drift(&self) -> bool {
-false
-}
+    fn detects_drift(&self) -> bool {
+        false
+    }
 
-/// Says why, if nothing would wait with these inputs.
+    /// Says why, if nothing would wait with these inputs.
     fn why_nothing_waits(_inputs: &Value) -> Option<&'static str> {
         None
     }
@@ -52,9 +52,15 @@ false
     }
 
     /// Fills in what is known before acting. `outputs` comes with the inputs, and all else unknown.
-    fn preview(&self, operation: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()>;
+    fn preview(
+        &self,
+        operation: &Operation,
+        old: Option<&Prior<Self>>,
+        inputs: &Value,
+        outputs: &mut Value,
+    ) -> Result<()>;
 
-/// Where else among the outputs the input at this path appears, so that a secret is marked there too.
+    /// Where else among the outputs the input at this path appears, so that a secret is marked there too.
     fn copy_of(_input: &Path) -> Option<Path> {
         None
     }
@@ -71,7 +77,7 @@ false
     ) -> impl Future<Output = Result<Self::Outputs>> + Send;
 
     /// Takes the "creating" mark off, once the engine knows of the object.
-    fn settle(&self, _state: &Self::State) -> impl Future<Output = Result<()>> + Send {
+    fn settle(&self, _operation: &Operation, _state: &Self::State) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
 

@@ -138,7 +138,7 @@ fn scalar(shape: &Shape, value: &Value) -> Option<Value> {
     match (shape, value) {
         (Shape::Bool, Value::Bool(_)) | (Shape::Text, Value::Text(_)) => Some(value.clone()),
         (Shape::Asset, Value::Asset(_)) | (Shape::Archive, Value::Archive(_)) => Some(value.clone()),
-(Shape::Bool, Value::Text(text)) => text.to_lowercase().parse().ok().map(Value::Bool),
+        (Shape::Bool, Value::Text(text)) => text.to_lowercase().parse().ok().map(Value::Bool),
         (Shape::Text, Value::Bool(_) | Value::Number(_)) => Some(Value::Text(value.to_json().to_string())),
         (Shape::Choice(words), Value::Text(word)) if words.contains(word) => Some(value.clone()),
         (Shape::Number, _) => number().map(Value::Number),
@@ -161,8 +161,8 @@ fn mismatch(shape: &Shape, value: &Value) -> String {
         Shape::Text => "text".to_owned(),
         Shape::Choice(words) => format!("\"{}\"", words.join("\" or \"")),
         Shape::Asset => "an asset".to_owned(),
-Shape::Archive => "an archive".to_owned(),
-Shape::List(_) => "a list".to_owned(),
+        Shape::Archive => "an archive".to_owned(),
+        Shape::List(_) => "a list".to_owned(),
         Shape::Map(_) | Shape::Named(_) | Shape::Any => "an object".to_owned(),
     };
     let given = match (shape, value) {

@@ -23,8 +23,8 @@ enum Entry {
 pub struct Log {
     queue: Option<mpsc::UnboundedSender<Entry>>,
     urn: Arc<str>,
-/// Only status lines may be lost, so only other messages are worth holding up an answer for.
-needs_flush: Arc<AtomicBool>,
+    /// Only status lines may be lost, so only other messages are worth holding up an answer for.
+    needs_flush: Arc<AtomicBool>,
 }
 
 impl Log {
@@ -54,15 +54,15 @@ impl Log {
     }
 
     pub fn inform(&self, text: &Reason) {
-self.send(LogSeverity::Info, text, false);
-}
+        self.send(LogSeverity::Info, text, false);
+    }
 
-pub fn warn(&self, text: &Reason) {
+    pub fn warn(&self, text: &Reason) {
         self.send(LogSeverity::Warning, text, false);
     }
 
     fn send(&self, severity: LogSeverity, text: &Reason, ephemeral: bool) {
-self.needs_flush.fetch_or(!ephemeral, Ordering::Relaxed);
+        self.needs_flush.fetch_or(!ephemeral, Ordering::Relaxed);
         let message =
             LogRequest { severity: severity.into(), message: text.to_string(), urn: self.urn.to_string(), ephemeral };
         if let Some(queue) = &self.queue {
@@ -73,7 +73,9 @@ self.needs_flush.fetch_or(!ephemeral, Ordering::Relaxed);
     /// Lets what was logged reach the engine before an answer that may end the run.
     pub(super) async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
-        if self.needs_flush.load(Ordering::Relaxed) && self.queue.as_ref().is_some_and(|queue| queue.send(Entry::Flush(done)).is_ok()) {
+        if self.needs_flush.load(Ordering::Relaxed)
+            && self.queue.as_ref().is_some_and(|queue| queue.send(Entry::Flush(done)).is_ok())
+        {
             drop(tokio::time::timeout(PATIENCE, flushed).await);
         }
     }

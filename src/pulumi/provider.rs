@@ -35,8 +35,8 @@ pub trait Handler: Send + Sync {
         ignored: Vec<Path>,
     ) -> BoxFuture<'_, Result<Stored, Failure>>;
     /// Whether the engine is to read the resource at the start of every `up`.
-fn refreshes_before_update(&self) -> bool;
-/// Refreshes or imports. Gives nothing if the object is gone.
+    fn refreshes_before_update(&self) -> bool;
+    /// Refreshes or imports. Gives nothing if the object is gone.
     fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>>;
     fn delete(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<(), Reason>>;
 }

@@ -76,8 +76,8 @@ fn type_of(shape: &Shape) -> Json {
         Shape::Text | Shape::Choice(_) => json!({"type": "string"}),
         Shape::Any => json!({"$ref": "pulumi.json#/Any"}),
         Shape::Asset => json!({"$ref": "pulumi.json#/Asset"}),
-Shape::Archive => json!({"$ref": "pulumi.json#/Archive"}),
-Shape::List(item) => json!({"type": "array", "items": type_of(item)}),
+        Shape::Archive => json!({"$ref": "pulumi.json#/Archive"}),
+        Shape::List(item) => json!({"type": "array", "items": type_of(item)}),
         Shape::Map(entry) => json!({"type": "object", "additionalProperties": type_of(entry)}),
         Shape::Named(token) => json!({"$ref": format!("#/types/{token}")}),
     }

@@ -87,8 +87,8 @@ impl<P> Service<P> {
         };
         log.flush().await;
         let refresh_before_update = handler.refreshes_before_update();
-let (id, outputs) = result.map_err(|failure| failed(failure, false, refresh_before_update))?;
-Ok(proto::CreateResponse { id, properties: Some(wire::encode(&outputs)), refresh_before_update })
+        let (id, outputs) = result.map_err(|failure| failed(failure, false, refresh_before_update))?;
+        Ok(proto::CreateResponse { id, properties: Some(wire::encode(&outputs)), refresh_before_update })
     }
 }
 
@@ -167,7 +167,8 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.news)?);
         let old = stored(request.id, request.old_inputs, request.olds)?;
         let ignored = paths(&request.ignore_changes);
-        let proto::CreateResponse { properties, refresh_before_update, .. } = self.create_or_update(call, Some(old), inputs, ignored, request.preview).await?;
+        let proto::CreateResponse { properties, refresh_before_update, .. } =
+            self.create_or_update(call, Some(old), inputs, ignored, request.preview).await?;
         Ok(Response::new(proto::UpdateResponse { properties, refresh_before_update }))
     }
 
@@ -175,14 +176,15 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let request = request.into_inner();
         let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
         let (log, refresh_before_update) = (call.log.clone(), handler.refreshes_before_update());
-let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
-log.flush().await;
-        let response = found.map_err(|failure| failed(failure, true, refresh_before_update))?.map(|found| proto::ReadResponse {
-            id: found.id,
-            properties: Some(wire::encode(&found.outputs)),
-            inputs: Some(wire::encode(&found.inputs)),
-refresh_before_update,
-        });
+        let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
+        log.flush().await;
+        let response =
+            found.map_err(|failure| failed(failure, true, refresh_before_update))?.map(|found| proto::ReadResponse {
+                id: found.id,
+                properties: Some(wire::encode(&found.outputs)),
+                inputs: Some(wire::encode(&found.inputs)),
+                refresh_before_update,
+            });
         Ok(Response::new(response.unwrap_or_default()))
     }
 
@@ -279,7 +281,7 @@ fn failed(failure: Failure, with_inputs: bool, refresh_before_update: bool) -> S
         properties: Some(wire::encode(&outputs)),
         reasons: vec![reason.to_string()],
         inputs: with_inputs.then(|| wire::encode(&inputs)),
-refresh_before_update,
+        refresh_before_update,
     };
     while detail.encoded_len() > MAX_DETAIL_BYTES && shed_largest_part(&mut detail) {}
 
@@ -296,7 +298,8 @@ fn shed_largest_part(detail: &mut proto::ErrorResourceInitFailed) -> bool {
         return true;
     }
     let outputs = &mut detail.properties.get_or_insert_default().fields;
-    let public = outputs.iter().filter(|(key, output)| !key.starts_with("__") && output.encoded_len() > SMALL_OUTPUT_BYTES);
+    let public =
+        outputs.iter().filter(|(key, output)| !key.starts_with("__") && output.encoded_len() > SMALL_OUTPUT_BYTES);
     let largest = public.max_by_key(|(_, output)| output.encoded_len()).map(|(key, _)| key.clone());
     largest.is_some_and(|key| outputs.remove(&key).is_some())
 }

@@ -23,9 +23,9 @@ pub enum Shape {
     /// One of these words. It is plain text in the SDKs, where an enum would cost an import for each.
     Choice(Vec<String>),
     Any,
-Asset,
-Archive,
-List(Box<Shape>),
+    Asset,
+    Archive,
+    List(Box<Shape>),
     Map(Box<Shape>),
     /// A record among the declaration's `types`.
     Named(String),
@@ -80,16 +80,16 @@ impl Declaration {
     }
 
     pub fn without(mut self, keys: &[&str]) -> Self {
-self.root.properties.retain(|key, _| !keys.contains(&key.as_str()));
-self
-}
+        self.root.properties.retain(|key, _| !keys.contains(&key.as_str()));
+        self
+    }
 
-pub fn requiring(mut self, key: &str) -> Self {
-self.root.properties.entry(key.to_owned()).and_modify(|property| property.required = true);
-self
-}
+    pub fn requiring(mut self, key: &str) -> Self {
+        self.root.properties.entry(key.to_owned()).and_modify(|property| property.required = true);
+        self
+    }
 
-pub fn has(&self, key: &str) -> bool {
+    pub fn has(&self, key: &str) -> bool {
         self.root.properties.contains_key(key)
     }
 
@@ -154,11 +154,11 @@ fn shape(schema: &Json) -> Shape {
         return shape(inner);
     }
     match schema["x-blob"].as_str() {
-Some("asset") => return Shape::Asset,
-Some(_) => return Shape::Archive,
-None => {}
-}
-if let Some(words) = schema["enum"].as_array() {
+        Some("asset") => return Shape::Asset,
+        Some(_) => return Shape::Archive,
+        None => {}
+    }
+    if let Some(words) = schema["enum"].as_array() {
         return Shape::Choice(words.iter().filter_map(Json::as_str).map(str::to_owned).collect());
     }
     let type_name = match &schema["type"] {

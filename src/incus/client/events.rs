@@ -41,11 +41,13 @@ pub struct Subscription {
 impl Incus {
     pub(in crate::incus) async fn subscribe(&self, project: &str, instance: &str) -> Result<Subscription, ApiError> {
         let mut hubs = self.events.0.lock().await;
-        let open = hubs.get(project).and_then(|(sender, reliable_from)| Some((sender.upgrade()?.subscribe(), *reliable_from)));
+        let open =
+            hubs.get(project).and_then(|(sender, reliable_from)| Some((sender.upgrade()?.subscribe(), *reliable_from)));
         let (receiver, reliable_from) = match open {
             Some(open) => open,
             None => {
-                let socket = self.websocket(&Url::to(&["events"]).with("type", "lifecycle").with("project", project)).await?;
+                let socket =
+                    self.websocket(&Url::to(&["events"]).with("type", "lifecycle").with("project", project)).await?;
                 let ((sender, receiver), reliable_from) = (broadcast::channel(BACKLOG), Instant::now() + DEAF_AT_FIRST);
                 hubs.insert(project.to_owned(), (sender.downgrade(), reliable_from));
                 tokio::spawn(relay(socket, sender));

@@ -1,7 +1,7 @@
 //! Runs a command in a guest, streaming its output, and ends it with all its children if it has to stop.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -77,7 +77,8 @@ impl Tail {
 
     pub fn text(&self) -> String {
         let is_rest_of_a_letter = |byte: &u8| self.truncated && byte & 0xc0 == 0x80;
-        String::from_utf8_lossy(&self.bytes.iter().copied().skip_while(is_rest_of_a_letter).collect::<Vec<_>>()).into_owned()
+        String::from_utf8_lossy(&self.bytes.iter().copied().skip_while(is_rest_of_a_letter).collect::<Vec<_>>())
+            .into_owned()
     }
 
     /// The last lines that are not blank, oldest first.
@@ -96,6 +97,21 @@ pub struct Output {
     pub mixed: Tail,
 }
 
+#[derive(Default)]
+pub struct SharedOutput(Mutex<Output>);
+
+impl SharedOutput {
+    fn lock(&self) -> MutexGuard<'_, Output> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Not a line that is still being written: half a secret would not be recognised.
+    pub fn last_whole_line(&self) -> Option<String> {
+        let text = self.lock().mixed.text();
+        text.rsplit(['\n', '\r']).skip(1).map(str::trim_end).find(|line| !line.is_empty()).map(str::to_owned)
+    }
+}
+
 pub struct Exit<Why> {
     /// The exit code, or why the command was stopped.
     pub code: Result<i64, Why>,
@@ -108,35 +124,34 @@ struct Session {
     stdout: Socket,
     stderr: Socket,
     /// The server kills the command when this closes, so dropping a run leaves no command behind.
-    _control: Socket,
+    control: Socket,
 }
 
 impl Incus {
-    /// `instance` is the instance's URL. `on_output` is called as more comes.
+    /// `instance` is the instance's URL. `output` can be looked at while the command runs.
     pub(in crate::incus) async fn exec<Why>(
         &self,
         instance: &Url,
         command: &Command,
         stop: impl Future<Output = Why>,
-        on_output: &(dyn Fn(&Tail) + Sync),
+        output: &SharedOutput,
     ) -> Result<Exit<Why>> {
         let tag = random_token()?;
         let mut session = self.start(instance, command, Some(&tag)).await?;
-        let output = Mutex::new(Output::default());
         let code = tokio::select! {
-            code = self.follow(&mut session, &command.stdin, &output, on_output) => Ok(code?),
+            code = self.follow(&mut session, &command.stdin, output) => Ok(code?),
             why = stop => Err(why),
         };
         if code.is_err() {
             // A guest without a shell loses only the command itself, when the session is dropped.
             drop(tokio::time::timeout(TIME_TO_KILL, self.kill(instance, &tag)).await);
         }
-        Ok(Exit { code, output: output.into_inner().unwrap_or_else(PoisonError::into_inner) })
+        Ok(Exit { code, output: std::mem::take(&mut output.lock()) })
     }
 
     async fn kill(&self, instance: &Url, tag: &str) -> Result<i64> {
         let killer = Command::of(&["/bin/sh", "-c", KILL_SCRIPT, "kill", &format!("{TAG}={tag}")]);
-        self.follow(&mut self.start(instance, &killer, None).await?, "", &Mutex::default(), &|_| {}).await
+        self.follow(&mut self.start(instance, &killer, None).await?, "", &SharedOutput::default()).await
     }
 
     async fn start(&self, instance: &Url, command: &Command, tag: Option<&str>) -> Result<Session> {
@@ -159,11 +174,11 @@ impl Incus {
         // The command starts once the other three are there, and a short one would be over before this.
         let control = connect("control").await?;
         let (stdin, stdout, stderr) = tokio::try_join!(connect("0"), connect("1"), connect("2"))?;
-        Ok(Session { id, stdin, stdout, stderr, _control: control })
+        Ok(Session { id, stdin, stdout, stderr, control })
     }
 
-    async fn follow(&self, session: &mut Session, input: &str, output: &Mutex<Output>, on_output: &(dyn Fn(&Tail) + Sync)) -> Result<i64> {
-        let Session { id, stdin, stdout, stderr, _control: control } = session;
+    async fn follow(&self, session: &mut Session, input: &str, output: &SharedOutput) -> Result<i64> {
+        let Session { id, stdin, stdout, stderr, control } = session;
         let feed = async {
             let frames = input.as_bytes().chunks(STDIN_FRAME_BYTES).map(|chunk| Message::binary(chunk.to_vec()));
             // An empty text frame is the end of a stream. A command may well exit without reading to there.
@@ -175,10 +190,9 @@ impl Incus {
             while let Some(Ok(message)) = socket.next().await {
                 match message {
                     Message::Binary(data) => {
-                        let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+                        let mut output = output.lock();
                         pick(&mut output).push(&data);
                         output.mixed.push(&data);
-                        on_output(&output.mixed);
                     }
                     Message::Text(_) | Message::Close(_) => return true,
                     _ => {}

@@ -72,16 +72,36 @@ impl Incus {
     }
 
     /// The server applies `access` only to what is new. `content` is a link's target.
-    pub(in crate::incus) async fn make(&self, instance: &Url, path: &str, kind: FileKind, access: Access, content: impl Into<Bytes>) -> Result<(), ApiError> {
+    pub(in crate::incus) async fn make(
+        &self,
+        instance: &Url,
+        path: &str,
+        kind: FileKind,
+        access: Access,
+        content: impl Into<Bytes>,
+    ) -> Result<(), ApiError> {
         self.in_time(self.post_file(instance, path, kind, access, whole(content))).await
     }
 
-    pub(in crate::incus) async fn upload(&self, instance: &Url, path: &str, access: Access, mut chunks: Chunks) -> Result<(), ApiError> {
+    pub(in crate::incus) async fn upload(
+        &self,
+        instance: &Url,
+        path: &str,
+        access: Access,
+        mut chunks: Chunks,
+    ) -> Result<(), ApiError> {
         let frames = futures::stream::poll_fn(move |context| chunks.poll_recv(context).map_ok(Frame::data));
         self.post_file(instance, path, FileKind::File, access, StreamBody::new(frames).boxed_unsync()).await
     }
 
-    async fn post_file(&self, instance: &Url, path: &str, kind: FileKind, access: Access, body: Body) -> Result<(), ApiError> {
+    async fn post_file(
+        &self,
+        instance: &Url,
+        path: &str,
+        kind: FileKind,
+        access: Access,
+        body: Body,
+    ) -> Result<(), ApiError> {
         let kind = match kind {
             FileKind::File => "file",
             FileKind::Directory => "directory",
@@ -89,7 +109,8 @@ impl Incus {
         };
         // Without its leading zero the mode would be read as decimal.
         let request = Request::builder().method(Method::POST).header("X-Incus-mode", format!("0{:03o}", access.mode));
-        let request = request.header("X-Incus-type", kind).header("X-Incus-uid", access.uid).header("X-Incus-gid", access.gid);
+        let request =
+            request.header("X-Incus-type", kind).header("X-Incus-uid", access.uid).header("X-Incus-gid", access.gid);
         self.open_envelope(self.send(request, &url(instance, path), body).await?).await.map(drop)
     }
 }

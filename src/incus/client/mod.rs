@@ -23,8 +23,8 @@ use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 pub use self::error::ApiError;
-pub use self::events::{Event, Subscription};
-pub use self::exec::{Command, Exit, Tail};
+pub use self::events::Subscription;
+pub use self::exec::{Command, Exit, SharedOutput};
 pub use self::files::{Access, FileKind};
 pub use self::operations::has_ended;
 use self::transport::Transport;
@@ -87,11 +87,14 @@ impl Incus {
             let about = self.get(&Url::to(&[])).await?.metadata;
             if about["auth"] != "trusted" {
                 let advice = "add it there with `incus config trust add-certificate`, or set incusClientCertificate";
-                return Err(ApiError::Setup(anyhow!("the Incus server does not trust our client certificate; {advice}")));
+                return Err(ApiError::Setup(anyhow!(
+                    "the Incus server does not trust our client certificate; {advice}"
+                )));
             }
             Ok(about["environment"]["certificate_fingerprint"].as_str().map(str::to_owned))
         };
-        let identity = operation.retry(|| async { Ok(self.identity.get_or_try_init(read_identity).await?.clone()) }).await?;
+        let identity =
+            operation.retry(|| async { Ok(self.identity.get_or_try_init(read_identity).await?.clone()) }).await?;
         Ok(Server { identity, ..self.target()?.server.clone() })
     }
 
@@ -123,19 +126,30 @@ impl Incus {
     ) -> Result<Result<Reply, ApiError>> {
         let attempt = || async {
             match self.request(method.clone(), url, Some(body), etag).await {
-                Err(error) if error.is_transient() && error.changed_nothing() => Err(SourceError::Transient(error.into())),
+                Err(error) if error.is_transient() && error.changed_nothing() => {
+                    Err(SourceError::Transient(error.into()))
+                }
                 answer => Ok(answer),
             }
         };
         operation.retry(attempt).await
     }
 
-    pub(super) async fn request(&self, method: Method, url: &Url, body: Option<&Json>, etag: Option<&str>) -> Result<Reply, ApiError> {
+    pub(super) async fn request(
+        &self,
+        method: Method,
+        url: &Url,
+        body: Option<&Json>,
+        etag: Option<&str>,
+    ) -> Result<Reply, ApiError> {
         let mut request = Request::builder().method(method).header(CONTENT_TYPE, "application/json");
         if let Some(etag) = etag {
             request = request.header(IF_MATCH, etag);
         }
-        let exchange = async { self.open_envelope(self.send(request, url, whole(body.map(Json::to_string).unwrap_or_default())).await?).await };
+        let exchange = async {
+            self.open_envelope(self.send(request, url, whole(body.map(Json::to_string).unwrap_or_default())).await?)
+                .await
+        };
         self.in_time(exchange).await
     }
 
@@ -144,7 +158,12 @@ impl Incus {
         tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(silent)
     }
 
-    async fn send(&self, request: http::request::Builder, url: &Url, body: Body) -> Result<Response<Incoming>, ApiError> {
+    async fn send(
+        &self,
+        request: http::request::Builder,
+        url: &Url,
+        body: Body,
+    ) -> Result<Response<Incoming>, ApiError> {
         let transport = &self.link()?.1;
         let request = request.uri(format!("http://{}{url}", transport.authority())).body(body);
         let sent = transport.http.request(request.map_err(|error| ApiError::Setup(error.into()))?).await;
@@ -160,11 +179,17 @@ impl Incus {
         match envelope["type"].as_str() {
             Some("sync" | "async") if head.status.is_success() => Ok(Reply {
                 etag: head.headers.get(ETAG).and_then(|etag| etag.to_str().ok()).map(str::to_owned),
-                operation: envelope["metadata"]["id"].as_str().filter(|_| envelope["type"] == "async").map(str::to_owned),
+                operation: envelope["metadata"]["id"]
+                    .as_str()
+                    .filter(|_| envelope["type"] == "async")
+                    .map(str::to_owned),
                 metadata: envelope["metadata"].take(),
             }),
             Some("error") => Err(ApiError::Refused {
-                code: envelope["error_code"].as_u64().and_then(|code| StatusCode::from_u16(code as u16).ok()).unwrap_or(head.status),
+                code: envelope["error_code"]
+                    .as_u64()
+                    .and_then(|code| StatusCode::from_u16(code as u16).ok())
+                    .unwrap_or(head.status),
                 message: envelope["error"].as_str().unwrap_or_default().to_owned(),
             }),
             _ => {

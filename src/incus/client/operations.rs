@@ -23,14 +23,20 @@ impl Incus {
     }
 
     /// Gives the server's error, if the operation failed. One that the server has forgotten tells nothing.
-    pub(in crate::incus) async fn outcome(&self, operation: &Operation, id: &str, doing: &str) -> Result<Option<String>> {
+    pub(in crate::incus) async fn outcome(
+        &self,
+        operation: &Operation,
+        id: &str,
+        doing: &str,
+    ) -> Result<Option<String>> {
         let mut last_line = String::new();
         loop {
             let Some(seen) = operation.retry(|| async { Ok(self.look_at_operation(id).await?) }).await? else {
                 return Ok(Some("it has lost track of the operation, perhaps in a restart".to_owned()));
             };
             if has_ended(&seen) {
-                let error = seen["err"].as_str().filter(|error| !error.is_empty()).unwrap_or("the operation was cancelled");
+                let error =
+                    seen["err"].as_str().filter(|error| !error.is_empty()).unwrap_or("the operation was cancelled");
                 return Ok((seen["status_code"] != SUCCESS).then(|| error.to_owned()));
             }
             let fields = seen["metadata"].as_object().into_iter().flatten();
@@ -52,7 +58,14 @@ impl Incus {
     }
 
     /// Writes, and waits until that is done.
-    pub(in crate::incus) async fn perform(&self, operation: &Operation, method: Method, url: &Url, body: &Json, doing: &str) -> Result<()> {
+    pub(in crate::incus) async fn perform(
+        &self,
+        operation: &Operation,
+        method: Method,
+        url: &Url,
+        body: &Json,
+        doing: &str,
+    ) -> Result<()> {
         let reply = self.write(operation, method, url, body, None).await??;
         self.finish(operation, reply, doing).await
     }

@@ -67,7 +67,8 @@ impl Incus {
     pub(super) async fn websocket(&self, url: &Url) -> Result<Socket, ApiError> {
         let transport = &self.link()?.1;
         let open = async {
-            let stream = transport.dialer.clone().dial().await.map_err(|error| self.broken(error.to_string(), false))?;
+            let stream =
+                transport.dialer.clone().dial().await.map_err(|error| self.broken(error.to_string(), false))?;
             let opened = tokio_tungstenite::client_async(format!("ws://{}{url}", transport.authority()), stream).await;
             opened.map(|(socket, _)| socket).map_err(|error| self.broken(error::root_cause(&error), true))
         };
@@ -112,7 +113,8 @@ fn tls_config(target: &Target) -> Result<ClientConfig> {
     let builder = ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?;
     let builder = match &target.server_certificate {
         Some(pem) => {
-            let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).context("the Incus server certificate is not PEM")?;
+            let certificate =
+                CertificateDer::from_pem_slice(pem.as_bytes()).context("the Incus server certificate is not PEM")?;
             builder.dangerous().with_custom_certificate_verifier(Arc::new(Pin { certificate, algorithms }))
         }
         None => builder.with_platform_verifier()?,

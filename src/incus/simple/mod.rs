@@ -172,7 +172,10 @@ impl<K: Kind> Resource for Simple<K> {
             let fault = match inputs.text_at(&[key]) {
                 Some("" | "." | "..") => "must not be empty, \".\" or \"..\"".to_owned(),
                 Some(name) if name.contains('/') => "must not contain \"/\"".to_owned(),
-                Some(name) if *key == "name" && K::LONGEST_NAME.is_some_and(|longest| longest < 63 && name.len() > longest) => {
+                Some(name)
+                    if *key == "name"
+                        && K::LONGEST_NAME.is_some_and(|longest| longest < 63 && name.len() > longest) =>
+                {
                     format!("may have at most {} characters", K::LONGEST_NAME.unwrap_or_default())
                 }
                 _ => continue,
@@ -204,7 +207,9 @@ impl<K: Kind> Resource for Simple<K> {
     }
 
     fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
-        if let Some(project) = old.and_then(|old| old.state.project.as_deref()).filter(|_| inputs.field("project").is_none()) {
+        if let Some(project) =
+            old.and_then(|old| old.state.project.as_deref()).filter(|_| inputs.field("project").is_none())
+        {
             outputs.set(&Path::of(&["project"]), project.into());
         }
         Ok(())
@@ -244,13 +249,17 @@ impl<K: Kind> Resource for Simple<K> {
         // The mark comes off here and not in the background: changing a profile or a network touches the
         // instances that use it, and those are about to be made.
         let change = |live: &Json| {
-            let mut document = shared_keys::merged(&shared_keys::without_config_key(live, CREATING_KEY), inputs, &state.owned);
+            let mut document =
+                shared_keys::merged(&shared_keys::without_config_key(live, CREATING_KEY), inputs, &state.owned);
             if live["config"][CREATING_KEY].is_string() {
                 document["config"][TOKEN_KEY] = json!(state.claim.token);
             }
             Ok(document)
         };
-        self.0.modify(operation, &Self::url(&state), change).await.with_context(|| format!("cannot update {subject}"))?;
+        self.0
+            .modify(operation, &Self::url(&state), change)
+            .await
+            .with_context(|| format!("cannot update {subject}"))?;
         state.owned = Owned::by(inputs);
         ledger.record(state.id(), &state);
         Ok(state.project.into())
@@ -273,12 +282,17 @@ impl<K: Kind> Resource for Simple<K> {
         let mut state = State {
             project: self.project(project)?,
             place: place.iter().map(|part| (*part).to_owned()).collect(),
-            claim: Claim { server: self.0.server(operation).await?, uid: place.last().map(|name| (*name).to_owned()), token: None },
+            claim: Claim {
+                server: self.0.server(operation).await?,
+                uid: place.last().map(|name| (*name).to_owned()),
+                token: None,
+            },
             owned: Owned::default(),
             target: None,
             confirmed: true,
         };
-        let live = self.read(operation, &state).await?.with_context(|| format!("there is no {} {}", K::NOUN, state.id()))?;
+        let live =
+            self.read(operation, &state).await?.with_context(|| format!("there is no {} {}", K::NOUN, state.id()))?;
         ensure!(live["managed"] != false, "{} is not managed by Incus", Self::subject(&state));
         state.claim.token = ownership::token(&live).map(str::to_owned);
 
@@ -294,7 +308,10 @@ impl<K: Kind> Resource for Simple<K> {
     async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
         let server = self.0.server(operation).await?;
         if !self.read(operation, state).await?.is_some_and(|live| state.covers(&live)) {
-            return state.claim.require_home(&server).with_context(|| format!("cannot delete {}", Self::subject(state)));
+            return state
+                .claim
+                .require_home(&server)
+                .with_context(|| format!("cannot delete {}", Self::subject(state)));
         }
         let deleted = match self.0.write(operation, Method::DELETE, &Self::url(state), &json!({}), None).await? {
             Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),

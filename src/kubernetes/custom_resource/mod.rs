@@ -101,8 +101,9 @@ impl Resource for CustomResource {
             outputs.set(&Path::of(&["metadata", "namespace"]), namespace);
         }
         if inputs.text_at(&["kind"]).is_some_and(|kind| kind != "Secret") {
-            outputs.remove(&Path::of(&["secretData"])); }
-Ok(())
+            outputs.remove(&Path::of(&["secretData"]));
+        }
+        Ok(())
     }
 
     fn copy_of(input: &Path) -> Option<Path> {
@@ -146,7 +147,7 @@ Ok(())
         Ok(outputs(passed.objects().next().unwrap_or(&serde_json::Value::Null)))
     }
 
-    async fn settle(&self, state: &State) -> Result<()> {
+    async fn settle(&self, _: &Operation, state: &State) -> Result<()> {
         let Some((kind, uid)) =
             self.0.kind(&state.locator.api_version, &state.locator.kind).await?.zip(state.claim.uid.as_ref())
         else {

@@ -15,7 +15,9 @@ impl Reader {
         let mut file = BufReader::new(file);
         match file.fill_buf()? {
             [b'P', b'K', 3 | 5, ..] => self.zip(at, file).context("cannot unpack the zip archive"),
-            [0x1f, 0x8b, ..] => self.tar(at, flate2::bufread::MultiGzDecoder::new(file)).context("cannot unpack the archive"),
+            [0x1f, 0x8b, ..] => {
+                self.tar(at, flate2::bufread::MultiGzDecoder::new(file)).context("cannot unpack the archive")
+            }
             _ => self.tar(at, file).context("cannot unpack the archive"),
         }
     }

@@ -1,0 +1,97 @@
+//! `eval`: judges a saved object as a wait would.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use schemars::JsonSchema;
+use serde_json::Value as Json;
+
+use super::document;
+use crate::condition::{Finding, Judgement, Outcome, Verdict};
+use crate::lifecycle::Waiting;
+use crate::pulumi::{Conformed, Declaration, Redactor};
+use crate::{incus, kubernetes};
+
+/// What the file may hold beside the wait inputs, so that a resource's own can be pasted as they are.
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Options {
+    ignore_observed_generation: Option<bool>,
+}
+
+/// Gives what to print, and the exit code.
+pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<(String, u8)> {
+    ensure!(
+        conditions_file != object_file || object_file != Path::new("-"),
+        "only one of the two can be standard input"
+    );
+    let (given, name) = (document::read(conditions_file)?, document::name(conditions_file));
+    ensure!(given.is_object(), "{name}: it must be an object with readyConditions or failConditions");
+    let saved = document::read(object_file)?;
+    let is_instance = saved.get("incus").is_some() && saved.get("kind").is_none();
+
+    let Conformed { value, mut problems } =
+        Waiting::declaration().and(Declaration::of::<Options>()).conform(&given.into());
+    let vocabulary = if is_instance { incus::VOCABULARY } else { kubernetes::VOCABULARY };
+    let criteria = Waiting::read(&value, vocabulary, &mut problems).criteria;
+    if !problems.is_empty() {
+        bail!("{name}: {}", problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n  "));
+    }
+    ensure!(
+        !criteria.ready.is_empty() || !criteria.fail.is_empty(),
+        "{name}: it has no readyConditions and no failConditions"
+    );
+    ensure!(
+        criteria.needs().probes.is_empty(),
+        "{name}: command and tcpPort need a running machine, not a saved object"
+    );
+
+    let ignores_generation = value.to_json()["ignoreObservedGeneration"] == true;
+    let judge = |object: &Json| {
+        let snapshot =
+            if is_instance { incus::snapshot_of(object) } else { kubernetes::snapshot_of(object, ignores_generation) };
+        criteria.judge(&snapshot)
+    };
+    let judgement = match items_of_list(&saved) {
+        Some(items) if items.iter().all(Json::is_object) => judge_all(items, judge),
+        None if saved.is_object() => judge(&saved),
+        _ => bail!("{}: it must be an object, or a List of objects", document::name(object_file)),
+    };
+    let code = match judgement.verdict {
+        Verdict::Ready => 0,
+        Verdict::Pending => 1,
+        Verdict::Failed => 3,
+    };
+    Ok((if as_json { format!("{:#}\n", serde_json::to_value(&judgement)?) } else { table(&judgement) }, code))
+}
+
+fn items_of_list(saved: &Json) -> Option<&Vec<Json>> {
+    let is_list =
+        saved["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && saved["metadata"]["name"].is_null();
+    saved["items"].as_array().filter(|_| is_list).or(saved.as_array())
+}
+
+/// As a `Wait` with a selector would: there must be one, all must pass, and those being deleted do not count.
+fn judge_all(items: &[Json], judge: impl Fn(&Json) -> Judgement) -> Judgement {
+    let mut findings = Vec::new();
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| item["metadata"]["deletionTimestamp"].is_null()) {
+        let name = item["metadata"]["name"].as_str().map_or_else(|| format!("items[{index}]"), str::to_owned);
+        let about_item = |finding: Finding| Finding { wanted: format!("{} on {name}", finding.wanted), ..finding };
+        findings.extend(judge(item).conditions.into_iter().map(about_item));
+    }
+    if findings.is_empty() {
+        let (wanted, seen) = ("at least one object".to_owned(), "none".to_owned());
+        findings.push(Finding { path: "items".to_owned(), verdict: Outcome::Pending, wanted, seen });
+    }
+    Judgement::of(findings)
+}
+
+fn table(judgement: &Judgement) -> String {
+    let lines = judgement.conditions.iter().map(|Finding { path, verdict, wanted, seen }| {
+        let verb = if path.starts_with("failConditions") { "fails on" } else { "wanted" };
+        format!("{:<8} {path}: {verb} {wanted}, saw {seen}\n", format!("{verdict:?}").to_lowercase())
+    });
+    let text = lines.collect::<String>() + &format!("verdict: {:?}\n", judgement.verdict).to_lowercase();
+    Redactor::default().redact(text).to_string()
+}

@@ -1,0 +1,98 @@
+//! Refresh, import and delete: the operations that start by finding the instance.
+
+use anyhow::{Context, Result, ensure};
+use http::{Method, StatusCode};
+use serde_json::{Value as Json, json};
+
+use super::inputs::DEFAULT_STOP_SECONDS;
+use super::steps::{Progress, Results};
+use super::view::{self, View};
+use super::{Instance, State, power};
+use crate::incus::client::has_ended;
+use crate::incus::shared_keys::{self, Owned};
+use crate::incus::{Incus, ownership};
+use crate::lifecycle::{Claim, Found, Operation, Prior, Refreshed, random_token};
+use crate::pulumi::{Path, Value};
+
+async fn find(incus: &Incus, operation: &Operation, state: &State) -> Result<Option<Json>> {
+    Ok(incus.read(operation, &state.full_url()).await?.map(|reply| reply.metadata).filter(|live| state.covers(live)))
+}
+
+pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>) -> Result<Refreshed<Instance>> {
+    let (server, mut state) = (incus.server(operation).await?, old.state.clone());
+    state.detects_drift = incus.detects_drift;
+    // While its image is still coming, an instance is not there yet, and is not gone either.
+    if let Some(id) = &state.creating
+        && incus.look_at_operation(id).await?.is_some_and(|seen| !has_ended(&seen))
+    {
+        return Ok(Refreshed::Unseen(state));
+    }
+    let Some(live) = find(incus, operation, &state).await? else {
+        return Ok(ownership::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
+    };
+    let view = View::of(live, state.ready_boot.as_deref());
+    (state.claim.server, state.claim.uid) = (server, view::uid(&view.live).map(str::to_owned));
+    state.ready_boot = view.ready_boot();
+    let url = state.url();
+    state.steps.notice_changed_files(incus, operation, &url, &view, &old.inputs).await;
+
+    let mut inputs = shared_keys::live_inputs(&old.inputs, &view.live);
+    inputs.set(&Path::of(&["running"]), Value::Bool(view::is_running(&view.live)));
+    let outputs = view.outputs(&state.project, &old.outputs, Results::among(Some(&old.outputs), &state.steps));
+    Ok(Refreshed::Here(Found { inputs, outputs, state }))
+}
+
+pub async fn import(incus: &Incus, operation: &Operation, id: &str) -> Result<Found<Instance>> {
+    let (project, name) = ownership::parse_id(id, 1, "[project/]name")?;
+    let mut state = State {
+        project: project.unwrap_or(&incus.target()?.project).to_owned(),
+        name: name.concat(),
+        claim: Claim { server: incus.server(operation).await?, uid: None, token: None },
+        owned: Owned::default(),
+        creating: None,
+        restart_after: None,
+        ready_boot: None,
+        stop_timeout_seconds: DEFAULT_STOP_SECONDS,
+        imported: true,
+        detects_drift: incus.detects_drift,
+        steps: Progress::new(random_token()?),
+    };
+    let found = incus.read(operation, &state.full_url()).await?;
+    let view = View::of(found.with_context(|| format!("there is no instance {}", state.id()))?.metadata, None);
+    state.claim.uid = view::uid(&view.live).map(str::to_owned);
+    ensure!(state.claim.uid.is_some(), "{} has no volatile.uuid to know it by; start it once", state.subject());
+    state.claim.token = ownership::token(&view.live).map(str::to_owned);
+    state.ready_boot = view.ready_boot();
+
+    let mut inputs = shared_keys::describing(&view.live);
+    (inputs["name"], inputs["type"]) = (json!(state.name), view.live["type"].clone());
+    inputs["running"] = view::is_running(&view.live).into();
+    if let Some(project) = project {
+        inputs["project"] = project.into();
+    }
+    Ok(Found { inputs: inputs.into(), outputs: view.outputs(&state.project, &Value::Null, Results::default()), state })
+}
+
+pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Result<()> {
+    let remove = async {
+        let server = incus.server(operation).await?;
+        if let Some(id) = &state.creating {
+            incus.outcome(operation, id, "waiting for its creation to end").await?;
+        }
+        let Some(live) = find(incus, operation, state).await? else { return state.claim.require_home(&server) };
+        // The server would refuse too, but only after we had stopped it.
+        ensure!(
+            live["expanded_config"]["security.protection.delete"] != "true",
+            "it has security.protection.delete set"
+        );
+        power::stop(incus, operation, state, &live).await?;
+        let deleted = match incus.write(operation, Method::DELETE, &state.url(), &json!({}), None).await? {
+            Ok(reply) => incus.finish(operation, reply, "deleting").await,
+            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
+            Err(error) => Err(error.into()),
+        };
+        // An ephemeral instance deletes itself at the same time.
+        if deleted.is_err() && find(incus, operation, state).await?.is_none() { Ok(()) } else { deleted }
+    };
+    remove.await.with_context(|| format!("cannot delete {}", state.subject()))
+}
