@@ -30,9 +30,11 @@ set_up_private_network() {
 
 start_incus() {
     mkdir -m 711 "$INCUS_DIR"
+    READY_TESTBED_INCUSD=$(find_incusd)
+    export READY_TESTBED_INCUSD
     # With a PID namespace of its own, every container and dnsmasq ends when the daemon does.
     # shellcheck disable=SC2016 # the inner shell expands it
-    serve incusd unshare --pid --mount-proc --kill-child sh -c '"$0"; exit' "$(find_incusd)"
+    serve incusd unshare --pid --mount-proc --kill-child sh -c '"$0"; exit' "$READY_TESTBED_INCUSD"
     await incusd incus admin waitready --timeout 1
     quietly incus config set images.auto_update_interval=0
     quietly incus storage create default dir

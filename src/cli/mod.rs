@@ -76,6 +76,10 @@ fn serve(engine_address: Option<&str>) -> Result<u8> {
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit });
     }
+    #[expect(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, but it is what the Kubernetes client is built on"
+    )]
     drop(rustls::crypto::ring::default_provider().install_default());
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
     let served = runtime.block_on(pulumi::serve(Package, engine_address));

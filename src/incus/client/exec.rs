@@ -180,9 +180,10 @@ impl Incus {
     async fn follow(&self, session: &mut Session, input: &str, output: &SharedOutput) -> Result<i64> {
         let Session { id, stdin, stdout, stderr, control } = session;
         let feed = async {
-            let frames = input.as_bytes().chunks(STDIN_FRAME_BYTES).map(|chunk| Message::binary(chunk.to_vec()));
+            let frames: Vec<_> =
+                input.as_bytes().chunks(STDIN_FRAME_BYTES).map(|chunk| Ok(Message::binary(chunk.to_vec()))).collect();
             // An empty text frame is the end of a stream. A command may well exit without reading to there.
-            drop(stdin.send_all(&mut futures::stream::iter(frames.chain([Message::text("")]).map(Ok))).await);
+            drop(stdin.send_all(&mut futures::stream::iter(frames.into_iter().chain([Ok(Message::text(""))]))).await);
             tokio::join!(answer_pings(stdin), answer_pings(control));
             std::future::pending().await
         };

@@ -108,9 +108,8 @@ impl tower::Service<http::Uri> for Dialer {
 }
 
 fn tls_config(target: &Target) -> Result<ClientConfig> {
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let algorithms = crypto.signature_verification_algorithms;
-    let builder = ClientConfig::builder_with_provider(crypto).with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder();
+    let algorithms = builder.crypto_provider().signature_verification_algorithms;
     let builder = match &target.server_certificate {
         Some(pem) => {
             let certificate =

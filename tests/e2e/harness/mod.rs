@@ -1,0 +1,61 @@
+mod process;
+mod stack;
+
+use std::time::{Duration, Instant};
+
+pub use process::{Process, Run};
+pub use serde_json::{Value as Json, json};
+pub use stack::Stack;
+
+/// Far longer than anything should take. Reaching it is a hang, not a measure of speed.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Ends the test unless the testbed runs this server. In CI that is a failure.
+macro_rules! needs {
+    ($server:literal) => {
+        if !$crate::harness::is_running($server) {
+            return;
+        }
+    };
+}
+
+pub fn is_running(server: &str) -> bool {
+    let is_running = std::env::var("READY_TESTBED").is_ok_and(|servers| servers.split(',').any(|own| own == server));
+    if !is_running {
+        skip(&format!("it needs {server} from scripts/testbed"));
+        assert!(std::env::var_os("CI").is_none(), "no server test may be skipped in CI");
+    }
+    is_running
+}
+
+/// Past the test runner's capture, so that a skip is seen.
+pub fn skip(why: &str) {
+    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or_default());
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+}
+
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub fn secret(text: &str) -> Json {
+    json!({"fn::secret": text})
+}
+
+/// `base` with the keys of `more`.
+pub fn with(mut base: Json, more: Json) -> Json {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}

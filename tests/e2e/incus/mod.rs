@@ -1,0 +1,60 @@
+mod lifecycle;
+mod readiness;
+mod remotes;
+mod simple;
+mod steps;
+
+use crate::harness::*;
+
+/// What a guest runs to say that it is ready.
+const SIGNAL_READY: &str = r#"curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0"#;
+
+/// A stack with a project of its own, which shares the default one's images and profiles.
+fn stack(resources: Json) -> Stack {
+    let mut stack = Stack::new(resources);
+    stack
+        .incus(&["project", "create", &stack.name, "-c", "features.images=false", "-c", "features.profiles=false"])
+        .ok();
+    stack.environment.insert("INCUS_PROJECT".to_owned(), stack.name.clone());
+    stack
+}
+
+fn instance(more: Json) -> Json {
+    json!({"type": "ready:incus:Instance", "properties": with(json!({"image": "busybox", "stopTimeout": 0}), more)})
+}
+
+fn run_step(name: &str, script: &str) -> Json {
+    json!({"name": name, "run": {"script": script}})
+}
+
+impl Stack {
+    pub fn incus(&self, arguments: &[&str]) -> Run {
+        self.run("incus", arguments)
+    }
+
+    pub fn instances(&self) -> Vec<Json> {
+        serde_json::from_value(self.incus(&["list", "--format=json"]).json()).unwrap()
+    }
+
+    /// The only instance.
+    #[track_caller]
+    fn machine(&self) -> Json {
+        let mut instances = self.instances();
+        assert_eq!(instances.len(), 1);
+        instances.remove(0)
+    }
+
+    fn machine_name(&self) -> String {
+        self.machine()["name"].as_str().unwrap().to_owned()
+    }
+
+    /// Runs a script in the only instance.
+    #[track_caller]
+    fn in_guest(&self, script: &str) -> String {
+        self.incus(&["exec", &self.machine_name(), "--", "sh", "-ec", script]).ok().stdout
+    }
+
+    fn boots(&self) -> Vec<Json> {
+        self.instances().iter().map(|live| json!([live["name"], live["state"]["pid"], live["last_used_at"]])).collect()
+    }
+}

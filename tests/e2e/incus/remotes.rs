@@ -1,0 +1,122 @@
+//! HTTPS, image servers, and a daemon that restarts or is another one.
+
+use std::sync::OnceLock;
+
+use rustix::process::Signal;
+
+use super::*;
+
+/// Has the testbed's daemon listen on loopback.
+fn https_address() -> &'static str {
+    static ADDRESS: OnceLock<String> = OnceLock::new();
+    ADDRESS.get_or_init(|| {
+        let address = format!("127.0.0.1:{}", free_port());
+        Process::run("incus", &["config", "set", &format!("core.https_address={address}")]).ok();
+        format!("https://{address}")
+    })
+}
+
+/// Gives the stack's CLI a configuration of its own, with the testbed's daemon as the remote `lab`.
+fn add_remote(stack: &mut Stack) {
+    let address = https_address();
+    let token = stack.incus(&["config", "trust", "add", "--quiet", &stack.name]).ok().stdout;
+    stack.environment.insert("INCUS_CONF".to_owned(), stack.folder().join("cli").display().to_string());
+    stack.incus(&["remote", "add", "lab", address, "--accept-certificate", "--token", token.trim()]).ok();
+}
+
+#[test]
+fn the_clis_default_remote_is_used_over_https() {
+    needs!("incus");
+    let steps = json!([{"name": "file", "file": {"path": "/f", "content": "over TLS"}}, run_step("read", "cat /f"), run_step("signal", SIGNAL_READY)]);
+    let mut stack = stack(json!({"box": instance(json!({"steps": steps, "readyConditions": [{"type": "Ready"}]}))}));
+    add_remote(&mut stack);
+    stack.incus(&["remote", "switch", "lab"]).ok();
+    stack.environment.insert("INCUS_DIR".to_owned(), stack.folder().display().to_string());
+    stack.up().ok();
+    assert_eq!(stack.outputs("box")["stepResults"]["read"]["stdout"], "over TLS");
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_wrong_server_certificate_and_an_untrusted_client_are_refused() {
+    needs!("incus");
+    let mut stack = stack(json!({"box": instance(json!({"running": false}))}));
+    add_remote(&mut stack);
+    let request =
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-384 -nodes -subj /CN=other -keyout other.key -out other.crt";
+    stack.run("openssl", &request.split(' ').collect::<Vec<_>>()).ok();
+    stack.configure("incusAddress", https_address());
+    stack.up().fails().says("invalid peer certificate");
+    stack.configure("incusServerCertificate", "other.crt");
+    stack.up().fails().says("not the one that is pinned");
+
+    stack.configure(
+        "incusServerCertificate",
+        &std::fs::read_to_string(stack.folder().join("cli/servercerts/lab.crt")).unwrap(),
+    );
+    stack.configure("incusClientCertificate", "other.crt");
+    stack.configure("incusClientKey", "other.key");
+    stack.up().fails().says("does not trust our client certificate");
+    assert_eq!(stack.instances().len(), 0);
+    stack.incus(&["config", "trust", "add-certificate", "other.crt"]).ok();
+    stack.up().ok();
+    stack.destroy().ok();
+}
+
+/// A second daemon, which a test may stop. It has no network.
+struct Daemon(Process);
+
+impl Daemon {
+    fn start(stack: &Stack) -> Self {
+        let daemon = Self(Process::start(&mut stack.command(&std::env::var("READY_TESTBED_INCUSD").unwrap(), &[]), ""));
+        stack.incus(&["admin", "waitready", "--timeout=120"]).ok();
+        daemon
+    }
+
+    /// As for an upgrade: its instances go on running.
+    fn stop(mut self) {
+        self.0.signal(Signal::TERM).finish();
+    }
+}
+
+#[test]
+fn a_daemon_that_restarts_is_down_or_is_another_loses_nothing() {
+    needs!("incus");
+    let inputs = json!({"image": "lab:busybox", "readyConditions": [{"type": "Ready"}]});
+    let mut stack = Stack::new(json!({"box": instance(inputs)}));
+    add_remote(&mut stack);
+    let testbed = std::env::var("INCUS_DIR").unwrap();
+    let own = format!("{testbed}-{}", stack.name);
+    stack.environment.insert("INCUS_DIR".to_owned(), own.clone());
+    let daemon = Daemon::start(&stack);
+    stack.incus(&["config", "set", "images.auto_update_interval=0"]).ok();
+    stack.incus(&["storage", "create", "default", "dir"]).ok();
+    stack.incus(&["profile", "device", "add", "default", "root", "disk", "path=/", "pool=default"]).ok();
+
+    let mut up = stack.start_up();
+    up.until_it_says("waiting for");
+    daemon.stop();
+    up.until_it_says("trying again");
+    let daemon = Daemon::start(&stack);
+    stack.in_guest(SIGNAL_READY);
+    up.finish().ok();
+
+    daemon.stop();
+    stack.up().ok().says("not refreshed: cannot reach Incus");
+    stack.destroy().fails().says("cannot reach Incus");
+    let daemon = Daemon::start(&stack);
+    assert_eq!(stack.machine()["status"], "Running", "the daemon forgets Ready");
+    stack.assert_settled();
+    stack.inputs("box")["description"] = json!("changed");
+    stack.up().ok();
+    assert_eq!(stack.outputs("box")["status"], "Ready");
+
+    stack.environment.insert("INCUS_DIR".to_owned(), testbed.clone());
+    stack.up().fails().says(&format!("made on unix://{own}/")).says(&format!("now reaches unix://{testbed}/"));
+    stack.destroy().fails();
+    stack.environment.insert("INCUS_DIR".to_owned(), own);
+    stack.destroy().ok();
+    assert_eq!(stack.instances().len(), 0);
+    stack.incus(&["admin", "shutdown"]).ok();
+    drop(daemon);
+}

@@ -1,0 +1,250 @@
+use rustix::process::Signal;
+
+use super::*;
+
+fn stack_with(steps: Json) -> Stack {
+    stack(json!({"box": instance(json!({"steps": steps}))}))
+}
+
+fn file_step(name: &str, file: Json) -> Json {
+    json!({"name": name, "file": file})
+}
+
+/// A step that adds its name to `/log`.
+fn logging(name: &str, more: Json) -> Json {
+    with(run_step(name, &format!("echo {name} >>/log")), more)
+}
+
+impl Stack {
+    /// The logging steps that have run since the last call.
+    fn take_log(&self) -> String {
+        self.in_guest("touch /log; xargs </log; rm /log").trim().to_owned()
+    }
+}
+
+#[test]
+fn steps_run_in_the_order_written_and_leading_files_before_the_first_boot() {
+    needs!("incus");
+    let command = json!({"command": ["sh", "-c", "cat f -; echo $A $(id -u) >&2"], "cwd": "/a", "stdin": "in", "environment": {"A": "a b"}, "uid": 7});
+    let mut stack = stack_with(json!([
+        file_step("early", json!({"path": "/etc/app.conf", "content": "early"})),
+        {"name": "boot", "waitFor": [{"command": ["ls", "/seen-at-boot"]}]},
+        run_step("z", "mkdir -m 755 /a"),
+        file_step("m", json!({"path": "/a/f", "content": "from m;"})),
+        {"name": "a", "run": command},
+    ]));
+    stack.inputs("box")["config"] = json!({"user.boot": "cp /etc/app.conf /seen-at-boot"});
+    stack.preview().ok().says("steps to run: early, boot, z, m, a");
+    stack.up().ok();
+    assert_eq!(
+        stack.outputs("box")["stepResults"]["a"],
+        json!({"exitCode": 0, "stdout": "from m;in", "stderr": "a b 7\n", "truncated": false})
+    );
+    stack.assert_settled();
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_step_runs_again_only_for_a_reason() {
+    needs!("incus");
+    let mut stack = stack_with(json!([
+        file_step("config", json!({"path": "/etc/x", "content": "1"})),
+        logging("restart", json!({"rerunAfter": ["config"]})),
+        logging("triggered", json!({"triggers": [1]})),
+        logging("once", json!({"once": true})),
+    ]));
+    stack.up().ok();
+    assert_eq!(stack.take_log(), "restart triggered once");
+
+    let steps = &mut stack.inputs("box")["steps"];
+    (steps[1]["run"]["retries"], steps[3]["run"]["script"]) = (json!(2), json!("echo changed >>/log"));
+    steps.as_array_mut().unwrap().swap(1, 2);
+    stack.up().ok();
+    assert_eq!(stack.take_log(), "");
+
+    stack.inputs("box")["steps"][1]["triggers"] = json!([2]);
+    stack.preview().ok().says("steps to run: triggered\n");
+    stack.up().ok();
+    assert_eq!(stack.take_log(), "triggered");
+
+    stack.in_guest("printf 2 >/etc/x");
+    stack.refresh().ok().says("1 updated");
+    stack.preview().ok().says("steps to run: config, restart\n");
+    stack.up().ok();
+    assert_eq!((stack.take_log().as_str(), stack.in_guest("cat /etc/x").as_str()), ("restart", "1"));
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_file_that_a_later_step_edits_has_not_drifted() {
+    needs!("incus");
+    let stack = stack_with(json!([
+        file_step("write", json!({"path": "/etc/x", "content": "1"})),
+        run_step("edit", "echo 2 >>/etc/x")
+    ]));
+    stack.up().ok();
+    stack.assert_settled();
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_failed_step_is_explained_and_the_next_up_goes_on_there_with_earlier_results() {
+    needs!("incus");
+    let mut stack = stack_with(json!([
+        run_step("large", "echo large >>/log; seq 100000"),
+        file_step("config", json!({"path": "/etc/x", "content": "1"})),
+        run_step("fragile", "echo fragile >>/log; echo checking; cat /needed"),
+        logging("restart", json!({"rerunAfter": ["config"]})),
+    ]));
+    stack.up().fails().says("step \"fragile\": failed with exit code 1; its last output:").says("can't open '/needed'");
+    assert_eq!(stack.take_log(), "large fragile");
+    stack.in_guest("touch /needed");
+    stack.up().ok();
+    assert_eq!(stack.take_log(), "fragile restart");
+    let large = stack.outputs("box")["stepResults"]["large"].take();
+    let stdout = large["stdout"].as_str().unwrap();
+    assert!(stdout.ends_with("99999\n100000\n") && stdout.len() == 65536 && large["truncated"] == true);
+
+    stack.in_guest("rm /needed");
+    let steps = &mut stack.inputs("box")["steps"];
+    (steps[1]["file"]["content"], steps[2]["triggers"]) = (json!("2"), json!([1]));
+    stack.up().fails();
+    stack.in_guest("touch /needed");
+    stack.up().ok();
+    assert_eq!(stack.take_log(), "fragile fragile restart");
+    stack.destroy().ok();
+}
+
+#[test]
+fn retries_and_continue_do_what_they_say() {
+    needs!("incus");
+    let stack = stack_with(json!([
+        {"name": "third", "run": {"script": "echo try >>/log; [ $(wc -l </log) = 3 ]", "retries": 5}},
+        {"name": "absent", "run": {"command": ["no-such-program"], "onFailure": "continue"}},
+    ]));
+    stack.up().ok().says("step \"absent\" failed with exit code 127");
+    assert_eq!(stack.take_log(), "try try try");
+    assert_eq!(stack.outputs("box")["stepResults"]["absent"]["exitCode"], 127);
+    stack.assert_settled();
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_timeout_or_ctrl_c_kills_the_command_with_its_children() {
+    needs!("incus");
+    let script = "(setsid sleep 901 &); env -i sleep 902 & echo still busy; sleep 903";
+    let mut stack = stack_with(json!([{"name": "slow", "run": {"script": script, "timeout": "3s"}}]));
+    stack.up().fails().says("step \"slow\": timed out after 3s, and was killed").says("still busy");
+    assert!(!stack.in_guest("ps").contains("sleep 90"));
+
+    stack.inputs("box")["steps"][0]["run"]["timeout"] = json!("1h");
+    stack.start_up().until_it_says("step slow: still busy").signal(Signal::INT).finish().fails().says("cancelled");
+    assert!(!stack.in_guest("ps").contains("sleep 90"));
+    stack.destroy().ok();
+}
+
+#[test]
+fn files_arrive_under_odd_names_with_their_modes_from_text_assets_and_folders() {
+    needs!("incus");
+    let odd = "/srv/a b/'q\"&x=1?#%2e/日本..語";
+    let mut stack = stack_with(json!([
+        file_step("odd", json!({"path": odd, "content": "text", "mode": "640", "uid": 5, "gid": 6})),
+        file_step("asset", json!({"path": "/srv/asset", "source": {"fn::fileAsset": "binary"}})),
+        file_step("folder", json!({"path": "/srv/tree", "archive": {"fn::fileArchive": "tree"}})),
+        file_step("made", json!({"path": "/srv/made", "archive": {"fn::assetArchive": {"deep/one": {"fn::stringAsset": "1"}}}})),
+        {"name": "look", "run": {"command": ["stat", "-c", "%a %u %g %s", odd, "/srv/asset", "/srv/tree/sub/run", "/srv/made/deep/one"]}},
+    ]));
+    stack.write("binary", (0..=255).cycle().take(1_000_000).collect::<Vec<u8>>());
+    stack.run("chmod", &["+x", stack.write("tree/sub/run", "#!").to_str().unwrap()]).ok();
+    stack.up().ok();
+    assert_eq!(
+        stack.outputs("box")["stepResults"]["look"]["stdout"],
+        "640 5 6 4\n644 0 0 1000000\n755 0 0 2\n644 0 0 1\n"
+    );
+    assert_eq!(stack.in_guest("cd /srv; md5sum <asset")[..32], stack.run("md5sum", &["binary"]).stdout[..32]);
+    stack.assert_settled();
+
+    stack.write("tree/new", "new");
+    stack.inputs("box")["steps"][1]["file"]["mode"] = json!("0755");
+    stack.up().ok();
+    assert_eq!(stack.in_guest("cat /srv/tree/new; stat -c %a /srv/asset"), "new755\n");
+    stack.destroy().ok();
+}
+
+#[test]
+fn packed_archives_are_unpacked_and_cannot_write_outside_their_path() {
+    needs!("incus");
+    let mut stack = stack_with(json!([]));
+    let script = r#"
+import io, tarfile, zipfile
+def tar(name, *members):
+    with tarfile.open(name, "w:gz") as archive:
+        for path, link in members:
+            member = tarfile.TarInfo(path)
+            if link:
+                member.type, member.linkname = tarfile.SYMTYPE, link
+            archive.addfile(member, io.BytesIO())
+tar("good.tgz", ("a/from-tar", None))
+tar("dots.tgz", ("../escaped", None))
+tar("link.tgz", ("door", "/"), ("door/escaped", None))
+with zipfile.ZipFile("good.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+    archive.writestr("a/from-zip", "z")
+"#;
+    stack.run("python3", &["-c", script]).ok();
+    let mut unpack = |name: &str| {
+        stack.inputs("box")["steps"] =
+            json!([file_step("unpack", json!({"path": "/into", "archive": {"fn::fileArchive": name}}))]);
+        stack.up()
+    };
+    unpack("good.tgz").ok();
+    unpack("good.zip").ok();
+    unpack("dots.tgz").fails().says("\"../escaped\" leads outside the archive");
+    unpack("link.tgz").fails().says("/into/door is a symbolic link");
+    assert_eq!(stack.in_guest("ls /into/a; [ ! -e /escaped ]"), "from-tar\nfrom-zip\n");
+    stack.destroy().ok();
+}
+
+#[test]
+fn secret_contents_and_output_show_nowhere() {
+    needs!("incus");
+    let mut stack = stack_with(json!([
+        file_step("key", json!({"path": "/key", "content": secret("marker-one")})),
+        {"name": "made", "run": {"script": "echo marker-$((1+1)); seq 100; sleep 1", "secretOutput": true}},
+        {"name": "implied", "run": {"script": "rev; cat /needed", "stdin": secret("eerht-rekram")}},
+    ]));
+    stack.program["outputs"] = json!({"results": "${box.stepResults}"});
+    stack
+        .pulumi(&["up", "--yes", "--diff"])
+        .fails()
+        .says("its output is secret")
+        .never_says("marker-one")
+        .never_says("marker-2")
+        .never_says("marker-three");
+    assert_eq!(stack.in_guest("touch /needed; stat -c %a /key; ! grep -r marker /var/lib/pulumi-ready"), "600\n");
+    stack.up().ok();
+    stack.export().never_says("marker-one").never_says("marker-2").never_says("marker-three").never_says("rekram");
+    assert!(stack.exported()["results"]["made"]["stdout"].as_str().unwrap().starts_with("marker-2\n"));
+    stack.destroy().ok();
+}
+
+#[test]
+fn mistakes_in_steps_fail_at_preview() {
+    needs!("incus");
+    let stack = stack_with(json!([
+        {"name": "a", "run": {"script": "true", "command": ["true"], "timeout": "long"}, "rerunAfter": ["b"]},
+        {"name": "a", "file": {"path": "/x/../y", "mode": "999"}},
+        {"name": "b", "waitFor": [{"type": "Up"}], "once": true, "triggers": [1]},
+        {"name": "c"},
+    ]));
+    (stack.preview().fails())
+        .says("steps[0].run: takes only one of command and script")
+        .says("steps[0].run.timeout: \"long\" is not a duration")
+        .says("steps[0].rerunAfter[0]: no earlier step is named \"b\"")
+        .says("steps[1].name: an earlier step is named \"a\" too")
+        .says("steps[1].file: needs one of content, source, archive")
+        .says("steps[1].file.path: must not contain \"..\"")
+        .says("steps[1].file.mode: must be octal")
+        .says("steps[2].waitFor[0].type: \"Up\" is not known here")
+        .says("steps[2].triggers: does not go with once")
+        .says("steps[3]: needs one of file, run, waitFor");
+}

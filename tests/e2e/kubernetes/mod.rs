@@ -1,0 +1,109 @@
+//! The tests play the controller: they write the status of a Widget with kubectl.
+
+mod access;
+mod lifecycle;
+mod mistakes;
+mod readiness;
+mod secrets;
+mod wait;
+
+use std::sync::Once;
+
+use crate::harness::*;
+
+const WIDGETS: &str = "ready.example/v1";
+
+pub fn definition(group: &str, kind: &str, versions: &[&str]) -> Json {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let versions = versions.iter().enumerate().map(|(index, name)| {
+        json!({"name": name, "served": true, "storage": index == 0, "subresources": {"status": {}}, "schema": schema})
+    });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions.collect::<Vec<_>>()},
+    })
+}
+
+/// A stack with a namespace of its own.
+fn stack(resources: Json) -> Stack {
+    static DEFINED: Once = Once::new();
+    let mut stack = Stack::new(resources);
+    let kubeconfig = std::fs::read_to_string(std::env::var("KUBECONFIG").unwrap()).unwrap();
+    let own =
+        stack.write("kubeconfig", kubeconfig.replace("namespace: default", &format!("namespace: {}", stack.name)));
+    stack.environment.insert("KUBECONFIG".to_owned(), own.display().to_string());
+    stack.kubectl(&["create", "namespace", &stack.name]).ok();
+    DEFINED.call_once(|| {
+        stack.apply(definition("ready.example", "Widget", &["v1", "v2"]));
+        eventually("the CRD", || stack.kubectl(&["get", "widgets"]).succeeded.then_some(()));
+    });
+    stack
+}
+
+fn resource(properties: Json) -> Json {
+    json!({"type": "ready:kubernetes:CustomResource", "properties": properties})
+}
+
+/// The Widget named `w`.
+fn widget(more: Json) -> Json {
+    resource(with(
+        json!({"apiVersion": WIDGETS, "kind": "Widget", "metadata": {"name": "w"}, "spec": {"size": 1}}),
+        more,
+    ))
+}
+
+fn config_map(name: &str, data: Json) -> Json {
+    resource(
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "otherFields": {"data": data}}),
+    )
+}
+
+fn ready(generation: u32) -> Json {
+    json!({"observedGeneration": generation, "phase": "Up", "conditions": [{"type": "Ready", "status": "True"}]})
+}
+
+impl Stack {
+    pub fn kubectl(&self, arguments: &[&str]) -> Run {
+        self.run("kubectl", arguments)
+    }
+
+    #[track_caller]
+    pub fn apply(&self, object: Json) {
+        Process::start(&mut self.command("kubectl", &["apply", "--server-side", "-f", "-"]), &object.to_string())
+            .finish()
+            .ok();
+    }
+
+    #[track_caller]
+    pub fn live(&self, object: &str) -> Json {
+        self.kubectl(&["get", object, "-o", "json"]).json()
+    }
+
+    #[track_caller]
+    fn has(&self, object: &str) -> bool {
+        !self.kubectl(&["get", object, "--ignore-not-found"]).ok().stdout.is_empty()
+    }
+
+    #[track_caller]
+    fn set_status(&self, object: &str, status: Json) {
+        let patch = json!([{"op": "add", "path": "/status", "value": status}]).to_string();
+        self.kubectl(&["patch", object, "--subresource=status", "--type=json", "-p", &patch]).ok();
+    }
+
+    #[track_caller]
+    fn patch(&self, object: &str, patch: Json) {
+        self.kubectl(&["patch", object, "--type=merge", "-p", &patch.to_string()]).ok();
+    }
+
+    /// Runs `up`, and gives the Widget this status once the wait has begun.
+    #[track_caller]
+    fn up_with_status(&self, status: Json) -> Run {
+        let mut up = self.start_up();
+        up.until_it_says("waiting for");
+        self.set_status("widget/w", status);
+        up.finish()
+    }
+}

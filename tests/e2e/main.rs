@@ -1,0 +1,8 @@
+//! Runs the real Pulumi CLI and the provider against real servers. Start it through `scripts/testbed`.
+
+#[macro_use]
+mod harness;
+
+mod incus;
+mod kubernetes;
+mod protocol;
