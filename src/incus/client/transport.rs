@@ -10,7 +10,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
@@ -52,7 +52,13 @@ impl Transport {
     pub fn to(target: &Target) -> Result<Self> {
         let tls = matches!(target.address, Address::Https { .. }).then(|| tls_config(target)).transpose()?;
         let dialer = Dialer { address: target.address.clone(), tls: tls.map(|config| Arc::new(config).into()) };
-        Ok(Self { http: Client::builder(TokioExecutor::new()).build(dialer.clone()), dialer })
+        let mut http = Client::builder(TokioExecutor::new());
+        // A pool opens spare connections. On its local socket the daemon waits for the first bytes of each new
+        // connection before it accepts another, so one spare connection would hang it for every client.
+        if dialer.tls.is_none() {
+            http.pool_max_idle_per_host(0);
+        }
+        Ok(Self { http: http.build(dialer.clone()), dialer })
     }
 
     pub fn authority(&self) -> String {
@@ -108,8 +114,9 @@ impl tower::Service<http::Uri> for Dialer {
 }
 
 fn tls_config(target: &Target) -> Result<ClientConfig> {
-    let builder = ClientConfig::builder();
-    let algorithms = builder.crypto_provider().signature_verification_algorithms;
+    let crypto = CryptoProvider::get_default().context("TLS has not been set up")?;
+    let algorithms = crypto.signature_verification_algorithms;
+    let builder = ClientConfig::builder_with_provider(Arc::clone(crypto)).with_safe_default_protocol_versions()?;
     let builder = match &target.server_certificate {
         Some(pem) => {
             let certificate =
