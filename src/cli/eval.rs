@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde_json::Value as Json;
 
 use super::document;
-use crate::condition::{Finding, Judgement, Outcome, Verdict};
+use crate::condition::{Finding, Judgement, Outcome, Verdict, health};
 use crate::lifecycle::Waiting;
 use crate::pulumi::{Conformed, Declaration, Redactor};
 use crate::{incus, kubernetes};
@@ -46,6 +46,14 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
         criteria.needs().probes.is_empty(),
         "{name}: command and tcpPort need a running machine, not a saved object"
     );
+
+    let objects = items_of_list(&saved).map_or(std::slice::from_ref(&saved), Vec::as_slice);
+    if let Some(object) =
+        objects.iter().find(|object| criteria.needs().health_rule && health::rule_of(object).is_none())
+    {
+        let text = |key: &str| object[key].as_str().map_or_else(|| format!("(no {key})"), str::to_owned);
+        bail!("{name}: healthy: {}", health::no_rule(&text("apiVersion"), &text("kind")));
+    }
 
     let ignores_generation = value.to_json()["ignoreObservedGeneration"] == true;
     let judge = |object: &Json| {

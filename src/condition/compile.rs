@@ -2,9 +2,10 @@
 
 use serde_json::Value as Json;
 
+use super::cel::Expression;
 use super::operator::Operator;
 use super::spec::Quantifier;
-use super::{JsonPath, Probe, Spec};
+use super::{JsonPath, Probe, Spec, health};
 
 const MAX_CONDITIONS: usize = 256;
 const MAX_NESTING: usize = 16;
@@ -42,6 +43,8 @@ pub(super) enum Form {
         quantifier: Quantifier,
     },
     Probe(Probe),
+    Cel(Expression),
+    Healthy,
     AnyOf(Vec<Condition>),
     AllOf(Vec<Condition>),
 }
@@ -63,8 +66,18 @@ impl Vocabulary {
 
 /// What is known about the inputs at a property path, beyond their bare data.
 pub trait Source {
-    fn is_known(&self, at: &str) -> bool;
-    fn holds_secret(&self, at: &str) -> bool;
+    fn is_known(&self, _at: &str) -> bool {
+        true
+    }
+
+    fn holds_secret(&self, _at: &str) -> bool {
+        false
+    }
+
+    /// The `apiVersion` and `kind` of the objects to be judged, if they are known.
+    fn kind(&self) -> Option<(&str, &str)> {
+        None
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -125,11 +138,13 @@ impl<'a> Compiler<'a> {
             "type" => self.entry(spec, &at),
             "status" => self.phase(spec.status.as_deref()?, &at),
             "jsonPath" => self.path(spec, &at),
-            form @ ("command" | "tcpPort") if !self.vocabulary.own_forms.contains(&form) => {
+            form @ ("command" | "tcpPort" | "healthy") if !self.vocabulary.own_forms.contains(&form) => {
                 self.refuse(format!("{at}.{form}"), "is not a form that this resource has")
             }
             "command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
             "command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
+            "healthy" => self.healthy(spec.healthy?, format!("{at}.healthy")),
+            "cel" => self.parse(spec.cel.as_deref()?, format!("{at}.cel"), Expression::parse).map(Form::Cel),
             "tcpPort" => spec.tcp_port.map(Probe::TcpPort).map(Form::Probe),
             "anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
             _ => self.group(spec.all_of.as_ref()?, format!("{at}.allOf"), depth).map(Form::AllOf),
@@ -146,6 +161,8 @@ impl<'a> Compiler<'a> {
             ("type", spec.r#type.is_some()),
             ("status", spec.status.is_some() && !has_type),
             ("jsonPath", spec.json_path.is_some()),
+            ("cel", spec.cel.is_some()),
+            ("healthy", spec.healthy.is_some()),
             ("command", spec.command.is_some()),
             ("tcpPort", spec.tcp_port.is_some()),
             ("anyOf", spec.any_of.is_some()),
@@ -197,6 +214,19 @@ impl<'a> Compiler<'a> {
         let word = self.word(word, self.vocabulary.phases, format!("{at}.status"))?;
         let implying = self.vocabulary.implied_phases.iter().filter(|(_, implied)| *implied == word);
         Some(Form::Phase([word.clone()].into_iter().chain(implying.map(|(phase, _)| (*phase).to_owned())).collect()))
+    }
+
+    fn healthy(&mut self, wanted: bool, at: String) -> Option<Form> {
+        match self.source.kind() {
+            _ if self.in_failures => {
+                self.refuse(at, "belongs in readyConditions, where it brings its own test of failure")
+            }
+            _ if !wanted => self.refuse(at, "can only be true"),
+            Some((api_version, kind)) if health::rule_for(api_version, kind).is_none() => {
+                self.refuse(at, health::no_rule(api_version, kind))
+            }
+            _ => Some(Form::Healthy),
+        }
     }
 
     fn word(&mut self, word: &str, valid: &[&str], at: String) -> Option<String> {

@@ -2,14 +2,12 @@
 
 use serde_json::Value as Json;
 
-use super::compare::{exists, is_word, text};
+use super::compare::{exists, is_word};
 use super::compile::Form;
-use super::freshness::{entries, staleness};
-use super::operator::Operator;
+use super::freshness::staleness;
+use super::reading::{conditions_in, read_cel, read_entry, read_path, read_phase, read_probe};
 use super::spec::Quantifier;
-use super::{Condition, Criteria, Finding, JsonPath, Judgement, Outcome, Probe, ProbeResult};
-
-const MAX_VALUES_SHOWN: usize = 5;
+use super::{Condition, Criteria, Finding, Judgement, Outcome, Probe, ProbeResult, health};
 
 /// An object, and what its back end knows about how far to trust it.
 #[derive(Clone, Copy)]
@@ -42,11 +40,19 @@ impl<'a> Snapshot<'a> {
         }
     }
 
-    fn has_status(&self) -> bool {
+    fn about_failures(&self) -> Self {
+        Self {
+            doubt: self.failures_are_stale.then_some("that was so before our change too"),
+            final_reason: None,
+            ..*self
+        }
+    }
+
+    pub(super) fn has_status(&self) -> bool {
         exists(&self.object["status"])
     }
 
-    fn staleness(&self, entry: Option<&Json>) -> Option<String> {
+    pub(super) fn staleness(&self, entry: Option<&Json>) -> Option<String> {
         staleness(self.object, entry, self.generation)
     }
 }
@@ -54,26 +60,16 @@ impl<'a> Snapshot<'a> {
 impl Criteria {
     pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
         let ready = self.ready.iter().map(|condition| condition.finding(snapshot));
-        let about_failures =
-            Snapshot { doubt: snapshot.failures_are_stale.then_some("that was so before our change too"), ..*snapshot };
+        let about_failures = snapshot.about_failures();
         let fail = self.fail.iter().map(|condition| {
             let finding = condition.finding(&about_failures);
             Finding {
-                verdict: if finding.verdict == Outcome::Met { Outcome::Failed } else { Outcome::Clear },
+                verdict: if finding.verdict == Outcome::Pending { Outcome::Clear } else { Outcome::Failed },
                 ..finding
             }
         });
         Judgement::of(ready.chain(fail).collect())
     }
-}
-
-/// The result of one test, before freshness is taken into account.
-#[derive(Default)]
-struct Reading {
-    passes: bool,
-    never_will: bool,
-    seen: String,
-    stale: Option<String>,
 }
 
 impl Condition {
@@ -86,6 +82,8 @@ impl Condition {
         let reading = match &self.form {
             Form::AnyOf(inner) => return judge_group(inner, snapshot, Quantifier::Any),
             Form::AllOf(inner) => return judge_group(inner, snapshot, Quantifier::All),
+            Form::Healthy => return judge_health(snapshot),
+            Form::Cel(expression) => read_cel(snapshot, expression, self.secret),
             Form::Entry { r#type, status, reason, quantifier } => read_entry(snapshot, r#type, *quantifier, |entry| {
                 is_word(&entry["status"], status) && reason.as_ref().is_none_or(|r| is_word(&entry["reason"], r))
             }),
@@ -111,6 +109,9 @@ impl Condition {
             Form::Phase(words) => format!("status {}", words[0]),
             Form::Path { path, .. } if self.secret => format!("{path} to pass a test with a [secret] value"),
             Form::Path { path, operator, .. } => format!("{path} {operator}"),
+            Form::Healthy => "healthy".to_owned(),
+            Form::Cel(_) if self.secret => "a [secret] expression".to_owned(),
+            Form::Cel(expression) => expression.to_string(),
             Form::Probe(_) if self.secret => "a [secret] probe to succeed".to_owned(),
             Form::Probe(probe) => probe.to_string(),
             Form::AnyOf(inner) => format!("({})", joined(inner, " or ")),
@@ -135,106 +136,28 @@ fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> 
     (outcome, seen.join("; "))
 }
 
-fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: impl Fn(&Json) -> bool) -> Reading {
-    let mut found: Vec<_> = entries(snapshot.object).filter(|entry| is_word(&entry["type"], r#type)).collect();
-    // Some controllers append rather than replace. Where no time tells the entries apart, the quantifier does.
-    let times: Option<Vec<_>> = found.iter().map(|entry| entry["lastTransitionTime"].as_str()).collect();
-    if let Some(latest) = times.and_then(|times| times.into_iter().max()) {
-        found.retain(|entry| entry["lastTransitionTime"] == latest);
-    }
-    let described = found
-        .iter()
-        .map(|entry| format!("{}{}", text(&entry["status"]).unwrap_or("no status".into()), explanation(entry)));
-    Reading {
-        passes: quantifier.holds(found.iter().map(|entry| test(entry))),
-        never_will: snapshot.final_reason.is_some_and(|reason| found.iter().any(|entry| entry["reason"] == reason)),
-        seen: if found.is_empty() { absent_entry(snapshot, r#type) } else { listed(described) },
-        stale: found.iter().find_map(|entry| snapshot.staleness(Some(entry))),
-    }
-}
-
-fn absent_entry(snapshot: &Snapshot, r#type: &str) -> String {
-    let others = entries(snapshot.object).filter_map(|entry| {
-        Some(format!("{} = {}{}", text(&entry["type"])?, text(&entry["status"])?, explanation(entry)))
-    });
-    match listed(others) {
-        _ if !snapshot.has_status() => "no status yet".to_owned(),
-        others if others.is_empty() => format!("no condition {type}{}", explanation(&snapshot.object["status"])),
-        others => format!("no condition {type}, only {others}"),
-    }
-}
-
-fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
-    let status = &snapshot.object["status"];
-    let seen = match text(&status["phase"]).filter(|phase| !phase.is_empty()) {
-        Some(phase) => format!("{phase}{}", explanation(status)),
-        None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
-        None => "no status yet".to_owned(),
+fn judge_health(snapshot: &Snapshot) -> (Outcome, String) {
+    let Some(rule) = health::rule_of(snapshot.object) else {
+        return (Outcome::Failed, "a kind that has no built-in rule".to_owned());
     };
-    Reading {
-        passes: words.iter().any(|word| is_word(&status["phase"], word)),
-        seen,
-        stale: snapshot.staleness(None),
-        ..Reading::default()
+    let with_outcome = |conditions: &[Condition], snapshot: &Snapshot, holds: bool| -> Vec<Finding> {
+        let findings = conditions.iter().map(|condition| condition.finding(snapshot));
+        findings.filter(|finding| (finding.verdict == Outcome::Met) == holds).collect()
+    };
+    let obstacles = with_outcome(&rule.unless, &Snapshot { doubt: None, ..*snapshot }, true);
+    let unmet = with_outcome(&rule.ready, snapshot, false);
+    if obstacles.is_empty() && unmet.is_empty() {
+        return (Outcome::Met, "it healthy".to_owned());
     }
-}
-
-fn read_path(
-    snapshot: &Snapshot,
-    path: &JsonPath,
-    operator: &Operator,
-    quantifier: Quantifier,
-    secret: bool,
-) -> Reading {
-    let found = path.matches(snapshot.object);
-    let reads_status = path.may_read("status");
-    if reads_status && !snapshot.has_status() && !found.iter().any(|found| exists(found.value)) {
-        return Reading { seen: "no status yet".to_owned(), ..Reading::default() };
+    let held = |finding: &Finding| format!("{}: {}", finding.wanted, finding.seen);
+    if let Some(failure) = with_outcome(&rule.failed, &snapshot.about_failures(), true).first() {
+        return (Outcome::Failed, held(failure));
     }
-    let about_status = if reads_status { explanation(&snapshot.object["status"]) } else { String::new() };
-    if found.is_empty() {
-        let seen = format!("no value{about_status}");
-        return Reading {
-            passes: operator.passes_without_a_value(),
-            seen,
-            stale: snapshot.staleness(None),
-            ..Reading::default()
-        };
+    let missing = |finding: &Finding| format!("{} where {} is needed", finding.seen, finding.wanted);
+    let mut seen: Vec<_> = obstacles.iter().map(held).chain(unmet.first().map(missing)).collect();
+    // Counts do not say why they are short, and the conditions often do.
+    if !seen.iter().any(|text| text.contains("condition")) {
+        seen.extend(conditions_in(&snapshot.object["status"]["conditions"]));
     }
-    let described = found.iter().map(|found| {
-        let value = if secret || snapshot.confidential { "[secret]".to_owned() } else { found.value.to_string() };
-        value + &found.entry.map(explanation).unwrap_or_default()
-    });
-    Reading {
-        passes: quantifier.holds(found.iter().map(|found| operator.passes(found.value))),
-        seen: listed(described) + &about_status,
-        stale: found.iter().find_map(|found| snapshot.staleness(found.entry)),
-        ..Reading::default()
-    }
-}
-
-fn read_probe(snapshot: &Snapshot, probe: &Probe, secret: bool) -> Reading {
-    match snapshot.probed.iter().find(|(tried, _)| tried == probe) {
-        Some((_, ProbeResult { passed, seen, output })) => {
-            let output = Some(output).filter(|output| !secret && !output.is_empty());
-            let seen = output.map_or_else(|| seen.clone(), |output| format!("{seen} ({output})"));
-            Reading { passes: *passed, seen, ..Reading::default() }
-        }
-        None => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
-    }
-}
-
-/// The controller's own reason and message, in parentheses.
-fn explanation(holder: &Json) -> String {
-    let parts: Vec<_> =
-        ["reason", "message"].iter().filter_map(|key| text(&holder[key])).filter(|t| !t.is_empty()).collect();
-    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(": ")) }
-}
-
-fn listed(mut items: impl Iterator<Item = String>) -> String {
-    let shown = items.by_ref().take(MAX_VALUES_SHOWN).collect::<Vec<_>>().join(", ");
-    match items.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
+    (Outcome::Pending, seen.join("; "))
 }

@@ -1,12 +1,15 @@
 //! The condition language: compiles conditions, and judges a JSON snapshot by them. No I/O and no clock.
 
+mod cel;
 mod compare;
 mod compile;
 mod freshness;
+pub mod health;
 mod json_path;
 mod judge;
 mod operator;
 mod probe;
+mod reading;
 mod spec;
 #[cfg(test)]
 mod tests;

@@ -26,6 +26,7 @@ pub struct Needs {
     pub probes: Vec<Probe>,
     /// A path may read any part of the object.
     pub anything: bool,
+    pub health_rule: bool,
 }
 
 impl Criteria {
@@ -47,6 +48,7 @@ impl Needs {
             Form::Probe(probe) if !self.probes.contains(probe) => self.probes.push(probe.clone()),
             Form::Probe(_) | Form::Phase(_) => {}
             Form::AnyOf(inner) | Form::AllOf(inner) => inner.iter().for_each(|condition| self.add(condition)),
+            Form::Healthy => self.health_rule = true,
             _ => self.anything = true,
         }
     }

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 pub type Specs = Vec<Option<Spec>>;
 
 /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`,
-/// `command`, `tcpPort`, `anyOf` or `allOf`.
+/// `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "ready:index:Condition")]
@@ -45,6 +45,12 @@ pub struct Spec {
     /// `readyConditions` and `any` in `failConditions`.
     pub quantifier: Option<Quantifier>,
 
+    /// A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its
+    /// variables, and `self` is the whole object. A missing key means "not yet".
+    pub cel: Option<String>,
+    /// Kubernetes only: `true` to wait by the built-in rule for the object's kind, which also knows when the
+    /// object has failed.
+    pub healthy: Option<bool>,
     /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and
     /// again, so it should change nothing.
     #[schemars(with = "Option<Vec<String>>")]

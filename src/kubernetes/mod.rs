@@ -17,5 +17,7 @@ pub use kubeconfig::Settings;
 pub use object::snapshot_of;
 pub use wait::Wait;
 
+use crate::condition::Vocabulary;
+
 /// Any type and any phase: they are the controllers' to choose.
-pub const VOCABULARY: crate::condition::Vocabulary = crate::condition::Vocabulary::OPEN;
+pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy"], ..Vocabulary::OPEN };

@@ -171,6 +171,10 @@ impl<R: Resource> Adapter<R> {
         let old = private::open::<R>(stored)?;
         let (inputs, computed, state) = match self.resource.refresh(operation, &old).await? {
             Refreshed::Gone => return Ok(None),
+            // The engine keeps no inputs for what `.get()` has read, so they come from the object again.
+            Refreshed::Here(_) if old.inputs.entries().next().is_none() => {
+                return Ok(Some((self.import(operation, &old.id).await?, None)));
+            }
             Refreshed::Unseen(state) => (old.inputs.clone(), old.outputs.clone(), state),
             Refreshed::Here(Found { mut inputs, outputs, state }) => {
                 old.inputs.secret_paths().iter().for_each(|path| inputs.conceal(path));

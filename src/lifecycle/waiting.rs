@@ -92,6 +92,10 @@ impl Source for Marks<'_> {
         self.0.is_known(&parsed(at))
     }
 
+    fn kind(&self) -> Option<(&str, &str)> {
+        self.0.text_at(&["apiVersion"]).zip(self.0.text_at(&["kind"]))
+    }
+
     fn holds_secret(&self, at: &str) -> bool {
         self.0.holds_secret(&parsed(at))
     }

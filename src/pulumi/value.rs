@@ -130,12 +130,24 @@ impl Value {
         if let Self::Object(fields) = self.descend(parent)?.revealed_mut() { fields.remove(key) } else { None }
     }
 
-    /// Marks the value at `path` as secret, if there is one.
+    /// Marks the value at `path` as secret, if there is one. Marks inside it go: the YAML runtime loses the
+    /// value of a secret in a secret.
     pub fn conceal(&mut self, path: &Path) {
         if !self.is_under(path, |value| matches!(value, Self::Secret(_)))
             && let Some(value) = self.descend(path.segments())
         {
-            *value = std::mem::take(value).into_secret();
+            *value = std::mem::take(value).unmarked().into_secret();
+        }
+    }
+
+    fn unmarked(self) -> Self {
+        match self {
+            Self::Secret(inner) => inner.unmarked(),
+            Self::List(items) => Self::List(items.into_iter().map(Self::unmarked).collect()),
+            Self::Object(fields) => {
+                Self::Object(fields.into_iter().map(|(key, field)| (key, field.unmarked())).collect())
+            }
+            other => other,
         }
     }
 

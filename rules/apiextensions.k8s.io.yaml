@@ -1,0 +1,6 @@
+rules:
+  - kinds: [CustomResourceDefinition]
+    means: Established
+    ready: [{type: Established}]
+    unless: [{type: NamesAccepted, status: "False"}]
+    failed: [{type: NamesAccepted, status: "False"}]

@@ -1,0 +1,4 @@
+rules:
+  - kinds: [APIService]
+    means: Available
+    ready: [{type: Available}]

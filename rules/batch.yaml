@@ -1,0 +1,5 @@
+rules:
+  - kinds: [Job]
+    means: Complete
+    ready: [{type: Complete}]
+    failed: [{type: Failed}, {type: FailureTarget}]

@@ -1,0 +1,4 @@
+rules:
+  - kinds: [SealedSecret]
+    means: Synced
+    ready: [{type: Synced}]

@@ -1,0 +1,14 @@
+rules:
+  - kinds: [Certificate]
+    means: Ready, and not being issued anew
+    ready: [{type: Ready}]
+    unless: [{type: Issuing}]
+    # cert-manager tries again only after an hour.
+    failed: [{type: Issuing, status: "False", reason: Failed}]
+  - kinds: [CertificateRequest]
+    means: Ready
+    ready: [{type: Ready}]
+    failed: [{type: Denied}, {type: InvalidRequest}, {type: Ready, status: "False", reason: Failed}]
+  - kinds: [Issuer, ClusterIssuer]
+    means: Ready
+    ready: [{type: Ready}]

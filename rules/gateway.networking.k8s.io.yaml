@@ -1,0 +1,36 @@
+rules:
+  - kinds: [GatewayClass]
+    means: Accepted
+    ready: [{type: Accepted}]
+  - kinds: [Gateway, ListenerSet]
+    means: Accepted and Programmed, and so is each listener
+    ready: [{type: Accepted}, {type: Programmed}]
+    unless:
+      - {type: ResolvedRefs, status: "False"}
+      - jsonPath: >-
+          .status.listeners[*].conditions[?@.status != 'True' &&
+          (@.type == 'Accepted' || @.type == 'Programmed' || @.type == 'ResolvedRefs')].reason
+      - jsonPath: .status.listeners[*].conditions[?@.status == 'True' && @.type == 'Conflicted'].reason
+  - kinds: [HTTPRoute, GRPCRoute, TCPRoute, TLSRoute, UDPRoute]
+    means: each parent has accepted it, and its references resolve
+    ready:
+      - jsonPath: .status.parents
+      # A parent that the route has left may keep its old entry, so only those that it names now count.
+      - cel: >-
+          spec.?parentRefs.orValue([]).all(wanted, status.parents.exists(parent, parent.parentRef.name == wanted.name)) &&
+          status.parents.exists(parent, parent.conditions.all(c, c.?observedGeneration.orValue(_generation) >= _generation))
+      - cel: >-
+          status.parents.all(parent,
+            parent.conditions.exists(c, c.?observedGeneration.orValue(_generation) < _generation)
+              ? !spec.?parentRefs.orValue([]).exists(wanted, wanted.name == parent.parentRef.name &&
+                  wanted.?sectionName.orValue('') == parent.parentRef.?sectionName.orValue(''))
+              : parent.conditions.exists(c, c.type == 'Accepted') &&
+                parent.conditions.all(c, c.status == 'True' || !(c.type in ['Accepted', 'ResolvedRefs', 'Programmed'])))
+  - kinds: [BackendTLSPolicy]
+    means: each ancestor has accepted it, and its references resolve
+    ready:
+      - jsonPath: .status.ancestors
+      - cel: >-
+          status.ancestors.all(ancestor, ancestor.conditions.exists(c, c.type == 'Accepted') &&
+            ancestor.conditions.all(c, !(c.type in ['Accepted', 'ResolvedRefs']) ||
+              c.status == 'True' && c.?observedGeneration.orValue(_generation) >= _generation))

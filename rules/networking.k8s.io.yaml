@@ -1,0 +1,4 @@
+rules:
+  - kinds: [Ingress]
+    means: has an address
+    ready: [{jsonPath: .status.loadBalancer.ingress}]

@@ -1,0 +1,4 @@
+rules:
+  - kinds: [KnativeServing, KnativeEventing]
+    means: Ready
+    ready: [{type: Ready}]

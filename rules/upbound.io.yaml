@@ -1,0 +1,2 @@
+coversSubgroups: true
+sameAs: crossplane.io

@@ -1,0 +1,164 @@
+//! Reads what one form of condition asks about, and says what it saw.
+
+use serde_json::Value as Json;
+
+use super::cel::{Expression, Fault};
+use super::compare::{exists, is_word, text};
+use super::freshness::entries;
+use super::operator::Operator;
+use super::spec::Quantifier;
+use super::{JsonPath, Probe, ProbeResult, Snapshot};
+
+const MAX_VALUES_SHOWN: usize = 5;
+
+/// The result of one test, before freshness is taken into account.
+#[derive(Default)]
+pub struct Reading {
+    pub passes: bool,
+    pub never_will: bool,
+    pub seen: String,
+    pub stale: Option<String>,
+}
+
+pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: impl Fn(&Json) -> bool) -> Reading {
+    let mut found: Vec<_> = entries(snapshot.object).filter(|entry| is_word(&entry["type"], r#type)).collect();
+    // Some controllers append rather than replace. Where no time tells the entries apart, the quantifier does.
+    let times: Option<Vec<_>> = found.iter().map(|entry| entry["lastTransitionTime"].as_str()).collect();
+    if let Some(latest) = times.and_then(|times| times.into_iter().max()) {
+        found.retain(|entry| entry["lastTransitionTime"] == latest);
+    }
+    let described = found
+        .iter()
+        .map(|entry| format!("{}{}", text(&entry["status"]).unwrap_or("no status".into()), explanation(entry)));
+    Reading {
+        passes: quantifier.holds(found.iter().map(|entry| test(entry))),
+        never_will: snapshot.final_reason.is_some_and(|reason| found.iter().any(|entry| entry["reason"] == reason)),
+        seen: if found.is_empty() { absent_entry(snapshot, r#type) } else { listed(described) },
+        stale: found.iter().find_map(|entry| snapshot.staleness(Some(entry))),
+    }
+}
+
+fn absent_entry(snapshot: &Snapshot, r#type: &str) -> String {
+    match listed(entries(snapshot.object).filter_map(described_entry)) {
+        _ if !snapshot.has_status() => "no status yet".to_owned(),
+        others if others.is_empty() => format!("no condition {type}{}", explanation(&snapshot.object["status"])),
+        others => format!("no condition {type}, only {others}"),
+    }
+}
+
+pub fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
+    let status = &snapshot.object["status"];
+    let seen = match text(&status["phase"]).filter(|phase| !phase.is_empty()) {
+        Some(phase) => format!("{phase}{}", explanation(status)),
+        None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
+        None => "no status yet".to_owned(),
+    };
+    Reading {
+        passes: words.iter().any(|word| is_word(&status["phase"], word)),
+        seen,
+        stale: snapshot.staleness(None),
+        ..Reading::default()
+    }
+}
+
+pub fn read_path(
+    snapshot: &Snapshot,
+    path: &JsonPath,
+    operator: &Operator,
+    quantifier: Quantifier,
+    secret: bool,
+) -> Reading {
+    let found = path.matches(snapshot.object);
+    let reads_status = path.may_read("status");
+    if reads_status && !snapshot.has_status() && !found.iter().any(|found| exists(found.value)) {
+        return Reading { seen: "no status yet".to_owned(), ..Reading::default() };
+    }
+    let about_status = if reads_status { explanation(&snapshot.object["status"]) } else { String::new() };
+    if found.is_empty() {
+        let seen = format!("no value{about_status}");
+        return Reading {
+            passes: operator.passes_without_a_value(),
+            seen,
+            stale: snapshot.staleness(None),
+            ..Reading::default()
+        };
+    }
+    let described = found.iter().map(|found| {
+        let value = if secret || snapshot.confidential { "[secret]".to_owned() } else { found.value.to_string() };
+        value + &found.entry.map(explanation).unwrap_or_default()
+    });
+    Reading {
+        passes: quantifier.holds(found.iter().map(|found| operator.passes(found.value))),
+        seen: listed(described) + &about_status,
+        stale: found.iter().find_map(|found| snapshot.staleness(found.entry)),
+        ..Reading::default()
+    }
+}
+
+pub fn read_cel(snapshot: &Snapshot, expression: &Expression, secret: bool) -> Reading {
+    let survey = &expression.survey;
+    if survey.reads_status() && !snapshot.has_status() {
+        return Reading { seen: "no status yet".to_owned(), ..Reading::default() };
+    }
+    let values = survey.fields.iter().filter_map(|field| {
+        let value =
+            field.iter().try_fold(snapshot.object, |holder, key| holder.get(key)).filter(|_| !field.is_empty())?;
+        Some(format!("{} = {}", field.join("."), conditions_in(value).unwrap_or_else(|| value.to_string())))
+    });
+    let (is_hidden, values) = (secret || snapshot.confidential, listed(values));
+    let mut reading = match expression.evaluate(snapshot.object, snapshot.generation) {
+        Ok(passes) if is_hidden || values.is_empty() => {
+            Reading { passes, seen: passes.to_string(), ..Reading::default() }
+        }
+        Ok(passes) => Reading { passes, seen: values, ..Reading::default() },
+        Err(Fault::NotYet(_)) if is_hidden => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
+        Err(Fault::NotYet(seen)) => Reading { seen, ..Reading::default() },
+        Err(Fault::TooCostly) => {
+            Reading { never_will: true, seen: "it do too much work on this object".to_owned(), ..Reading::default() }
+        }
+    };
+    // The entries whose type the expression names are taken to be the ones that it tests.
+    let mut named =
+        entries(snapshot.object).filter(|entry| entry["type"].as_str().is_some_and(|own| survey.texts.contains(own)));
+    reading.stale = snapshot.staleness(None).or_else(|| named.find_map(|entry| snapshot.staleness(Some(entry))));
+    reading
+}
+
+/// The conditions in a list of them, or in the items of a list, in a few words each.
+pub fn conditions_in(list: &Json) -> Option<String> {
+    let items = list
+        .as_array()?
+        .iter()
+        .flat_map(|item| item["conditions"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice));
+    Some(listed(items.filter_map(described_entry))).filter(|text| !text.is_empty()).map(|text| format!("[{text}]"))
+}
+
+fn described_entry(entry: &Json) -> Option<String> {
+    Some(format!("{} = {}{}", text(&entry["type"])?, text(&entry["status"])?, explanation(entry)))
+}
+
+pub fn read_probe(snapshot: &Snapshot, probe: &Probe, secret: bool) -> Reading {
+    match snapshot.probed.iter().find(|(tried, _)| tried == probe) {
+        Some((_, ProbeResult { passed, seen, output })) => {
+            let output = Some(output).filter(|output| !secret && !output.is_empty());
+            let seen = output.map_or_else(|| seen.clone(), |output| format!("{seen} ({output})"));
+            Reading { passes: *passed, seen, ..Reading::default() }
+        }
+        None => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
+    }
+}
+
+/// The controller's own reason and message, in parentheses.
+fn explanation(holder: &Json) -> String {
+    let parts: Vec<_> =
+        ["reason", "message"].iter().filter_map(|key| text(&holder[key])).filter(|t| !t.is_empty()).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(": ")) }
+}
+
+fn listed(mut items: impl Iterator<Item = String>) -> String {
+    let shown = items.by_ref().take(MAX_VALUES_SHOWN).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
