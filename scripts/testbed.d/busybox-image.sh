@@ -2,7 +2,7 @@
 # A container image made of this machine's busybox and curl. It takes an address by DHCP, and at each
 # boot runs the shell script in its config key `user.boot`.
 
-busybox_folder=busybox-$(cksum <"${BASH_SOURCE[0]}" | cut -d' ' -f1)
+busybox_folder=busybox-$(checksum "${BASH_SOURCE[0]}")
 
 get_busybox_image() {
     cached "$busybox_folder" "making the busybox image (a few seconds, once)" build_busybox_image

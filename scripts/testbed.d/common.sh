@@ -3,7 +3,7 @@
 
 cache=${READY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-ready}
 
-say() { printf 'testbed: %s\n' "$*" >&2; }
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
 die() {
     say "$*"
@@ -11,6 +11,8 @@ die() {
 }
 
 have() { command -v "$1" >/dev/null 2>&1; }
+
+checksum() { cksum <"$1" | cut -d' ' -f1; }
 
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {

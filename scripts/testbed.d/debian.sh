@@ -21,13 +21,18 @@ install_system_packages() {
     DEBIAN_FRONTEND=noninteractive quietly "${apt[@]}" install --yes --no-install-recommends "${names[@]}"
 }
 
-# Backports come from the mirror that the machine already uses.
-enable_backports() {
-    local sources mirror
+apt_sources() {
     # shellcheck disable=SC2016 # apt expands these
-    sources=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)')
-    [[ $sources == *bookworm-backports* ]] && return
-    mirror=$(awk '$1 == "bookworm" { print $2; exit }' <<<"$sources")
+    ! have apt-get || apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)'
+}
+
+# The mirror that the machine already uses, if it runs Debian.
+debian_mirror() { apt_sources | awk '$1 ~ /^(bookworm|trixie)$/ && !seen++ { print $2 }'; }
+
+enable_backports() {
+    local mirror
+    [[ $(apt_sources) == *bookworm-backports* ]] && return
+    mirror=$(debian_mirror)
     [[ -n $mirror ]] || die "add bookworm-backports to apt's sources"
     say "adding bookworm-backports to apt's sources"
     echo "deb $mirror bookworm-backports main" >/etc/apt/sources.list.d/bookworm-backports.list

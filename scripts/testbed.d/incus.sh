@@ -17,6 +17,7 @@ get_incus() {
     have curl || missing+=(curl)
     install_system_packages "${missing[@]}"
     get_busybox_image
+    is_lean || get_debian_image
 }
 
 # A fresh sysfs shows this namespace's interfaces. Incus still needs the cgroup mounts under it.
@@ -42,6 +43,7 @@ start_incus() {
     quietly incus profile device add default root disk path=/ pool=default
     quietly incus profile device add default eth0 nic network=incusbr0 name=eth0
     quietly incus image import "$cache/$busybox_folder/image.tar" --alias busybox
+    is_lean || quietly incus image import "$cache/$debian_folder/image.tar" --alias debian-cloud
 }
 
 # A container that is only killed leaves its cgroups behind on the host.

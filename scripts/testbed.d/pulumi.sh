@@ -6,12 +6,15 @@ pulumi_yaml_version=1.36.0
 pulumi_python_version=3.272.0
 # The last release that has the Node, Python and Go hosts inside the SDK's Go module.
 pulumi_hosts_version=3.62.0
-go_version=1.26
 
-get_pulumi() {
+get_cli() {
     have pulumi ||
         from_go "pulumi-$pulumi_version" "building the Pulumi CLI (about 5 minutes, once)" \
             "pulumi/pkg/v3@v$pulumi_version" cmd/pulumi
+}
+
+get_pulumi() {
+    get_cli
     have_host yaml ||
         from_go "pulumi-yaml-$pulumi_yaml_version" "building Pulumi's YAML host (about 2 minutes, once)" \
             "pulumi-yaml@v$pulumi_yaml_version" cmd/pulumi-language-yaml
@@ -44,34 +47,6 @@ put_hosts_beside_our_cli() {
         host=$(command -v "pulumi-language-$language")
         [[ $host != "$cache"/* || $host -ef $folder/${host##*/} ]] || ln -sf "$host" "$folder/"
     done
-}
-
-# from_go NAME DESCRIPTION MODULE@VERSION PACKAGE...: puts the packages' programs on PATH.
-from_go() {
-    local name=$1 description=$2
-    shift 2
-    [[ -e $cache/$name/.complete ]] || need_go
-    cached "$name" "$description" build_go_programs "$@"
-    PATH=$PATH:$cache/$name/bin
-}
-
-need_go() {
-    have go || from_conda_forge "go-$go_version" "getting Go (about 1 minute, once)" "go-nocgo=$go_version"
-}
-
-# `go install` refuses modules with replace directives, so each is built through a wrapper module.
-build_go_programs() {
-    local module=github.com/pulumi/${1%@*} version=${1#*@} package
-    shift
-    {
-        printf 'module wrapper\n\ngo 1.24\n\nrequire %s %s\n' "$module" "$version"
-        for package; do printf 'tool %s/%s\n' "$module" "$package"; done
-    } >go.mod
-    export GOWORK=off GOFLAGS=-mod=mod CGO_ENABLED=0
-    quietly go mod tidy
-    quietly go build -o bin/ -tags osusergo,grpcnotrace -gcflags=all=-dwarf=false \
-        -ldflags "-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$version" \
-        "${@/#/$module/}"
 }
 
 # The launcher must match today's Python SDK, not the older host that it sits beside.

@@ -1,0 +1,25 @@
+.PHONY: demo test schema sdk dist
+
+# The server tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= 4
+
+demo:
+	@scripts/testbed --lean -- scripts/demo
+
+test:
+	scripts/sdk --check
+	scripts/dist
+	scripts/prepare-examples
+	scripts/lint
+	cargo test --locked --no-run
+	scripts/testbed -- cargo test --locked --offline --no-fail-fast -- --test-threads $(TEST_THREADS)
+
+# Rewrites schema/schema.json and the pages that are generated from it and from rules/.
+schema:
+	READY_UPDATE=1 cargo test --locked --test generated
+
+sdk: schema
+	scripts/sdk
+
+dist:
+	scripts/dist

@@ -1,0 +1,3 @@
+name: token
+runtime: dotnet
+description: A service account's token, handed on once Kubernetes has issued it

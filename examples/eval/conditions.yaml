@@ -1,0 +1,6 @@
+readyConditions:
+  - type: Ready
+  - jsonPath: .status.replicas
+    atLeast: 3
+failConditions:
+  - status: Failed

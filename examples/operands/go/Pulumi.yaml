@@ -1,0 +1,3 @@
+name: operands
+runtime: go
+description: Each kind of operand that a condition can have

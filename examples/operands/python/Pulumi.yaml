@@ -1,0 +1,3 @@
+name: operands
+runtime: python
+description: Each kind of operand that a condition can have

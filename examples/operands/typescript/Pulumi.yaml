@@ -1,0 +1,3 @@
+name: operands
+runtime: nodejs
+description: Each kind of operand that a condition can have

@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2154
+# The container image `debian-cloud`: Debian with real systemd and cloud-init, and dnsmasq switched off.
+
+debian_folder=debian-cloud-$(checksum "${BASH_SOURCE[0]}")
+
+get_debian_image() {
+    [[ -e $cache/$debian_folder/.complete ]] || have mmdebstrap || install_system_packages mmdebstrap
+    cached "$debian_folder" "making the debian-cloud image (about 1 minute, once)" build_debian_image
+}
+
+build_debian_image() {
+    umask 022
+    local mirror
+    mirror=$(debian_mirror)
+    quietly mmdebstrap --variant=minbase --dpkgopt='path-exclude=/usr/share/doc/*' \
+        --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+        --include=systemd,systemd-sysv,dbus,cloud-init,curl,iproute2,isc-dhcp-client,dnsmasq \
+        bookworm rootfs ${mirror:+"$mirror"}
+    find rootfs/dev -mindepth 1 -delete
+    rm -f rootfs/etc/systemd/system/*.wants/{dnsmasq,networking}.service rootfs/etc/resolv.conf
+    : >rootfs/etc/machine-id
+
+    cat >rootfs/etc/cloud/cloud.cfg.d/90-testbed.cfg <<'END'
+datasource_list: [NoCloud]
+network: {config: disabled}
+locale: C.UTF-8
+END
+    # systemd-networkd would wait for udev, which a container lacks.
+    cat >rootfs/etc/systemd/system/dhcp.service <<'END'
+[Unit]
+DefaultDependencies=no
+[Service]
+ExecStart=/sbin/dhclient -d eth0
+END
+    ln -s ../dhcp.service rootfs/etc/systemd/system/multi-user.target.wants/
+
+    local seed=/var/lib/cloud/seed/nocloud-net
+    mkdir -p templates "rootfs$seed"
+    printf 'instance-id: {{ instance.name }}\nlocal-hostname: {{ instance.name }}\n' >templates/meta-data.tpl
+    echo '{{ config_get("cloud-init.user-data", "#cloud-config")|safe }}' >templates/user-data.tpl
+    cat >metadata.yaml <<END
+architecture: $(uname -m)
+creation_date: $(date +%s)
+templates:
+  $seed/meta-data: {when: [create, copy], template: meta-data.tpl}
+  $seed/user-data: {when: [create, copy], template: user-data.tpl}
+END
+    tar --numeric-owner -cf image.tar metadata.yaml templates rootfs
+    rm -r --one-file-system metadata.yaml templates rootfs
+}

@@ -1,0 +1,44 @@
+# shellcheck shell=bash disable=SC2154
+# Programs built from Go modules. `go install` refuses a module with replace directives, so each is built
+# through a wrapper module in the current folder.
+
+go_version=1.26
+go_build=(go build -tags 'osusergo,grpcnotrace' -gcflags=all=-dwarf=false)
+
+need_go() {
+    have go || from_conda_forge "go-$go_version" "getting Go (about 1 minute, once)" "go-nocgo=$go_version"
+}
+
+# from_go NAME DESCRIPTION MODULE@VERSION PACKAGE...: puts the programs of one of Pulumi's modules on PATH.
+from_go() {
+    local name=$1 description=$2
+    shift 2
+    [[ -e $cache/$name/.complete ]] || need_go
+    cached "$name" "$description" build_pulumi_programs "$@"
+    PATH=$PATH:$cache/$name/bin
+}
+
+start_wrapper_module() {
+    printf 'module wrapper\n\ngo 1.24\n\nrequire %s %s\n' "$1" "$2" >go.mod
+    export GOWORK=off GOFLAGS=-mod=mod CGO_ENABLED=0
+}
+
+build_pulumi_programs() {
+    local module=github.com/pulumi/${1%@*} version=${1#*@} packages=() package
+    shift
+    start_wrapper_module "$module" "$version"
+    for package; do packages+=("$module${package:+/$package}"); done
+    printf 'tool %s\n' "${packages[@]}" >>go.mod
+    quietly go mod tidy
+    quietly "${go_build[@]}" -o bin/ \
+        -ldflags "-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$version" "${packages[@]}"
+}
+
+# build_own_go_program NAME SOURCE MODULE VERSION. It is vetted here because only here does it have a module.
+build_own_go_program() {
+    start_wrapper_module "$3" "$4"
+    cp "$2" main.go
+    quietly go mod tidy
+    quietly "${go_build[@]}" -o "bin/$1" -ldflags "-s -w" .
+    quietly go vet "${go_build[@]:2}" .
+}
