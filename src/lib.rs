@@ -9,6 +9,9 @@ pub mod package;
 pub mod pulumi;
 pub mod wait;
 
+/// Values, conditions and expressions are walked by recursion, to bounded depths.
+const STACK_BYTES: usize = 64 << 20;
+
 /// Property tests try the same cases on every run, unless `PROPTEST_RNG_SEED` picks others.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -24,10 +24,10 @@ type files = map[string][]byte
 var generators = map[string]func(*schema.Package) (files, error){
 	"go": func(pkg *schema.Package) (files, error) { return golang.GeneratePackage(tool, pkg, nil) },
 	"nodejs": func(pkg *schema.Package) (files, error) {
-		return nodejs.GeneratePackage(tool, pkg, nil, nil, false, schema.NewNullLoader())
+		return nodejs.GeneratePackage(tool, pkg, nil, nil, false, nil)
 	},
 	"python": func(pkg *schema.Package) (files, error) {
-		return python.GeneratePackage(tool, pkg, nil, schema.NewNullLoader())
+		return python.GeneratePackage(tool, pkg, nil, nil)
 	},
 }
 

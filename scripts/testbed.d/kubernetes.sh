@@ -25,6 +25,10 @@ start_kubernetes() {
     token=$(openssl rand -hex 16)
     echo "$token,admin,admin,system:masters" >"$folder/tokens.csv"
     quietly openssl genrsa -out "$folder/service-accounts.key" 2048
+    # Tests sign client certificates with it.
+    export READY_TESTBED_CLIENT_CA=$folder/client-ca
+    quietly openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=clients \
+        -keyout "$READY_TESTBED_CLIENT_CA.key" -out "$READY_TESTBED_CLIENT_CA.crt"
 
     local client=http://127.0.0.1:$etcd_port peer=http://127.0.0.1:$peer_port
     serve etcd etcd --name testbed --data-dir "$folder/etcd" --initial-cluster "testbed=$peer" \
@@ -33,7 +37,7 @@ start_kubernetes() {
     serve kube-apiserver kube-apiserver --etcd-servers "$client" --cert-dir "$folder" \
         --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$port" \
         --endpoint-reconciler-type none --service-cluster-ip-range 203.0.113.0/24 \
-        --token-auth-file "$folder/tokens.csv" --authorization-mode RBAC \
+        --token-auth-file "$folder/tokens.csv" --client-ca-file "$READY_TESTBED_CLIENT_CA.crt" --authorization-mode RBAC \
         --service-account-issuer https://127.0.0.1 \
         --service-account-key-file "$folder/service-accounts.key" \
         --service-account-signing-key-file "$folder/service-accounts.key"

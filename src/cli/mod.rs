@@ -10,12 +10,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::STACK_BYTES;
 use crate::package::Package;
 use crate::pulumi::{self, Provider};
 
 const BAD_INPUT: u8 = 2;
-/// Values, conditions and expressions are walked by recursion, to bounded depths.
-const STACK_BYTES: usize = 16 << 20;
 
 /// A Pulumi provider that waits until things are really ready. Pulumi starts it by itself; these commands are
 /// for people.
@@ -50,7 +49,7 @@ pub fn main() -> ExitCode {
         None if std::io::stdout().is_terminal() => Arguments::command().print_help().map(|()| 0).map_err(Into::into),
         None => serve(None),
         Some(address) if is_from_the_engine(&arguments) => serve(Some(address)),
-        Some(_) => run(Arguments::parse().command),
+        Some(_) => on_a_large_stack(|| run(Arguments::parse().command)),
     };
     result.map_or_else(
         |error| {
@@ -86,6 +85,14 @@ fn serve(engine_address: Option<&str>) -> Result<u8> {
     // An exec plugin that hangs must not keep the process alive.
     runtime.shutdown_background();
     served.map(|()| 0)
+}
+
+fn on_a_large_stack(work: fn() -> Result<u8>) -> Result<u8> {
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(work)?
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn run(command: Command) -> Result<u8> {

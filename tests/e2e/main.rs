@@ -5,4 +5,5 @@ mod harness;
 
 mod incus;
 mod kubernetes;
+mod languages;
 mod protocol;

@@ -1,3 +1,5 @@
+mod cel;
+mod health;
 mod mistakes;
 mod properties;
 mod verdicts;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 pub use process::{Process, Run};
 pub use serde_json::{Value as Json, json};
-pub use stack::Stack;
+pub use stack::{Stack, installed};
 
 /// Far longer than anything should take. Reaching it is a hang, not a measure of speed.
 const PATIENCE: Duration = Duration::from_secs(180);

@@ -6,19 +6,61 @@ use tempfile::TempDir;
 
 use super::{Json, Process, Run, json};
 
-/// A stack with a YAML program, in a folder and a state store of its own.
+/// A path in what `scripts/prepare-examples` makes.
+pub fn installed(path: &str) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/installed");
+    assert!(root.exists(), "this test needs scripts/dist and scripts/prepare-examples to have run, as in make test");
+    root.join(path)
+}
+
+/// A stack in a folder and a state store of its own.
 pub struct Stack {
     /// Unique in the testbed, and valid as any server's name.
     pub name: String,
-    /// Written out before each command.
+    /// Written out before each command, unless it is null.
     pub program: Json,
     pub environment: BTreeMap<String, String>,
     folder: TempDir,
 }
 
 impl Stack {
+    /// With a YAML program.
     pub fn new(resources: Json) -> Self {
-        let folder = tempfile::Builder::new().prefix("t").tempdir().unwrap();
+        let mut stack = Self::empty(&std::env::temp_dir());
+        stack.program = json!({"name": stack.name, "runtime": "yaml", "resources": resources});
+        stack.pulumi(&["stack", "init", "test"]).ok();
+        stack
+    }
+
+    /// With a copy of an example, beside the installed packages that it needs.
+    pub fn of_example(name: &str) -> Self {
+        Self::of_example_in(name, &installed("examples"))
+    }
+
+    pub fn of_example_in(name: &str, parent: &Path) -> Self {
+        let mut stack = Self::empty(parent);
+        stack.run("cp", &["-r", installed(&format!("examples/{name}/.")).to_str().unwrap(), "."]).ok();
+        let tools = ["node", "go", "dotnet"].map(|tool| installed(tool).display().to_string()).join(":");
+        stack.environment.extend(
+            [
+                ("PATH", format!("{tools}:{}", std::env::var("PATH").unwrap())),
+                ("PULUMI_PYTHON_CMD", installed("python/bin/python").display().to_string()),
+                ("GOFLAGS", "-buildvcs=false".to_owned()),
+                ("GOPROXY", "off".to_owned()),
+                ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1".to_owned()),
+                ("DOTNET_CLI_TELEMETRY_OPTOUT", "1".to_owned()),
+            ]
+            .map(|(key, value)| (key.to_owned(), value)),
+        );
+        if !stack.folder().join("Pulumi.yaml").exists() {
+            stack.write("Pulumi.yaml", "name: none\nruntime: yaml");
+        }
+        stack.pulumi(&["stack", "init", "test"]).ok();
+        stack
+    }
+
+    fn empty(parent: &Path) -> Self {
+        let folder = tempfile::Builder::new().prefix("t").tempdir_in(parent).unwrap();
         let name = folder.path().file_name().unwrap().to_str().unwrap().to_lowercase();
         let environment = BTreeMap::from([
             ("PULUMI_BACKEND_URL".to_owned(), format!("file://{}", folder.path().display())),
@@ -26,10 +68,7 @@ impl Stack {
             // The limit that the engine's gRPC library has announced, under which a large failure loses its resource.
             ("GRPC_GO_EXPERIMENTAL_ENABLE_8KB_DEFAULT_HEADER_LIST_SIZE".to_owned(), "true".to_owned()),
         ]);
-        let program = json!({"name": name, "runtime": "yaml", "resources": resources});
-        let stack = Self { name, program, environment, folder };
-        stack.pulumi(&["stack", "init", "test"]).ok();
-        stack
+        Self { name, program: Json::Null, environment, folder }
     }
 
     pub fn folder(&self) -> &Path {
@@ -66,7 +105,9 @@ impl Stack {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Process {
-        self.write("Pulumi.yaml", format!("{:#}", self.program));
+        if !self.program.is_null() {
+            self.write("Pulumi.yaml", format!("{:#}", self.program));
+        }
         Process::start(self.command("pulumi", &["--non-interactive", "--color=never"]).args(arguments), "")
     }
 
@@ -124,6 +165,21 @@ impl Stack {
     /// The program's outputs, with secrets in clear.
     pub fn exported(&self) -> Json {
         self.pulumi(&["stack", "output", "--json", "--show-secrets"]).json()
+    }
+
+    /// Makes one for 127.0.0.1, and gives its path.
+    pub fn make_server_certificate(&self) -> String {
+        let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.crt";
+        self.run("openssl", &request.split(' ').collect::<Vec<_>>()).ok();
+        self.folder().join("server.crt").display().to_string()
+    }
+
+    /// Starts one of `serve.py`'s servers.
+    pub fn start_server(&self, which: &str, port: u16) -> Process {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/harness/serve.py");
+        let mut server = Process::start(&mut self.command("python3", &[script, which, &port.to_string()]), "");
+        server.until_it_says("listening");
+        server
     }
 
     /// Clears what a killed CLI leaves: its lock.

@@ -1,21 +1,25 @@
+mod examples;
 mod lifecycle;
 mod readiness;
 mod remotes;
 mod simple;
 mod steps;
+mod virtual_machines;
 
 use crate::harness::*;
 
 /// What a guest runs to say that it is ready.
 const SIGNAL_READY: &str = r#"curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0"#;
 
-/// A stack with a project of its own, which shares the default one's images and profiles.
 fn stack(resources: Json) -> Stack {
-    let mut stack = Stack::new(resources);
-    stack
-        .incus(&["project", "create", &stack.name, "-c", "features.images=false", "-c", "features.profiles=false"])
-        .ok();
+    with_project(Stack::new(resources))
+}
+
+/// Gives the stack a project of its own, which shares the default one's images and has a default profile like its.
+fn with_project(mut stack: Stack) -> Stack {
+    stack.incus(&["project", "create", &stack.name, "-c", "features.images=false"]).ok();
     stack.environment.insert("INCUS_PROJECT".to_owned(), stack.name.clone());
+    stack.run("sh", &["-c", "incus profile show default --project default | incus profile edit default"]).ok();
     stack
 }
 

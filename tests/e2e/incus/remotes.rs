@@ -120,3 +120,25 @@ fn a_daemon_that_restarts_is_down_or_is_another_loses_nothing() {
     stack.incus(&["admin", "shutdown"]).ok();
     drop(daemon);
 }
+
+#[test]
+fn an_image_comes_from_a_simplestreams_remote_with_progress_and_outlasts_ctrl_c() {
+    needs!("incus");
+    let mut stack = stack(json!({"box": instance(json!({"image": "mirror:slow/1", "readyTimeout": 5}))}));
+    // With a file of its own in it, so that the daemon does not have it yet.
+    stack.incus(&["image", "export", "busybox", "image"]).ok();
+    stack.write("rootfs/origin", &stack.name);
+    stack.run("tar", &["--append", "--file", "image.tar", "rootfs/origin"]).ok();
+    let (port, certificate) = (free_port(), stack.make_server_certificate());
+    let _server = stack.start_server("images", port);
+    let remote = json!({"addr": format!("https://127.0.0.1:{port}"), "protocol": "simplestreams", "public": true});
+    stack.write("cli/config.yml", json!({"remotes": {"mirror": remote}}).to_string());
+    stack.write("cli/servercerts/mirror.crt", std::fs::read(certificate).unwrap());
+    stack.environment.insert("INCUS_CONF".to_owned(), stack.folder().join("cli").display().to_string());
+
+    stack.start_up().until_it_says("%").signal(Signal::INT).finish().fails().says("creating: ");
+    assert!(stack.resources().contains_key("box"));
+    stack.up().ok();
+    assert_eq!(stack.in_guest("cat /origin"), stack.name);
+    stack.destroy().ok();
+}

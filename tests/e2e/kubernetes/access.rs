@@ -1,6 +1,6 @@
 //! Kubeconfigs, rights, and a cluster that breaks off or is another one.
 
-use std::io::copy;
+use std::io::{BufRead, BufReader, Write, copy};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +14,8 @@ struct Relay {
 }
 
 impl Relay {
-    fn to(server: &str) -> Self {
+    /// As an HTTP proxy, it first answers a CONNECT, whatever address that names.
+    fn start(server: &str, as_proxy: bool) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = Self { port: listener.local_addr().unwrap().port(), open: Arc::new(Mutex::new(Some(Vec::new()))) };
         let (open, server) = (Arc::clone(&relay.open), server.trim_start_matches("https://").to_owned());
@@ -22,6 +23,10 @@ impl Relay {
             for client in listener.incoming().flatten() {
                 let mut open = open.lock().unwrap();
                 let Some(open) = open.as_mut() else { continue };
+                if as_proxy {
+                    BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+                    (&client).write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+                }
                 let server = TcpStream::connect(&server).unwrap();
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
@@ -78,7 +83,7 @@ fn waiting_widget() -> Stack {
 fn a_wait_outlasts_an_outage_and_an_unreachable_cluster_forgets_nothing() {
     needs!("kubernetes");
     let stack = waiting_widget();
-    let relay = Relay::to(stack.kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap());
+    let relay = Relay::start(stack.kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap(), false);
     stack.use_kubeconfig(|config| {
         config["clusters"][0]["cluster"]["server"] = format!("https://127.0.0.1:{}", relay.port).into()
     });
@@ -176,4 +181,80 @@ fn several_files_with_relative_paths_and_text_on_an_explicit_provider_all_work()
     stack.up().ok().never_says("replace");
     assert_eq!(stack.outputs("there")["metadata"]["namespace"], "default");
     stack.destroy().ok();
+}
+
+#[test]
+fn a_client_certificate_works_from_a_file_and_from_a_plugin_that_renews_it() {
+    needs!("kubernetes");
+    let stack = waiting_widget();
+    stack.make_account("get,create,patch,delete");
+    let (authority, subject) =
+        (std::env::var("READY_TESTBED_CLIENT_CA").unwrap(), format!("system:serviceaccount:{}:limited", stack.name));
+    let sign = format!(
+        "openssl req -x509 -CA {authority}.crt -CAkey {authority}.key -newkey rsa:2048 -nodes -subj /CN={subject} -keyout user.key -out user.crt"
+    );
+    stack.run("sh", &["-c", &sign]).ok();
+    let read = |name: &str| std::fs::read_to_string(stack.folder().join(name)).unwrap();
+    let status = json!({"clientCertificateData": read("user.crt"), "clientKeyData": read("user.key"), "expirationTimestamp": "SOON"});
+    stack.write(
+        "credential",
+        json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status})
+            .to_string(),
+    );
+    let script = "echo >>runs; sed s/SOON/$(date -u -d '2 seconds' +%FT%TZ)/ credential";
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]});
+    stack.use_kubeconfig(|config| config["users"][0]["user"] = json!({"exec": plugin}));
+
+    let mut up = stack.start_up();
+    up.until_it_says(&format!("User \"{subject}\" cannot watch"));
+    let runs = read("runs").len();
+    eventually("the certificate to be renewed", || (read("runs").len() > runs).then_some(()));
+    stack.set_status("widget/w", ready(1));
+    up.finish().ok();
+
+    stack.use_kubeconfig(|config| {
+        config["users"][0]["user"] = json!({"client-certificate": "user.crt", "client-key": "user.key"})
+    });
+    stack.destroy().ok();
+    assert!(!stack.has("widget/w"));
+}
+
+#[test]
+fn a_proxy_is_used_from_the_kubeconfig_or_the_environment() {
+    needs!("kubernetes");
+    let mut stack = stack(json!({"w": widget(json!({}))}));
+    let proxy = Relay::start(stack.kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap(), true);
+    let (url, closed) = (format!("http://127.0.0.1:{}", proxy.port), format!("https://localhost:{}", free_port()));
+    stack.environment.extend(["NO_PROXY", "no_proxy"].map(|key| (key.to_owned(), "127.0.0.1".to_owned())));
+    // Nothing listens at the server's address, so only the proxy can get there.
+    stack.use_kubeconfig(|config| {
+        let cluster = &mut config["clusters"][0]["cluster"];
+        (cluster["server"], cluster["proxy-url"]) = (json!(closed), json!(url));
+    });
+    stack.up().ok();
+    stack.use_kubeconfig(|config| config["clusters"][0]["cluster"]["server"] = json!(closed));
+    stack.environment.insert("HTTPS_PROXY".to_owned(), url);
+    stack.destroy().ok();
+    assert!(!stack.has("widget/w"));
+}
+
+#[test]
+fn inside_a_pod_its_service_account_is_used() {
+    // For root, to give the provider a /var/run of its own.
+    needs!("incus");
+    needs!("kubernetes");
+    let stack = stack(json!({"w": widget(json!({}))}));
+    stack.make_account("get,create,patch");
+    let cluster = stack.kubeconfig()["clusters"][0]["cluster"].take();
+    let script = format!(
+        "mount -t tmpfs tmpfs /var/run; folder=/var/run/secrets/kubernetes.io/serviceaccount; mkdir -p $folder
+         printf {} >$folder/token; printf {} >$folder/namespace; echo {} | base64 -d >$folder/ca.crt
+         KUBECONFIG=absent KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT={} pulumi up --yes --skip-preview",
+        stack.token(),
+        stack.name,
+        cluster["certificate-authority-data"],
+        cluster["server"].as_str().unwrap().rsplit(':').next().unwrap(),
+    );
+    stack.run("unshare", &["--mount", "sh", "-ec", &script]).ok();
+    assert!(stack.has("widget/w"));
 }

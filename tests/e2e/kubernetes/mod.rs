@@ -3,6 +3,7 @@
 mod access;
 mod lifecycle;
 mod mistakes;
+mod operators;
 mod readiness;
 mod secrets;
 mod wait;
@@ -27,10 +28,14 @@ pub fn definition(group: &str, kind: &str, versions: &[&str]) -> Json {
     })
 }
 
-/// A stack with a namespace of its own.
 fn stack(resources: Json) -> Stack {
+    with_namespace(Stack::new(resources))
+}
+
+/// Gives the stack a namespace of its own.
+pub fn with_namespace(mut stack: Stack) -> Stack {
     static DEFINED: Once = Once::new();
-    let mut stack = Stack::new(resources);
+
     let kubeconfig = std::fs::read_to_string(std::env::var("KUBECONFIG").unwrap()).unwrap();
     let own =
         stack.write("kubeconfig", kubeconfig.replace("namespace: default", &format!("namespace: {}", stack.name)));

@@ -1,0 +1,101 @@
+use super::*;
+
+const KUBERNETES: Vocabulary = Vocabulary { own_forms: &["healthy"], ..Vocabulary::OPEN };
+
+fn verdict(api_version: &str, kind: &str, spec: Json, status: Json) -> Verdict {
+    let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "x", "generation": 2}, "spec": spec, "status": status});
+    let (criteria, _) = compile_with(KUBERNETES, &Marks::default(), json!([{"healthy": true}]), json!([]));
+    criteria.judge(&Snapshot { generation: Some(2), ..Snapshot::of(&object) }).verdict
+}
+
+fn conditions(entries: &[(&str, &str)]) -> Json {
+    json!({"conditions": entries.iter().map(|(r#type, status)| json!({"type": r#type, "status": status})).collect::<Vec<_>>()})
+}
+
+#[test]
+fn workloads_are_ready_only_when_fully_rolled_out() {
+    let counts = |replicas, updated, available| json!({"observedGeneration": 2, "replicas": replicas, "updatedReplicas": updated, "availableReplicas": available, "readyReplicas": available});
+    let daemons = |updated, available| json!({"observedGeneration": 2, "desiredNumberScheduled": 2, "updatedNumberScheduled": updated, "numberAvailable": available});
+    let partitioned = json!({"replicas": 2, "updateStrategy": {"rollingUpdate": {"partition": 1}}});
+    for (kind, spec, status, is_ready) in [
+        ("Deployment", json!({"replicas": 2}), counts(2, 2, 2), true),
+        ("Deployment", json!({"replicas": 2}), counts(3, 2, 3), false),
+        ("Deployment", json!({"replicas": 2}), counts(2, 1, 2), false),
+        ("Deployment", json!({"replicas": 2}), counts(2, 2, 1), false),
+        ("Deployment", json!({"replicas": 2, "paused": true}), counts(2, 2, 2), false),
+        ("Deployment", json!({"replicas": 0}), json!({"observedGeneration": 2}), true),
+        ("Deployment", json!({"replicas": 0}), json!({"observedGeneration": 1}), false),
+        ("StatefulSet", json!({"replicas": 2}), counts(2, 2, 2), true),
+        ("StatefulSet", json!({"replicas": 2}), counts(2, 1, 2), false),
+        ("StatefulSet", partitioned, counts(2, 1, 2), true),
+        ("ReplicaSet", json!({"replicas": 2}), counts(2, 0, 2), true),
+        ("ReplicaSet", json!({"replicas": 2}), counts(2, 0, 1), false),
+        ("DaemonSet", json!({}), daemons(2, 2), true),
+        ("DaemonSet", json!({}), daemons(1, 2), false),
+        ("DaemonSet", json!({}), json!({"desiredNumberScheduled": 0}), false),
+    ] {
+        let expected = if is_ready { Verdict::Ready } else { Verdict::Pending };
+        assert_eq!(verdict("apps/v1", kind, spec.clone(), status.clone()), expected, "{kind} {spec} {status}");
+    }
+}
+
+#[test]
+fn other_kinds_are_ready_pending_or_failed_by_their_own_signs() {
+    use Verdict::{Failed, Pending, Ready};
+    let (addressed, balancer) =
+        (json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}), json!({"type": "LoadBalancer"}));
+    let bad_image = json!({"containerStatuses": [{"state": {"waiting": {"reason": "InvalidImageName"}}}]});
+    let flux = "source.toolkit.fluxcd.io/v1";
+    for (api_version, kind, spec, status, expected) in [
+        ("batch/v1", "Job", json!({}), conditions(&[("Complete", "True")]), Ready),
+        ("batch/v1", "Job", json!({}), conditions(&[("Failed", "True")]), Failed),
+        ("batch/v1", "Job", json!({}), json!({"active": 1}), Pending),
+        ("v1", "Pod", json!({}), json!({"phase": "Running"}), Pending),
+        ("v1", "Pod", json!({}), conditions(&[("Ready", "True")]), Ready),
+        ("v1", "Pod", json!({}), bad_image, Failed),
+        ("v1", "Service", json!({"type": "ClusterIP"}), json!(null), Ready),
+        ("v1", "Service", balancer.clone(), json!({"loadBalancer": {}}), Pending),
+        ("v1", "Service", balancer, addressed.clone(), Ready),
+        ("v1", "PersistentVolumeClaim", json!({}), json!({"phase": "Pending"}), Pending),
+        ("networking.k8s.io/v1", "Ingress", json!({}), addressed, Ready),
+        (flux, "GitRepository", json!({}), conditions(&[("Ready", "True")]), Ready),
+        (flux, "GitRepository", json!({"suspend": true}), conditions(&[("Ready", "True")]), Pending),
+        (flux, "GitRepository", json!({}), conditions(&[("Stalled", "True")]), Failed),
+        ("sql.gcp.upbound.io/v1", "Anything", json!({}), conditions(&[("Ready", "True"), ("Synced", "True")]), Ready),
+        (
+            "sql.gcp.upbound.io/v1",
+            "Anything",
+            json!({}),
+            conditions(&[("Ready", "True"), ("Synced", "False")]),
+            Pending,
+        ),
+        ("sql.gcp.upbound.io/v1", "Anything", json!({}), json!(null), Pending),
+    ] {
+        assert_eq!(verdict(api_version, kind, spec.clone(), status.clone()), expected, "{kind} {spec} {status}");
+    }
+}
+
+#[test]
+fn a_route_needs_the_current_consent_of_each_parent_that_it_names() {
+    let parent = |name, status, generation| json!({"parentRef": {"name": name}, "conditions": [{"type": "Accepted", "status": status, "observedGeneration": generation}]});
+    let is_ready = |parents: Json| {
+        let spec = json!({"parentRefs": [{"name": "a"}, {"name": "b"}]});
+        verdict("gateway.networking.k8s.io/v1", "HTTPRoute", spec, json!({"parents": parents})) == Verdict::Ready
+    };
+    assert!(is_ready(json!([parent("a", "True", 2), parent("b", "True", 2), parent("left", "False", 1)])));
+    assert!(!is_ready(json!([parent("a", "True", 2), parent("b", "True", 1)])));
+    assert!(!is_ready(json!([parent("a", "True", 2), parent("b", "False", 2)])));
+    assert!(!is_ready(json!([parent("a", "True", 2)])));
+}
+
+#[test]
+fn healthy_is_refused_where_it_has_no_meaning() {
+    let (_, found) = compile_with(
+        KUBERNETES,
+        &Marks::default(),
+        json!([{"healthy": false}]),
+        json!([{"anyOf": [{"healthy": true}]}]),
+    );
+    assert!(found[0].ends_with("can only be true") && found[1].contains("belongs in readyConditions"), "{found:?}");
+    assert!(crate::condition::health::rule_for("notcrossplane.io/v1", "Thing").is_none());
+}

@@ -1,0 +1,108 @@
+//! Real systemd and cloud-init, and the examples that build on them.
+
+use super::*;
+
+fn example(name: &str) -> Stack {
+    let stack = with_project(Stack::of_example(name));
+    stack.pulumi(&["config", "set", "image", "debian-cloud"]).ok();
+    stack
+}
+
+#[test]
+fn real_cloud_init_is_waited_for_and_its_error_fails_the_wait() {
+    needs!("incus");
+    let running = |command: &str| {
+        let config = json!({"cloud-init.user-data": format!("#cloud-config\nruncmd: [{command:?}]")});
+        instance(
+            json!({"image": "debian-cloud", "config": config, "readyConditions": [{"type": "CloudInit"}], "readyTimeout": "1h"}),
+        )
+    };
+    let mut stack = stack(json!({"box": running("sleep 3; touch /finished")}));
+    stack.up().ok().says("cloud-init has not finished");
+    stack.in_guest("ls /finished");
+    stack.destroy().ok();
+    stack.program["resources"]["box"] = running("exit 7");
+    stack.up().fails().says("wanted condition CloudInit = True, saw False (Failed: ").says("runcmd");
+    stack.destroy().ok();
+}
+
+#[test]
+fn the_home_lab_restarts_dnsmasq_only_when_its_configuration_changes() {
+    needs!("incus");
+    let stack = example("home-lab");
+    let answers = || {
+        let addresses: Vec<String> = serde_json::from_value(stack.exported()["addresses"].take()).unwrap();
+        addresses
+            .iter()
+            .map(|address| stack.run("busybox", &["nslookup", "-type=a", "nas.lab", address]).ok().stdout)
+            .collect::<String>()
+    };
+    let daemons = || -> Vec<_> {
+        stack
+            .instances()
+            .iter()
+            .map(|live| {
+                stack
+                    .incus(&["exec", live["name"].as_str().unwrap(), "--", "cat", "/run/dnsmasq/dnsmasq.pid"])
+                    .ok()
+                    .stdout
+            })
+            .collect()
+    };
+    stack.pulumi(&["up", "--yes"]).ok().says("step \"free-port-53\" failed");
+    assert_eq!(answers().matches("192.0.2.200").count(), 2);
+    let before = daemons();
+    stack.pulumi(&["up", "--yes", "--expect-no-changes"]).ok();
+    assert_eq!(daemons(), before);
+
+    stack.write("dnsmasq.d/hosts.conf", "host-record=nas.lab,192.0.2.201\n");
+    stack.pulumi(&["up", "--yes"]).ok().says("steps to run: config, restart\n");
+    assert_eq!(answers().matches("192.0.2.201").count(), 2);
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_cluster_in_an_instance_is_used_in_the_same_update_and_follows_its_replacement() {
+    needs!("incus");
+    needs!("kubernetes");
+    let stack = example("cluster-in-instance");
+    let uid_in_the_cluster = || {
+        let kubeconfig = stack.write("inner", stack.exported()["kubeconfig"].as_str().unwrap());
+        stack.kubectl(&["--kubeconfig", kubeconfig.to_str().unwrap(), "get", "namespace", "apps", "-o", "json"]).json()
+            ["metadata"]["uid"]
+            .take()
+    };
+    stack.preview().ok();
+    assert_eq!(stack.instances().len(), 0);
+    let up = stack.pulumi(&["up", "--yes", "--diff"]).ok();
+    let (first, token) = (uid_in_the_cluster(), stack.in_guest("cut -c1-32 /etc/kubernetes/tokens.csv"));
+    assert_eq!(stack.outputs("apps")["metadata"]["uid"], first);
+    for shown in [up, stack.export(), stack.incus(&["config", "show", &stack.machine_name()])] {
+        shown.never_says(token.trim());
+    }
+    stack.pulumi(&["preview", "--expect-no-changes"]).ok();
+    a_forgotten_context_is_caught(&stack.folder().join("inner"));
+
+    stack
+        .pulumi(&["up", "--yes", "--replace", stack.resources()["node"]["urn"].as_str().unwrap()])
+        .ok()
+        .says("is made anew");
+    let second = uid_in_the_cluster();
+    assert!(second != first && stack.outputs("apps")["metadata"]["uid"] == second);
+    stack.destroy().ok();
+    assert_eq!(stack.instances().len(), 0);
+}
+
+/// It stands here because only here is there a second cluster.
+fn a_forgotten_context_is_caught(other_kubeconfig: &std::path::Path) {
+    let inputs = json!({"apiVersion": "v1", "kind": "ConfigMap"});
+    let mut stack = Stack::new(json!({"map": {"type": "ready:kubernetes:CustomResource", "properties": inputs}}));
+    stack.up().ok();
+    stack.environment.insert("KUBECONFIG".to_owned(), other_kubeconfig.display().to_string());
+    for run in [stack.up(), stack.refresh(), stack.destroy()] {
+        run.fails().says("made on https://127.0.0.1:").says("now reaches https://192.0.2.");
+    }
+    stack.environment.remove("KUBECONFIG");
+    stack.assert_settled();
+    stack.destroy().ok();
+}

@@ -1,0 +1,169 @@
+//! The examples in each language, through the SDKs as `scripts/prepare-examples` has installed them.
+
+use std::path::Path;
+
+use crate::harness::*;
+
+fn example(name: &str) -> Stack {
+    crate::kubernetes::with_namespace(Stack::of_example(name))
+}
+
+fn hands_on_a_working_token(stack: &Stack) {
+    stack.pulumi(&["up", "--yes"]).ok();
+    let token = stack.exported()["token"].as_str().unwrap().to_owned();
+    stack
+        .kubectl(&["--token", &token, "auth", "whoami"])
+        .ok()
+        .says(&format!("serviceaccount:{}:deployer-", stack.name));
+    stack.export().never_says(&token);
+    stack.destroy().ok();
+    assert_eq!(stack.live("secrets")["items"], json!([]));
+}
+
+fn operands_arrive_intact(language: &str) {
+    let stack = example(&format!("operands/{language}"));
+    stack.pulumi(&["up", "--yes", "--diff"]).ok().never_says("correct horse");
+    let mut state = stack.pulumi(&["stack", "export", "--show-secrets"]).json();
+    let mut arrived =
+        state["deployment"]["resources"].as_array_mut().unwrap().last_mut().unwrap()["inputs"]["readyConditions"]
+            .take();
+    arrived[2]["equals"] = arrived[2]["equals"]["plaintext"].take();
+    let expected = json!([
+        {"jsonPath": ".data.paused", "equals": false},
+        {"anyOf": [{"type": "Ready"}, {"anyOf": [{"jsonPath": ".data.errors", "equals": 0}]}]},
+        {"jsonPath": ".data.password", "equals": "\"correct horse\""},
+        {"jsonPath": ".data.source", "equals": stack.outputs("source")["metadata"]["uid"]},
+    ]);
+    assert_eq!(arrived, expected);
+    stack.destroy().ok();
+}
+
+macro_rules! in_each_language {
+    ($($language:ident),*) => {$(
+        #[test]
+        fn $language() {
+            needs!("kubernetes");
+            hands_on_a_working_token(&example(stringify!($language)));
+            operands_arrive_intact(stringify!($language));
+        }
+    )*};
+}
+
+in_each_language!(typescript, python, go, yaml);
+
+fn automation(language: &str, program: &str, arguments: &[&str]) {
+    let stack = example(&format!("automation/{language}"));
+    std::fs::remove_file(stack.folder().join("Pulumi.yaml")).unwrap();
+    (stack.run(program, arguments).ok())
+        .says("progress: waiting for .data.approved = true, saw no value")
+        .says("not ready: timed out after 3s\n  readyConditions[0]: wanted .data.approved = true, saw no value")
+        .says("resumed: succeeded")
+        .says("destroyed: succeeded");
+    stack.kubectl(&["get", "configmap", "release"]).fails();
+}
+
+#[test]
+fn automation_in_typescript() {
+    needs!("kubernetes");
+    let compile = "npx tsc --strict --skipLibCheck --target es2022 --module commonjs index.ts";
+    automation("typescript", "sh", &["-c", &format!("{compile} && node index.js")]);
+}
+
+#[test]
+fn automation_in_python() {
+    needs!("kubernetes");
+    automation("python", installed("python/bin/python").to_str().unwrap(), &["main.py"]);
+}
+
+#[test]
+fn automation_in_go() {
+    needs!("kubernetes");
+    automation("go", "go", &["run", "."]);
+}
+
+#[test]
+fn csharp() {
+    needs!("kubernetes");
+    if !installed("dotnet/restored").exists() {
+        return skip("dotnet cannot restore the Pulumi package here, so C# is only parsed");
+    }
+    hands_on_a_working_token(&example("csharp"));
+}
+
+/// Without Pulumi's assembly the compiler still checks all syntax and every declaration.
+#[test]
+fn csharp_has_no_fault_but_the_missing_pulumi_package() {
+    needs!("kubernetes");
+    let script = r#"
+        root=$(dotnet --list-sdks | sed -n '$s/.*\[\(.*\)\/sdk\]/\1/p')
+        find ../../sdk/dotnet . -name '*.cs' -not -path '*/obj/*' >arguments
+        for library in "$(ls -d "$root"/packs/Microsoft.NETCore.App.Ref/*/ref/* | tail -1)"/*.dll; do echo "-r:$library"; done >>arguments
+        dotnet "$(ls "$root"/sdk/*/Roslyn/bincore/csc.dll | tail -1)" -nologo -nullable:enable @arguments"#;
+    let printed = Stack::of_example("csharp").run("sh", &["-c", script]).text;
+    let is_missing_type = |line: &&str| ["CS0246", "CS0234", "CS0400"].iter().any(|code| line.contains(code));
+    let (missing, other): (Vec<_>, Vec<_>) = printed.lines().partition(is_missing_type);
+    assert!(missing.iter().any(|line| line.starts_with("Program.cs")) && missing.len() > 100, "{printed}");
+    assert_eq!(other, [""; 0]);
+}
+
+/// An example in a folder far from the checkout, where Pulumi finds no provider.
+fn without_the_provider(name: &str) -> Stack {
+    let mut stack = crate::kubernetes::with_namespace(Stack::of_example_in(name, &std::env::temp_dir()));
+    let path = std::env::split_paths(&stack.environment["PATH"])
+        .filter(|folder| !folder.join("pulumi-resource-ready").exists());
+    let path = std::env::join_paths(path.collect::<Vec<_>>()).unwrap().into_string().unwrap();
+    stack.environment.insert("PATH".to_owned(), path);
+    stack.environment.insert("PULUMI_HOME".to_owned(), stack.folder().join("home").display().to_string());
+    stack.environment.remove("PULUMI_IGNORE_AMBIENT_PLUGINS");
+    stack
+}
+
+#[test]
+fn it_works_after_cargo_install_and_package_add() {
+    needs!("kubernetes");
+    let mut stack = without_the_provider("yaml");
+    stack.preview().fails();
+    *stack.environment.get_mut("PATH").unwrap() += &format!(":{}", installed("cargo/bin").display());
+    stack.pulumi(&["package", "add", installed("cargo/bin/pulumi-resource-ready").to_str().unwrap()]).ok();
+    hands_on_a_working_token(&stack);
+}
+
+#[test]
+fn it_works_after_installing_the_archive_with_the_wheel_or_the_tarball() {
+    needs!("kubernetes");
+    let dist = installed("dist");
+    let version = env!("CARGO_PKG_VERSION");
+    let is_ours =
+        |path: &Path| path.to_str().unwrap().contains(&format!("-v{version}-")) && path.extension().unwrap() == "gz";
+    let archive =
+        std::fs::read_dir(&dist).unwrap().map(|file| file.unwrap().path()).find(|path| is_ours(path)).unwrap();
+    Process::run("sh", &["-c", &format!("cd '{}' && sha256sum --check *.sha256", dist.display())]).ok();
+    for language in ["python", "typescript"] {
+        let stack = without_the_provider(language);
+        stack
+            .run(
+                "cp",
+                &[
+                    "-r",
+                    installed("examples/node_modules").to_str().unwrap(),
+                    installed("examples/package.json").to_str().unwrap(),
+                    ".",
+                ],
+            )
+            .ok();
+        stack.pulumi(&["plugin", "install", "resource", "ready", version, "--file", archive.to_str().unwrap()]).ok();
+        hands_on_a_working_token(&stack);
+    }
+}
+
+#[test]
+fn the_binary_needs_only_the_c_library() {
+    needs!("kubernetes");
+    let linked = Process::run("ldd", &[installed("cargo/bin/pulumi-resource-ready").to_str().unwrap()])
+        .ok()
+        .says("libc.so")
+        .stdout;
+    let is_of_libc =
+        |line: &&str| ["libc.so", "libm.so", "ld-linux", "linux-vdso"].iter().any(|part| line.contains(part));
+    assert_eq!(linked.lines().find(|line| !is_of_libc(line)), None);
+}
