@@ -110,6 +110,7 @@ fn about() -> Json {
         "description": env!("CARGO_PKG_DESCRIPTION"),
         "license": env!("CARGO_PKG_LICENSE"),
         "repository": repository,
+        "publisher": "The ready project",
         "keywords": ["pulumi", "kubernetes", "incus", "category/infrastructure", "kind/native"],
         "meta": {"supportPack": true},
         "language": {

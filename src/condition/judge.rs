@@ -149,11 +149,11 @@ fn judge_health(snapshot: &Snapshot) -> (Outcome, String) {
     if obstacles.is_empty() && unmet.is_empty() {
         return (Outcome::Met, "it healthy".to_owned());
     }
-    let held = |finding: &Finding| format!("{}: {}", finding.wanted, finding.seen);
+    let held = |finding: &Finding| format!("that {} holds: {}", finding.wanted, finding.seen);
     if let Some(failure) = with_outcome(&rule.failed, &snapshot.about_failures(), true).first() {
         return (Outcome::Failed, held(failure));
     }
-    let missing = |finding: &Finding| format!("{} where {} is needed", finding.seen, finding.wanted);
+    let missing = |finding: &Finding| format!("that {} does not hold: {}", finding.wanted, finding.seen);
     let mut seen: Vec<_> = obstacles.iter().map(held).chain(unmet.first().map(missing)).collect();
     // Counts do not say why they are short, and the conditions often do.
     if !seen.iter().any(|text| text.contains("condition")) {
