@@ -4,7 +4,7 @@
 TEST_THREADS ?= 4
 
 demo:
-	@scripts/testbed --lean -- scripts/demo
+	@scripts/testbed --lean --only "kubernetes$$([ "$$(id -u)" = 0 ] && echo ,incus)" -- scripts/demo
 
 test:
 	scripts/sdk --check

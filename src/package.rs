@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use crate::incus::{self, Incus, Simple};
 use crate::kubernetes::{self, Cluster};
+use crate::libvirt::{self, Libvirt};
 use crate::lifecycle::{Adapter, Defaults, Resource, Waiting};
 use crate::pulumi::schema::{self, ResourceSchema};
 use crate::pulumi::{Conformed, Declaration, Handler, Handlers, Path, Problem, Provider, Reason, Redactor, Value};
@@ -17,8 +18,8 @@ const DEFAULT_READY_TIMEOUT: Duration = Duration::from_secs(600);
 /// The engine sends these along with ours.
 const ENGINE_KEYS: [&str; 3] = ["version", "pluginDownloadURL", "pluginChecksums"];
 
-/// The provider for the `ready` package. Without configuration it goes where `kubectl` and `incus` would go.
-/// Each back end connects on first use.
+/// The provider for the `ready` package. Without configuration it goes where `kubectl`, `incus` and `virsh`
+/// would go. Each back end connects on first use.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Config {
@@ -26,12 +27,14 @@ struct Config {
     kubernetes: kubernetes::Settings,
     #[serde(flatten)]
     incus: incus::Settings,
+    #[serde(flatten)]
+    libvirt: libvirt::Settings,
     /// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The
     /// default is `10m`.
     #[expect(dead_code, reason = "`Waiting::read_timeout` reads it by its key")]
     ready_timeout: Option<String>,
-    /// Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is
-    /// true.
+    /// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that
+    /// has stopped. The default is true.
     detect_drift: Option<bool>,
 }
 
@@ -42,7 +45,9 @@ fn resources(config: Config, defaults: &Defaults) -> Vec<Entry> {
         (Adapter::<R>::schema, R::TOKEN, Arc::new(Adapter::new(resource, defaults)))
     }
     let cluster = Arc::new(Cluster::new(config.kubernetes));
-    let incus = Arc::new(Incus::new(config.incus, config.detect_drift.unwrap_or(true)));
+    let detects_drift = config.detect_drift.unwrap_or(true);
+    let incus = Arc::new(Incus::new(config.incus, detects_drift));
+    let libvirt = Arc::new(Libvirt::new(config.libvirt, detects_drift));
     vec![
         entry(kubernetes::CustomResource(Arc::clone(&cluster)), defaults),
         entry(kubernetes::Wait(cluster), defaults),
@@ -53,6 +58,9 @@ fn resources(config: Config, defaults: &Defaults) -> Vec<Entry> {
         entry(Simple::<incus::Project>::new(&incus), defaults),
         entry(Simple::<incus::StoragePool>::new(&incus), defaults),
         entry(Simple::<incus::StorageVolume>::new(&incus), defaults),
+        entry(libvirt::Domain(Arc::clone(&libvirt)), defaults),
+        entry(libvirt::Network(Arc::clone(&libvirt)), defaults),
+        entry(libvirt::Volume(libvirt), defaults),
     ]
 }
 
@@ -85,6 +93,7 @@ fn read(config: &Value) -> (Value, Vec<Reason>, Defaults) {
     let Conformed { value, mut problems } = Declaration::of::<Config>().conform(&config);
     let ready_timeout = Waiting::read_timeout(&value, &mut problems).unwrap_or(DEFAULT_READY_TIMEOUT);
     problems.extend(incus::check_settings(&value));
+    problems.extend(libvirt::check_settings(&value));
 
     // A path is no secret, although the SDKs mark it as one, and an error about the file must be able to name it.
     let mut credentials = value.clone();
@@ -111,7 +120,7 @@ fn about() -> Json {
         "license": env!("CARGO_PKG_LICENSE"),
         "repository": repository,
         "publisher": "The ready project",
-        "keywords": ["pulumi", "kubernetes", "incus", "category/infrastructure", "kind/native"],
+        "keywords": ["pulumi", "kubernetes", "incus", "libvirt", "category/infrastructure", "kind/native"],
         "meta": {"supportPack": true},
         "language": {
             "csharp": {"rootNamespace": "PulumiReady", "respectSchemaVersion": true, "packageReferences": {"Pulumi": "3.*"}},

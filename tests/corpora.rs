@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 /// Past the test runner's capture, so that it is seen.
 fn tell(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
 }
 
 fn corpus(name: &str) -> Option<String> {
@@ -59,7 +59,7 @@ fn healthy_agrees_with_argo_cd_on_popular_operators() {
             (criteria.judge(&kubernetes::snapshot_of(&case["object"], false)), case["verdict"] == "Healthy");
         let seen = &judgement.conditions[0].seen;
         assert!(
-            !(is_healthy && judgement.verdict == Verdict::Failed) && !seen.contains("no built-in rule"),
+            !(seen.contains("no built-in rule") || is_healthy && judgement.verdict == Verdict::Failed),
             "{}: {seen}",
             case["id"]
         );

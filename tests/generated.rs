@@ -110,7 +110,8 @@ fn every_property_is_described_and_has_a_name_that_csharp_can_use() {
             let capitalised = key[..1].to_uppercase() + &key[1..];
             let member = property["language"]["csharp"]["name"].as_str().unwrap_or(&capitalised);
             let is_taken = member == own || member == format!("{own}Args") || of_every_class.contains(&member);
-            assert!(!is_taken && !(class["type"].is_null() && of_resources.contains(&member)), "{token} {member}");
+            let is_inherited = class["type"].is_null() && of_resources.contains(&member);
+            assert!(!is_taken && !is_inherited, "{token} {member}");
         }
     }
 }

@@ -9,7 +9,7 @@ hostname -I | cut -d' ' -f1 >address
 
 cat >signal-ready <<'END'
 token=$(cut -d, -f1 /etc/kubernetes/tokens.csv)
-until curl -sf --cacert /etc/kubernetes/apiserver.crt -H "Authorization: Bearer $token" https://127.0.0.1:6443/readyz; do
+until curl -sf --cacert /etc/kubernetes/apiserver.crt -H "Authorization: Bearer $token" https://localhost:6443/readyz; do
     sleep 0.5
 done
 curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state": "Ready"}' http://incus/1.0

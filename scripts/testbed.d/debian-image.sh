@@ -8,14 +8,19 @@ get_debian_image() {
     cached "$debian_folder" "making the debian-cloud image (about 1 minute, once)" build_debian_image
 }
 
-build_debian_image() {
+# bootstrap_debian PACKAGE...: makes the folder rootfs, with systemd and cloud-init beside those packages.
+bootstrap_debian() {
     umask 022
     local mirror
     mirror=$(debian_mirror)
     quietly mmdebstrap --variant=minbase --dpkgopt='path-exclude=/usr/share/doc/*' \
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
-        --include=systemd,systemd-sysv,dbus,cloud-init,curl,iproute2,isc-dhcp-client,dnsmasq \
+        --include="systemd systemd-sysv dbus cloud-init curl iproute2 isc-dhcp-client $*" \
         bookworm rootfs ${mirror:+"$mirror"}
+}
+
+build_debian_image() {
+    bootstrap_debian dnsmasq
     find rootfs/dev -mindepth 1 -delete
     rm -f rootfs/etc/systemd/system/*.wants/{dnsmasq,networking}.service rootfs/etc/resolv.conf
     : >rootfs/etc/machine-id

@@ -20,22 +20,11 @@ get_incus() {
     is_lean || get_debian_image
 }
 
-# A fresh sysfs shows this namespace's interfaces. Incus still needs the cgroup mounts under it.
-set_up_private_network() {
-    ip link set lo up
-    mkdir "$scratch/cgroup"
-    mount --rbind /sys/fs/cgroup "$scratch/cgroup"
-    mount -t sysfs sysfs /sys
-    mount --no-mtab --move "$scratch/cgroup" /sys/fs/cgroup
-}
-
 start_incus() {
     mkdir -m 711 "$INCUS_DIR"
     READY_TESTBED_INCUSD=$(find_incusd)
     export READY_TESTBED_INCUSD
-    # With a PID namespace of its own, every container and dnsmasq ends when the daemon does.
-    # shellcheck disable=SC2016 # the inner shell expands it
-    serve incusd unshare --pid --mount-proc --kill-child sh -c '"$0"; exit' "$READY_TESTBED_INCUSD"
+    serve_with_children incusd "$READY_TESTBED_INCUSD"
     await incusd incus admin waitready --timeout 1
     quietly incus config set images.auto_update_interval=0
     quietly incus storage create default dir

@@ -11,6 +11,21 @@ serve() {
     server_pids+=($!)
 }
 
+# In a PID namespace of its own, so that every guest and dnsmasq ends when the daemon does.
+serve_with_children() {
+    # shellcheck disable=SC2016 # the inner shell expands it
+    serve "$1" unshare --pid --mount-proc --kill-child sh -c '"$0"; exit' "$2"
+}
+
+# A fresh sysfs shows this namespace's interfaces. Incus still needs the cgroup mounts under it.
+set_up_private_network() {
+    ip link set lo up
+    mkdir "$scratch/cgroup"
+    mount --rbind /sys/fs/cgroup "$scratch/cgroup"
+    mount -t sysfs sysfs /sys
+    mount --no-mtab --move "$scratch/cgroup" /sys/fs/cgroup
+}
+
 # await NAME COMMAND...: until the command succeeds, or the server that was started last has died.
 await() {
     local name=$1 deadline=$((SECONDS + 120))

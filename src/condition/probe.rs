@@ -62,3 +62,9 @@ impl fmt::Display for Probe {
         }
     }
 }
+
+impl ProbeResult {
+    pub fn failed(seen: impl Into<String>) -> Self {
+        Self { passed: false, seen: seen.into(), output: String::new() }
+    }
+}

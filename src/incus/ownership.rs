@@ -1,16 +1,17 @@
-//! How an Incus object shows whose it is, and what it means when ours is not there.
+//! How an Incus object shows whose it is.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use serde_json::Value as Json;
 
 use super::Incus;
 use super::client::ApiError;
-use crate::lifecycle::{Absence, Claim, Operation, Refreshed, Resource, Server};
-use crate::pulumi::{Change, Diff, Path};
+use crate::lifecycle::{self, Operation, Server};
+use crate::pulumi::Diff;
 
 pub const OWN_PREFIX: &str = "user.pulumi-ready.";
 pub const TOKEN_KEY: &str = "user.pulumi-ready.token";
 pub const CREATING_KEY: &str = "user.pulumi-ready.creating";
+pub const ADVICE: &str = "Switch the remote back; or, to make it here, set the provider's incusRemote or incusAddress";
 
 pub fn token(live: &Json) -> Option<&str> {
     live["config"][TOKEN_KEY].as_str()
@@ -18,60 +19,15 @@ pub fn token(live: &Json) -> Option<&str> {
 
 /// Fails unless the object that has our name is what a killed run of this very resource left.
 pub fn require_leftover(operation: &Operation, live: &Json, subject: &str, id: &str) -> Result<()> {
-    if live["config"][CREATING_KEY] != operation.creating_mark() {
-        bail!(
-            "{subject} already exists, and this resource did not make it. Choose another name, or adopt it with \
-             the resource option import: \"{id}\" or with `pulumi import`"
-        );
+    if live["config"][CREATING_KEY] == operation.creating_mark() {
+        Ok(())
+    } else {
+        Err(lifecycle::name_is_taken(subject, id))
     }
-    Ok(())
-}
-
-/// `existed` tells whether the server ever confirmed the object.
-pub fn allow_making_again(
-    operation: &Operation,
-    claim: &Claim,
-    server: &Server,
-    subject: &str,
-    existed: bool,
-) -> Result<()> {
-    match claim.absence_from(server) {
-        Absence::Gone if !existed => {}
-        Absence::Gone => operation.warn(format!("{subject} was deleted by someone else, so it is made again")),
-        Absence::Moved => operation.warn(format!("{subject} is made anew: {}", claim.contrast(server))),
-        Absence::Misdirected => bail!(
-            "{subject} is not on this server: {}. Switch the remote back; or, to make it here, set the provider's \
-             incusRemote or incusAddress",
-            claim.contrast(server)
-        ),
-    }
-    Ok(())
-}
-
-/// A refresh that does not find the object. On another server it leaves the decision to the next update,
-/// because a refresh runs with the provider's stored configuration, and failing would keep that from changing.
-pub fn not_found<R: Resource>(
-    operation: &Operation,
-    server: &Server,
-    mut state: R::State,
-    claim: fn(&mut R::State) -> &mut Claim,
-) -> Refreshed<R> {
-    let claim = claim(&mut state);
-    if claim.absence_from(server) == Absence::Gone {
-        return Refreshed::Gone;
-    }
-    operation.warn(format!("not refreshed: {}", claim.contrast(server)));
-    claim.server.endpoint.clear();
-    Refreshed::Unseen(state)
 }
 
 pub fn is_unreachable(error: &anyhow::Error) -> bool {
-    let shortfall = error.downcast_ref::<crate::wait::Shortfall>();
-    match shortfall.map(|shortfall| &shortfall.cause) {
-        Some(crate::wait::Cause::Broken(inner)) => is_unreachable(inner),
-        Some(cause) => matches!(cause, crate::wait::Cause::TimedOut),
-        None => matches!(error.downcast_ref(), Some(ApiError::Unreachable { .. } | ApiError::Setup(_))),
-    }
+    lifecycle::is_unreachable(error, |error| matches!(error, ApiError::Unreachable { .. } | ApiError::Setup(_)))
 }
 
 /// Splits an import id into its optional project and `count` further parts.
@@ -83,10 +39,7 @@ pub fn parse_id<'a>(id: &'a str, count: usize, form: &str) -> Result<(Option<&'a
 }
 
 impl Incus {
-    /// Makes an update of a resource that was made elsewhere, so that `up` finds out what became of it.
     pub(super) fn plan_move(&self, recorded: &Server, diff: &mut Diff) {
-        if self.target().is_ok_and(|target| target.server.endpoint != recorded.endpoint) {
-            diff.changes.insert(Path::of(&["server"]), Change::Updated);
-        }
+        recorded.plan_move(self.target().ok().map(|target| &target.server), diff);
     }
 }

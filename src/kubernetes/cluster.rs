@@ -16,7 +16,7 @@ use super::api_error::{ApiError, causes, credentials_error};
 use super::discovery::Kinds;
 use super::kubeconfig::{Settings, Target};
 use crate::lifecycle::Server;
-use crate::pulumi::{Change, Diff, Path};
+use crate::pulumi::Diff;
 
 /// Longer than the 30 s that an admission webhook may take.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(45);
@@ -60,11 +60,8 @@ impl Cluster {
         Ok(self.target()?.config.default_namespace.clone())
     }
 
-    /// Makes an update of a resource that was made elsewhere, so that `up` finds out what became of it.
     pub(super) fn plan_move(&self, recorded: &Server, diff: &mut Diff) {
-        if self.target().is_ok_and(|target| target.server.endpoint != recorded.endpoint) {
-            diff.changes.insert(Path::of(&["cluster"]), Change::Updated);
-        }
+        recorded.plan_move(self.target().ok().map(|target| &target.server), diff);
     }
 
     /// A cluster is known by the uid of `kube-system`, if we may read it.

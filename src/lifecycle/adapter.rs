@@ -169,7 +169,15 @@ impl<R: Resource> Adapter<R> {
         stored: &Stored,
     ) -> anyhow::Result<Option<(Stored, Option<String>)>> {
         let old = private::open::<R>(stored)?;
-        let (inputs, computed, state) = match self.resource.refresh(operation, &old).await? {
+        let refreshed = match self.resource.refresh(operation, &old).await {
+            // The read before every `up` must not block the rest of the stack, or a change of our configuration.
+            Err(error) if self.resource.detects_drift() && R::is_unreachable(&error) => {
+                operation.warn(format!("not refreshed: {error:#}"));
+                Refreshed::Unseen(old.state.clone())
+            }
+            result => result?,
+        };
+        let (inputs, computed, state) = match refreshed {
             Refreshed::Gone => return Ok(None),
             // The engine keeps no inputs for what `.get()` has read, so they come from the object again.
             Refreshed::Here(_) if old.inputs.entries().next().is_none() => {

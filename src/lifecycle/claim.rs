@@ -4,6 +4,10 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::{Operation, Refreshed, Resource};
+use crate::pulumi::{Change, Diff, Path};
+use crate::wait::{Cause, Shortfall};
+
 /// 128 bits of SHA-256 in hexadecimal: short enough for a Kubernetes label and for a failure's header.
 pub fn digest(parts: &[&[u8]]) -> String {
     let mut hasher = Sha256::new();
@@ -33,6 +37,13 @@ pub struct Server {
 }
 
 impl Server {
+    /// Makes an update of a resource that was made elsewhere than `now`, so that `up` finds out what became of it.
+    pub fn plan_move(&self, now: Option<&Self>, diff: &mut Diff) {
+        if now.is_some_and(|now| now.endpoint != self.endpoint) {
+            diff.changes.insert(Path::of(&["server"]), Change::Updated);
+        }
+    }
+
     fn is_same_as(&self, other: &Self) -> bool {
         match (&self.identity, &other.identity) {
             (Some(own), Some(other)) => own == other,
@@ -99,8 +110,64 @@ impl Claim {
         Ok(())
     }
 
+    /// For an update that does not find the object. `existed` tells whether the server ever confirmed it.
+    pub fn allow_making_again(
+        &self,
+        operation: &Operation,
+        server: &Server,
+        subject: &str,
+        existed: bool,
+        advice: &str,
+    ) -> Result<()> {
+        match self.absence_from(server) {
+            Absence::Gone if !existed => {}
+            Absence::Gone => operation.warn(format!("{subject} was deleted by someone else, so it is made again")),
+            Absence::Moved => operation.warn(format!("{subject} is made anew: {}", self.contrast(server))),
+            Absence::Misdirected => bail!("{subject} is not on this server: {}. {advice}", self.contrast(server)),
+        }
+        Ok(())
+    }
+
     pub fn contrast(&self, server: &Server) -> String {
         format!("it was made on {}, but the provider now reaches {}", self.server.described(), server.described())
+    }
+}
+
+impl<R: Resource> Refreshed<R> {
+    /// For a refresh that does not find the object. On another server it leaves the decision to the next update:
+    /// a refresh runs with the provider's stored configuration, and failing would keep that from being changed.
+    pub fn not_found(
+        operation: &Operation,
+        server: &Server,
+        mut state: R::State,
+        claim: fn(&mut R::State) -> &mut Claim,
+    ) -> Self {
+        let claim = claim(&mut state);
+        if claim.absence_from(server) == Absence::Gone {
+            return Self::Gone;
+        }
+        operation.warn(format!("not refreshed: {}", claim.contrast(server)));
+        claim.server.endpoint.clear();
+        Self::Unseen(state)
+    }
+}
+
+pub fn name_is_taken(subject: &str, import_id: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "{subject} already exists, and this resource did not make it. Choose another name, or adopt it with the \
+         resource option import: \"{import_id}\" or with `pulumi import`"
+    )
+}
+
+/// Whether a request, or the retrying of one, ended without the server's word. `test` tells that of a client's error.
+pub fn is_unreachable<E: std::error::Error + Send + Sync + 'static>(
+    error: &anyhow::Error,
+    test: fn(&E) -> bool,
+) -> bool {
+    match error.downcast_ref::<Shortfall>().map(|shortfall| &shortfall.cause) {
+        Some(Cause::Broken(inner)) => is_unreachable(inner, test),
+        Some(cause) => matches!(cause, Cause::TimedOut),
+        None => error.downcast_ref().is_some_and(test),
     }
 }
 

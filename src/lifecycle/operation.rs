@@ -68,6 +68,16 @@ impl Operation {
         self.wait_with(self.timeout, Duration::ZERO, source, goal).await
     }
 
+    /// A wait with a limit of its own, such as `stopTimeout`.
+    pub async fn wait_at_most<S: Source>(
+        &self,
+        timeout: Duration,
+        source: &mut S,
+        goal: impl FnMut(&S::Seen) -> Standing,
+    ) -> Result<S::Seen> {
+        self.wait_with(timeout, Duration::ZERO, source, goal).await
+    }
+
     /// Repeats a request while its errors are transient. This is a wait, and `readyTimeout` bounds it.
     pub async fn persist<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
     where

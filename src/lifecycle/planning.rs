@@ -6,7 +6,7 @@ use super::{Prior, Resource, Waiting};
 use crate::pulumi::{Conformed, Declaration, Diff, NameSource, Path, Problem, Value};
 
 /// Among the inputs while the name is ours to choose, so that a replacement gets another.
-const AUTO_NAMED: &str = "__autoNamed";
+pub const AUTO_NAMED: &str = "__autoNamed";
 
 pub fn declaration<R: Resource>() -> Declaration {
     let own = Declaration::of::<R::Inputs>();

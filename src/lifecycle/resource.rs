@@ -36,6 +36,11 @@ pub trait Resource: Sized + Send + Sync + 'static {
         false
     }
 
+    /// Whether a refresh ended so because the server could not be asked. It matters only with `detects_drift`.
+    fn is_unreachable(_error: &anyhow::Error) -> bool {
+        false
+    }
+
     /// Says why, if nothing would wait with these inputs.
     fn why_nothing_waits(_inputs: &Value) -> Option<&'static str> {
         None

@@ -68,6 +68,17 @@ impl Diff {
         self.changes.keys().any(|changed| changed.starts_with(path) || path.starts_with(changed))
     }
 
+    /// For what holds data. `subject` names it.
+    pub fn refuse_replacing(&self, subject: &str) -> anyhow::Result<()> {
+        match self.replacing.first() {
+            Some(input) => anyhow::bail!(
+                "{input}: changing it would replace {subject} and lose its data. Change it back; or declare a new \
+                 one, move the data, and remove this one"
+            ),
+            None => Ok(()),
+        }
+    }
+
     /// Marks the changes at, above or under `path` as needing a new object.
     pub fn replace_for(&mut self, path: &Path) {
         let related = |changed: &&Path| changed.starts_with(path) || path.starts_with(changed);

@@ -27,6 +27,7 @@ pub use service::SMALL_OUTPUT_BYTES;
 pub use shape::Declaration;
 pub use value::Value;
 
+#[allow(clippy::enum_variant_names, reason = "the names are the protocol's")]
 mod proto {
     tonic::include_proto!("pulumirpc");
 

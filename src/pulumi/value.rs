@@ -71,6 +71,10 @@ impl Value {
         self.get(&Path::of(keys))?.as_text()
     }
 
+    pub fn is_false(&self, key: &str) -> bool {
+        self.field(key).is_some_and(|flag| *flag.revealed() == Self::Bool(false))
+    }
+
     /// A list's items; none for any other value.
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) = self.revealed() { items } else { &[] }

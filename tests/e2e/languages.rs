@@ -100,7 +100,7 @@ fn csharp_has_no_fault_but_the_missing_pulumi_package() {
         for library in "$(ls -d "$root"/packs/Microsoft.NETCore.App.Ref/*/ref/* | tail -1)"/*.dll; do echo "-r:$library"; done >>arguments
         dotnet "$(ls "$root"/sdk/*/Roslyn/bincore/csc.dll | tail -1)" -nologo -nullable:enable @arguments"#;
     let printed = Stack::of_example("csharp").run("sh", &["-c", script]).text;
-    let is_missing_type = |line: &&str| ["CS0246", "CS0234", "CS0400"].iter().any(|code| line.contains(code));
+    let is_missing_type = |line: &&str| ["CS0246", "CS0234", "CS0400", "CS0616"].iter().any(|code| line.contains(code));
     let (missing, other): (Vec<_>, Vec<_>) = printed.lines().partition(is_missing_type);
     assert!(missing.iter().any(|line| line.starts_with("Program.cs")) && missing.len() > 100, "{printed}");
     assert_eq!(other, [""; 0]);
@@ -115,6 +115,7 @@ fn without_the_provider(name: &str) -> Stack {
     stack.environment.insert("PATH".to_owned(), path);
     stack.environment.insert("PULUMI_HOME".to_owned(), stack.folder().join("home").display().to_string());
     stack.environment.remove("PULUMI_IGNORE_AMBIENT_PLUGINS");
+    stack.pulumi(&["stack", "select", "test"]).ok();
     stack
 }
 
@@ -122,7 +123,7 @@ fn without_the_provider(name: &str) -> Stack {
 fn it_works_after_cargo_install_and_package_add() {
     needs!("kubernetes");
     let mut stack = without_the_provider("yaml");
-    stack.preview().fails();
+    stack.preview().fails().says("ready");
     *stack.environment.get_mut("PATH").unwrap() += &format!(":{}", installed("cargo/bin").display());
     stack.pulumi(&["package", "add", installed("cargo/bin/pulumi-resource-ready").to_str().unwrap()]).ok();
     hands_on_a_working_token(&stack);

@@ -6,4 +6,5 @@ mod harness;
 mod incus;
 mod kubernetes;
 mod languages;
+mod libvirt;
 mod protocol;

@@ -49,12 +49,12 @@ impl<'a> Machine<'a> {
             }
             (old, found) => {
                 if let Some(old) = old {
-                    ownership::allow_making_again(
+                    old.claim.allow_making_again(
                         operation,
-                        &old.claim,
                         &server,
                         &state.subject(),
                         old.claim.uid.is_some(),
+                        ownership::ADVICE,
                     )?;
                 }
                 let creation = Creation { incus, operation, want, ledger };

@@ -1,14 +1,13 @@
 //! What a program gives and gets.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::steps::{Results, Step};
-use super::view::Interface;
+
 use crate::incus::shared_keys::{Config, Devices};
 use crate::lifecycle::{check_duration, parse_duration};
+use crate::machine::Interfaces;
 use crate::pulumi::{Path, Problem, Value};
 
 pub const LONGEST_NAME: usize = 63;
@@ -86,7 +85,7 @@ pub struct Outputs {
     /// The MAC address of the NIC that has `ipv4Address`, and else of its first NIC.
     pub mac_address: Option<String>,
     /// Its own NICs, by device name.
-    pub interfaces: BTreeMap<String, Interface>,
+    pub interfaces: Interfaces,
     /// What each `run` step gave when it last ran, by the step's name.
     pub step_results: Results,
 }
@@ -99,7 +98,7 @@ impl Inputs {
 }
 
 pub fn stays_stopped(inputs: &Value) -> bool {
-    inputs.field("running").is_some_and(|running| *running.revealed() == Value::Bool(false))
+    inputs.is_false("running")
 }
 
 pub fn check(inputs: &Value) -> Vec<Problem> {

@@ -28,7 +28,7 @@ pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>
         return Ok(Refreshed::Unseen(state));
     }
     let Some(live) = find(incus, operation, &state).await? else {
-        return Ok(ownership::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
+        return Ok(Refreshed::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
     };
     let view = View::of(live, state.ready_boot.as_deref());
     (state.claim.server, state.claim.uid) = (server, view::uid(&view.live).map(str::to_owned));

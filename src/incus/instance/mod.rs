@@ -175,14 +175,11 @@ impl Resource for Instance {
     }
 
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
-        match lookup::refresh(&self.0, operation, old).await {
-            // The read before every `up` must not block the rest of the stack, or a change of our configuration.
-            Err(error) if self.0.detects_drift && ownership::is_unreachable(&error) => {
-                operation.warn(format!("not refreshed: {error:#}"));
-                Ok(Refreshed::Unseen(old.state.clone()))
-            }
-            result => result,
-        }
+        lookup::refresh(&self.0, operation, old).await
+    }
+
+    fn is_unreachable(error: &anyhow::Error) -> bool {
+        ownership::is_unreachable(error)
     }
 
     async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {

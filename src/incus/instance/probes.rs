@@ -5,8 +5,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::{Value as Json, json};
-use tokio::net::TcpStream;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::view::{self, FAILED, View};
 use crate::condition::{Probe, ProbeResult};
@@ -15,16 +14,14 @@ use crate::incus::client::{Command, SharedOutput, Url};
 use crate::pulumi::Value;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const CLOUD_INIT_PAUSE: Duration = Duration::from_millis(500);
 
 pub const DEGRADED: &str = "Degraded";
 
 pub async fn try_once(incus: &Incus, url: &Url, probe: &Probe, view: &View, earlier_outputs: &Value) -> ProbeResult {
-    let failed = |seen: String| ProbeResult { passed: false, seen, output: String::new() };
     match probe {
-        _ if !view::is_running(&view.live) => failed(format!("the instance {}", view.status())),
-        Probe::Command(_) if !view.has_agent => failed("no agent to run it yet".to_owned()),
+        _ if !view::is_running(&view.live) => ProbeResult::failed(format!("the instance {}", view.status())),
+        Probe::Command(_) if !view.has_agent => ProbeResult::failed("no agent to run it yet"),
         Probe::Command(arguments) => {
             match incus.exec(url, &Command::of(arguments), sleep(COMMAND_TIMEOUT), &SharedOutput::default()).await {
                 Ok(exit) => ProbeResult {
@@ -35,19 +32,10 @@ pub async fn try_once(incus: &Incus, url: &Url, probe: &Probe, view: &View, earl
                     ),
                     output: exit.output.mixed.last_lines(1).concat(),
                 },
-                Err(error) => failed(format!("{error:#}")),
+                Err(error) => ProbeResult::failed(format!("{error:#}")),
             }
         }
-        Probe::TcpPort(port) => {
-            let Some(address) = view.chosen_addresses(earlier_outputs).into_iter().flatten().next() else {
-                return failed("no address yet".to_owned());
-            };
-            match timeout(CONNECT_TIMEOUT, TcpStream::connect((address.as_str(), *port))).await {
-                Ok(Ok(_)) => ProbeResult { passed: true, seen: format!("{address} accept it"), output: String::new() },
-                Ok(Err(error)) => failed(format!("{} at {address}", error.kind())),
-                Err(_) => failed(format!("no answer from {address}")),
-            }
-        }
+        Probe::TcpPort(port) => view.interfaces.try_port(*port, earlier_outputs).await,
     }
 }
 

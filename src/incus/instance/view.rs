@@ -1,15 +1,13 @@
 //! An instance at one moment, and the snapshot of it that conditions see.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::inputs::Outputs;
 use super::steps::Results;
 use crate::condition::{Snapshot, Vocabulary};
+use crate::machine::{Interface, Interfaces, condition};
 use crate::pulumi::Value;
 
 pub const VOCABULARY: Vocabulary = Vocabulary {
@@ -28,29 +26,13 @@ const RUNNING: u64 = 103;
 const FROZEN: u64 = 110;
 const READY: u64 = 113;
 
-/// One of an instance's own NICs.
-#[derive(Clone, Default, Serialize, JsonSchema)]
-#[schemars(rename = "ready:incus:Interface")]
-pub struct Interface {
-    /// Its MAC address.
-    mac: String,
-    /// Its global IPv4 addresses.
-    ipv4: Vec<String>,
-    /// Its global IPv6 addresses.
-    ipv6: Vec<String>,
-}
-
-type Family = fn(&Interface) -> &Vec<String>;
-const IPV4: Family = |interface| &interface.ipv4;
-const IPV6: Family = |interface| &interface.ipv6;
-
 #[derive(Clone)]
 pub struct View {
     /// The instance and its state, as the API gives them.
     pub live: Json,
     pub is_ready: bool,
     pub has_agent: bool,
-    interfaces: BTreeMap<String, Interface>,
+    pub interfaces: Interfaces,
 }
 
 pub fn uid(live: &Json) -> Option<&str> {
@@ -106,65 +88,35 @@ impl View {
         if self.is_ready { "Ready" } else { self.live["status"].as_str().unwrap_or_default() }
     }
 
-    fn addresses(&self, family: Family) -> impl Iterator<Item = (&String, &String)> {
-        self.interfaces
-            .iter()
-            .flat_map(move |(device, interface)| family(interface).iter().map(move |address| (device, address)))
-    }
-
-    /// The address of each family that the outputs give. `earlier` are the earlier outputs.
-    pub fn chosen_addresses(&self, earlier: &Value) -> [Option<&String>; 2] {
-        [(IPV4, "ipv4Address"), (IPV6, "ipv6Address")].map(|(family, key)| {
-            let addresses = || self.addresses(family).map(|(_, address)| address);
-            addresses().find(|address| earlier.text_at(&[key]) == Some(address)).or_else(|| addresses().next())
-        })
-    }
-
     /// `cloud_init` is that condition's entry, if it was asked for.
     pub fn document(&self, cloud_init: Option<Json>) -> Json {
         let (running, status) = (is_running(&self.live), self.status());
-        let entry = |r#type: &str, holds: bool, message: &str| {
-            let message = if running { message.to_owned() } else { format!("the instance is {status}") };
-            json!({"type": r#type, "status": if holds { "True" } else { "False" }, "message": message})
-        };
-        let address = |r#type, family| match self.addresses(family).next() {
-            Some((device, address)) => entry(r#type, true, &format!("{address} on {device}")),
-            None if self.interfaces.is_empty() => entry(r#type, false, "it has no NIC"),
-            None => {
-                let devices: Vec<_> = self.interfaces.keys().map(String::as_str).collect();
-                entry(r#type, false, &format!("no global address on {}", devices.join(" or ")))
-            }
-        };
-        let conditions = [
-            entry("Running", running, ""),
-            entry(
-                "Ready",
-                self.is_ready,
-                if self.is_ready { "" } else { "the guest has not signalled that it is ready" },
-            ),
-            address("IPv4", IPV4),
-            address("IPv6", IPV6),
-            entry("Agent", self.has_agent, if self.has_agent { "" } else { "the agent has not connected" }),
+        let unless = |holds: bool, message: &'static str| if holds { "" } else { message };
+        let [ipv4, ipv6] = self.interfaces.conditions();
+        let mut conditions = vec![
+            condition("Running", running, ""),
+            condition("Ready", self.is_ready, unless(self.is_ready, "the guest has not signalled that it is ready")),
+            ipv4,
+            ipv6,
+            condition("Agent", self.has_agent, unless(self.has_agent, "the agent has not connected")),
         ];
+        for entry in conditions.iter_mut().filter(|_| !running) {
+            entry["message"] = format!("the instance is {status}").into();
+        }
+        conditions.extend(cloud_init);
         json!({
             "metadata": {"name": self.live["name"]},
-            "status": {
-                "phase": status,
-                "conditions": conditions.into_iter().chain(cloud_init).collect::<Vec<_>>(),
-                "interfaces": self.interfaces,
-            },
+            "status": {"phase": status, "conditions": conditions, "interfaces": self.interfaces},
             "incus": self.live,
         })
     }
 
     pub fn outputs(&self, project: &str, earlier: &Value, step_results: Results) -> Outputs {
-        let [ipv4_address, ipv6_address] = self.chosen_addresses(earlier).map(Option::<&String>::cloned);
-        let addressed =
-            self.interfaces.values().find(|nic| ipv4_address.as_ref().is_some_and(|own| nic.ipv4.contains(own)));
+        let [ipv4_address, ipv6_address] = self.interfaces.chosen_addresses(earlier);
         Outputs {
             project: project.to_owned(),
             status: self.status().to_owned(),
-            mac_address: addressed.or(self.interfaces.values().next()).map(|nic| nic.mac.clone()),
+            mac_address: self.interfaces.mac_address(ipv4_address.as_ref()),
             interfaces: self.interfaces.clone(),
             ipv4_address,
             ipv6_address,
@@ -174,7 +126,7 @@ impl View {
 }
 
 /// The guest names its interfaces as it likes and adds its own, such as `docker0`, so they are matched by MAC.
-fn interfaces(live: &Json, has_agent: bool) -> BTreeMap<String, Interface> {
+fn interfaces(live: &Json, has_agent: bool) -> Interfaces {
     let devices =
         live["expanded_devices"].as_object().into_iter().flatten().filter(|(_, device)| device["type"] == "nic");
     let in_guest = || live["state"]["network"].as_object().into_iter().flatten();
@@ -183,8 +135,7 @@ fn interfaces(live: &Json, has_agent: bool) -> BTreeMap<String, Interface> {
             |key: &str| device[key].as_str().or_else(|| live["config"][format!("volatile.{name}.{key}")].as_str());
         // A NIC that is passed through keeps a MAC of its own, which only the guest tells.
         let by_name = || live["state"]["network"][configured("name").unwrap_or(name)]["hwaddr"].as_str();
-        let mac = configured("hwaddr").or_else(by_name)?.to_lowercase();
-        let mut interface = Interface { mac, ..Interface::default() };
+        let mut interface = Interface::new(configured("hwaddr").or_else(by_name)?);
         // A bridge in the guest takes over both the MAC and the addresses of its port.
         let own = in_guest()
             .filter(|(_, seen)| seen["hwaddr"].as_str().is_some_and(|mac| mac.eq_ignore_ascii_case(&interface.mac)));
@@ -194,17 +145,14 @@ fn interfaces(live: &Json, has_agent: bool) -> BTreeMap<String, Interface> {
             .filter(|a| a["scope"] == "global")
             .collect();
         for address in addresses.iter().filter_map(|address| address["address"].as_str()?.parse::<IpAddr>().ok()) {
-            match address {
-                _ if address.is_multicast() || address.is_unspecified() => {}
-                IpAddr::V4(address) => interface.ipv4.push(address.to_string()),
-                // Without the agent, Incus reports the address that the guest would derive from its MAC.
-                IpAddr::V6(address) if !has_agent && address.octets()[11..13] == [0xff, 0xfe] => {}
-                IpAddr::V6(address) => interface.ipv6.push(address.to_string()),
+            // Without the agent, Incus reports the IPv6 address that the guest would derive from its MAC.
+            if has_agent || !matches!(address, IpAddr::V6(address) if address.octets()[11..13] == [0xff, 0xfe]) {
+                interface.add(address);
             }
         }
         Some((name.clone(), interface))
     });
-    interfaces.collect()
+    Interfaces(interfaces.collect())
 }
 
 #[cfg(test)]
@@ -236,6 +184,6 @@ mod tests {
 
     #[test]
     fn an_address_that_incus_only_guesses_does_not_count() {
-        assert_eq!(virtual_machine(-1).chosen_addresses(&Value::Null), [None, None]);
+        assert_eq!(virtual_machine(-1).interfaces.chosen_addresses(&Value::Null), [None, None]);
     }
 }

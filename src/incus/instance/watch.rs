@@ -14,13 +14,9 @@ use super::view::{self, View};
 use crate::condition::{Needs, Probe, ProbeResult};
 use crate::incus::Incus;
 use crate::incus::client::{ApiError, Subscription};
+use crate::machine::{SLOW_PAUSE, polling_pause};
 use crate::pulumi::Value;
 use crate::wait::{Observation, Source, SourceError};
-
-const BRISK_PAUSE: Duration = Duration::from_millis(200);
-/// For commands, which cost the guest something, and for all once a wait has gone on for [`BRISK_FOR`].
-const SLOW_PAUSE: Duration = Duration::from_millis(750);
-const BRISK_FOR: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub struct Sighting {
@@ -122,8 +118,8 @@ impl<'a> Watch<'a> {
         let has_no_event = needs.anything || needs.has_type("IPv4") || needs.has_type("IPv6") || awaits_agent;
         let runs_commands = needs.probes.iter().any(|probe| matches!(probe, Probe::Command(_)));
         match (has_no_event || !needs.probes.is_empty(), view.is_ready) {
-            (true, _) if !runs_commands && self.started.elapsed() < BRISK_FOR => Some(BRISK_PAUSE),
-            // No event tells that a guest has withdrawn its signal, which matters to `stableFor`.
+            (true, _) if !runs_commands => Some(polling_pause(self.started.elapsed())),
+            // Commands cost the guest something. And no event tells that a guest has withdrawn its signal.
             (true, _) | (false, true) => Some(SLOW_PAUSE),
             (false, false) => None,
         }

@@ -5,7 +5,7 @@ mod kinds;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use http::{Method, StatusCode};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
@@ -195,12 +195,8 @@ impl<K: Kind> Resource for Simple<K> {
     }
 
     fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
-        if let Some(input) = diff.replacing.first().filter(|_| K::HOLDS_DATA) {
-            bail!(
-                "{input}: changing it would replace {} and lose its data. Change it back; or declare a new one, move \
-                 the data, and remove this one",
-                Self::subject(&old.state)
-            );
+        if K::HOLDS_DATA {
+            diff.refuse_replacing(&Self::subject(&old.state))?;
         }
         self.0.plan_move(&old.state.claim.server, diff);
         Ok(())
@@ -235,7 +231,13 @@ impl<K: Kind> Resource for Simple<K> {
             }
             _ => {
                 if let Some(old) = old {
-                    ownership::allow_making_again(operation, &old.state.claim, &server, &subject, old.state.confirmed)?;
+                    old.state.claim.allow_making_again(
+                        operation,
+                        &server,
+                        &subject,
+                        old.state.confirmed,
+                        ownership::ADVICE,
+                    )?;
                 }
                 match &live {
                     Some(live) => ownership::require_leftover(operation, live, &subject, &state.id())?,
@@ -268,7 +270,7 @@ impl<K: Kind> Resource for Simple<K> {
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         let (mut state, server) = (old.state.clone(), self.0.server(operation).await?);
         let Some(live) = self.read(operation, &state).await?.filter(|live| state.covers(live)) else {
-            return Ok(ownership::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
+            return Ok(Refreshed::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
         };
         state.claim.server = server;
         let inputs = shared_keys::live_inputs(&old.inputs, &live);

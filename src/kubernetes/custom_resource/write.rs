@@ -12,7 +12,7 @@ use crate::kubernetes::api_error::ApiError;
 use crate::kubernetes::discovery::Kind;
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::object::{self, CREATING_LABEL, TOKEN_ANNOTATION};
-use crate::lifecycle::{Absence, Claim, Ledger, Operation, Server, Want};
+use crate::lifecycle::{Absence, Claim, Ledger, Operation, Server, Want, name_is_taken};
 use crate::wait::SourceError::{self, Fatal, Transient};
 
 pub struct Written {
@@ -125,11 +125,7 @@ impl<'a> Writer<'a> {
             None => Err(Transient(anyhow!("{locator} was there a moment ago"))),
             Some(live) if object::is_terminating(&live) => Err(being_deleted(locator, &live)),
             Some(live) if live["metadata"]["labels"][CREATING_LABEL] == self.operation.creating_mark() => Ok(live),
-            Some(_) => Err(Fatal(anyhow!(
-                "{locator} already exists, and this resource did not make it. Choose another name, or adopt it with \
-                 the resource option import: \"{}\" or with `pulumi import`",
-                locator.id()
-            ))),
+            Some(_) => Err(Fatal(name_is_taken(&locator.to_string(), &locator.id()))),
         }
     }
 

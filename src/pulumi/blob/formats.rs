@@ -35,7 +35,7 @@ impl Reader {
                 }
                 EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                     let executable = member.header().mode()? & 0o100 != 0;
-                    self.file(&at, member, executable)?;
+                    self.file(&at, member, executable, None)?;
                 }
                 EntryType::XGlobalHeader => {}
                 _ => bail!("the entry \"{name}\" is not a file, a folder or a symbolic link"),
@@ -55,7 +55,7 @@ impl Reader {
                 self.send(&at, Content::Symlink(std::io::read_to_string(member.take(LONGEST_LINK))?))?;
             } else {
                 let executable = member.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
-                self.file(&at, member, executable)?;
+                self.file(&at, member, executable, None)?;
             }
         }
         Ok(())

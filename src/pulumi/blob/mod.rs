@@ -26,7 +26,12 @@ pub struct Entry {
 }
 
 pub enum Content {
-    File { chunks: Chunks, executable: bool },
+    /// `size` is known for a file of its own, and not for one in a tar or a zip.
+    File {
+        chunks: Chunks,
+        executable: bool,
+        size: Option<u64>,
+    },
     Directory,
     Symlink(String),
 }
@@ -59,11 +64,11 @@ struct Reader {
 impl Reader {
     fn blob(&self, blob: &Value, at: &[String]) -> Result<()> {
         match blob.revealed() {
-            Value::Text(text) => self.file(at, text.as_bytes(), false),
+            Value::Text(text) => self.file(at, text.as_bytes(), false, None),
             Value::Asset(fields) => match self.locate(fields)? {
                 Some(Place::Path(path)) => self.file_on_disk(at, &path),
-                Some(Place::Download(file)) => self.file(at, file, false),
-                None => self.file(at, text(fields, "text").unwrap_or_default().as_bytes(), false),
+                Some(Place::Download(file)) => self.file(at, &file, false, Some(file.metadata()?.len())),
+                None => self.file(at, text(fields, "text").unwrap_or_default().as_bytes(), false, None),
             },
             Value::Archive(fields) => match self.locate(fields)? {
                 Some(Place::Path(path)) if path.is_dir() => self.folder(at, &path),
@@ -109,9 +114,9 @@ impl Reader {
         self.sender.blocking_send(Ok(Entry { names: at.to_vec(), content })).map_err(|_| anyhow!("cancelled"))
     }
 
-    fn file(&self, at: &[String], mut content: impl Read, executable: bool) -> Result<()> {
+    fn file(&self, at: &[String], mut content: impl Read, executable: bool, size: Option<u64>) -> Result<()> {
         let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
-        self.send(at, Content::File { chunks, executable })?;
+        self.send(at, Content::File { chunks, executable, size })?;
         loop {
             let mut chunk = Vec::new();
             match content.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk) {
@@ -130,7 +135,7 @@ impl Reader {
         let executable = std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o100 != 0;
         #[cfg(not(unix))]
         let executable = false;
-        self.file(at, file, executable)
+        self.file(at, &file, executable, Some(file.metadata()?.len()))
     }
 
     /// Like the engine, which hashed it, this follows links to files and passes over links to folders.

@@ -212,7 +212,7 @@ fn secret_contents_and_output_show_nowhere() {
         {"name": "made", "run": {"script": "echo marker-$((1+1)); seq 100; sleep 1", "secretOutput": true}},
         {"name": "implied", "run": {"script": "rev; cat /needed", "stdin": secret("eerht-rekram")}},
     ]));
-    stack.program["outputs"] = json!({"results": "${box.stepResults}"});
+    stack.program["outputs"] = json!({"made": "${box.stepResults[\"made\"].stdout}"});
     stack
         .pulumi(&["up", "--yes", "--diff"])
         .fails()
@@ -223,7 +223,7 @@ fn secret_contents_and_output_show_nowhere() {
     assert_eq!(stack.in_guest("touch /needed; stat -c %a /key; ! grep -r marker /var/lib/pulumi-ready"), "600\n");
     stack.up().ok();
     stack.export().never_says("marker-one").never_says("marker-2").never_says("marker-three").never_says("rekram");
-    assert!(stack.exported()["results"]["made"]["stdout"].as_str().unwrap().starts_with("marker-2\n"));
+    assert!(stack.exported()["made"].as_str().unwrap().starts_with("marker-2\n"));
     stack.destroy().ok();
 }
 

@@ -25,7 +25,9 @@ impl Mock {
     fn serve(stack: &Stack) -> Arc<Mutex<Self>> {
         let (mock, path) = (Arc::<Mutex<Self>>::default(), stack.folder().join("mock.socket"));
         let (listener, served) = (UnixListener::bind(&path).unwrap(), Arc::clone(&mock));
-        std::thread::spawn(move || listener.incoming().flatten().for_each(|client| drop(served_by(&served, client))));
+        std::thread::spawn(move || {
+            listener.incoming().flatten().for_each(|client| served_by(&served, client).unwrap_or_default())
+        });
         stack.configure("incusAddress", &format!("unix://{}", path.display()));
         mock
     }

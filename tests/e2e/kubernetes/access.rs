@@ -224,8 +224,8 @@ fn a_proxy_is_used_from_the_kubeconfig_or_the_environment() {
     needs!("kubernetes");
     let mut stack = stack(json!({"w": widget(json!({}))}));
     let proxy = Relay::start(stack.kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap(), true);
-    let (url, closed) = (format!("http://127.0.0.1:{}", proxy.port), format!("https://localhost:{}", free_port()));
-    stack.environment.extend(["NO_PROXY", "no_proxy"].map(|key| (key.to_owned(), "127.0.0.1".to_owned())));
+    let (url, closed) = (format!("http://127.0.0.1:{}", proxy.port), format!("https://127.0.0.1:{}", free_port()));
+    stack.environment.extend(["NO_PROXY", "no_proxy"].map(|key| (key.to_owned(), "localhost".to_owned())));
     // Nothing listens at the server's address, so only the proxy can get there.
     stack.use_kubeconfig(|config| {
         let cluster = &mut config["clusters"][0]["cluster"];

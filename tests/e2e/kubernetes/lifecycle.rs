@@ -109,6 +109,8 @@ fn a_strangers_object_is_left_alone_until_it_is_imported() {
     stack.up().ok();
     assert_eq!(stack.outputs("w")["metadata"]["uid"], before["metadata"]["uid"]);
     assert_eq!(stack.outputs("got")["spec"], json!({"size": 1}));
+    stack.refresh().ok();
+    assert_eq!(stack.outputs("got")["spec"], json!({"size": 1}));
     stack.assert_settled();
 
     stack.kubectl(&["delete", "widget/w"]).ok();

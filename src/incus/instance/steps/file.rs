@@ -42,7 +42,7 @@ pub async fn write(incus: &Incus, instance: &Url, file: &File, marked: &Value, m
                     writer.clear(&path).await?;
                     incus.make(instance, &path, FileKind::Symlink, access, target).await?;
                 }
-                Content::File { chunks, executable } => {
+                Content::File { chunks, executable, .. } => {
                     let keeps_x = executable && file.archive.is_some() && file.mode.is_none();
                     let access = Access { mode: mode | if keeps_x { (mode & 0o444) >> 2 } else { 0 }, ..access };
                     writer.prepare_file(&path, access).await?;

@@ -1,0 +1,37 @@
+# shellcheck shell=bash disable=SC2154
+# A bootable Debian disk with real cloud-init, made without loop devices: a FAT partition for the boot loader
+# and the kernel, and an ext4 one for the rest.
+
+disk_folder=debian-disk-$(checksum "${BASH_SOURCE[0]}")
+
+get_disk_image() {
+    [[ -e $cache/$disk_folder/.complete ]] && return
+    local missing=()
+    have mmdebstrap || missing+=(mmdebstrap)
+    have syslinux || missing+=(syslinux syslinux-common)
+    have mcopy || missing+=(mtools)
+    have sfdisk || missing+=(fdisk)
+    have mke2fs || missing+=(e2fsprogs)
+    install_system_packages "${missing[@]}"
+    cached "$disk_folder" "making the Debian disk image (about 2 minutes, once)" build_disk_image
+}
+
+build_disk_image() {
+    bootstrap_debian udev linux-image-cloud-amd64 ifupdown e2fsprogs
+    printf 'datasource_list: [NoCloud]\nlocale: C.UTF-8\n' >rootfs/etc/cloud/cloud.cfg.d/90-testbed.cfg
+    echo 'LABEL=root / ext4 defaults 0 0' >rootfs/etc/fstab
+    printf 'DEFAULT linux\nLABEL linux\nLINUX vmlinuz\nINITRD initrd\nAPPEND root=LABEL=root rw console=ttyS0 quiet\n' >syslinux.cfg
+
+    local mib=$((1024 * 1024))
+    truncate --size 1100M disk.raw
+    printf 'start=1MiB, size=63MiB, type=e, bootable\nstart=64MiB, type=83\n' | sfdisk --quiet disk.raw
+    dd if=/usr/lib/syslinux/mbr/mbr.bin of=disk.raw conv=notrunc status=none
+    quietly mformat -i "disk.raw@@$mib" -T $((63 * 2048)) -h 64 -s 32 -H 2048 ::
+    quietly syslinux --offset "$mib" --install disk.raw
+    quietly mcopy -i "disk.raw@@$mib" syslinux.cfg ::
+    quietly mcopy -i "disk.raw@@$mib" rootfs/boot/vmlinuz-* ::vmlinuz
+    quietly mcopy -i "disk.raw@@$mib" rootfs/boot/initrd.img-* ::initrd
+    quietly mke2fs -F -t ext4 -L root -d rootfs -E "offset=$((64 * mib))" disk.raw 1024M
+    quietly qemu-img convert -O qcow2 disk.raw disk.qcow2
+    rm -r --one-file-system disk.raw rootfs syslinux.cfg
+}

@@ -1,0 +1,54 @@
+# shellcheck shell=bash disable=SC2154
+# libvirtd with QEMU under software emulation and a pool `default`. Its folders are the usual ones, with scratch
+# folders mounted over them in the testbed's own mount namespace.
+
+openssh_version=10.5p1
+
+get_libvirt() {
+    local missing=()
+    PATH=$PATH:/usr/sbin:/sbin
+    have libvirtd || missing+=(libvirt-daemon libvirt-daemon-driver-qemu)
+    have virsh || missing+=(libvirt-clients)
+    have qemu-system-x86_64 || missing+=(qemu-system-x86 ipxe-qemu)
+    have qemu-img || missing+=(qemu-utils)
+    have iptables || missing+=(iptables)
+    have dnsmasq || missing+=(dnsmasq-base)
+    have ip || missing+=(iproute2)
+    install_system_packages "${missing[@]}"
+    is_lean && return
+    # Not Debian's, whose package would start a server on this machine.
+    have sshd || from_conda_forge "openssh-$openssh_version" "getting OpenSSH (about 10 seconds, once)" "openssh=$openssh_version"
+    get_disk_image
+}
+
+start_libvirt() {
+    local folder own=$scratch/libvirt
+    for folder in /run/libvirt /etc/libvirt /var/{lib,log,cache}/libvirt; do
+        mkdir -p "$folder" "$own$folder"
+        mount --bind "$own$folder" "$folder"
+    done
+    mkdir -p /var/log/libvirt/qemu /var/lib/libvirt/images
+    # The daemons refuse to start without these accounts, although neither uses its own here.
+    printf '%s:x:65534:65534::/:/usr/sbin/nologin\n' libvirt-qemu sshd | cat /etc/passwd - >"$own/passwd"
+    printf '%s:x:65534:\n' libvirt-qemu kvm | cat /etc/group - >"$own/group"
+    mount --bind "$own/passwd" /etc/passwd
+    mount --bind "$own/group" /etc/group
+
+    printf 'auth_unix_rw = "none"\nauth_unix_ro = "none"\nunix_sock_rw_perms = "0700"\n' >/etc/libvirt/libvirtd.conf
+    cat >/etc/libvirt/qemu.conf <<'END'
+user = "root"
+group = "root"
+security_driver = "none"
+stdio_handler = "file"
+cgroup_controllers = []
+namespaces = []
+remember_owner = 0
+END
+    export LIBVIRT_DEFAULT_URI=qemu:///system
+    serve_with_children libvirtd libvirtd
+    await libvirtd virsh version
+    quietly virsh pool-define-as default dir --target /var/lib/libvirt/images
+    quietly virsh pool-start default
+    quietly virsh pool-autostart default
+    is_lean || export READY_TESTBED_DISK_IMAGE=$cache/$disk_folder/disk.qcow2
+}

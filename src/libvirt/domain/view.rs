@@ -1,0 +1,153 @@
+//! A domain at one moment, and the snapshot of it that conditions see.
+
+use std::net::IpAddr;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+
+use super::State;
+use super::dialect::AGENT_CHANNEL;
+use super::inputs::Outputs;
+use crate::condition::Vocabulary;
+use crate::libvirt::Libvirt;
+use crate::libvirt::objects::{DOMAIN, Handle, NETWORK, spell_uuid};
+use crate::libvirt::rpc::RpcError;
+use crate::libvirt::rpc::xdr::{Decoder, Malformed};
+use crate::libvirt::xml::{Element, Tree};
+use crate::lifecycle::Operation;
+use crate::machine::{Interface, Interfaces, condition};
+use crate::pulumi::Value;
+
+pub const VOCABULARY: Vocabulary = Vocabulary {
+    types: &["Running", "IPv4", "IPv6", "Agent"],
+    phases: &["Running", "Paused", "Shutdown", "Shutoff", "Crashed", "Suspended"],
+    implied_phases: &[],
+    own_forms: &["tcpPort"],
+};
+
+const GET_STATE: u32 = 212;
+const LIST_LEASES: u32 = 341;
+const LIST_ADDRESSES: u32 = 353;
+const FROM_THE_AGENT: u32 = 1;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    address: IpAddr,
+    /// Seconds since 1970. A renewal changes it.
+    expiry: u64,
+}
+
+pub struct View {
+    pub handle: Handle,
+    pub status: &'static str,
+    pub interfaces: Interfaces,
+    /// Why the agent does not answer, if it does not.
+    agent_trouble: Option<String>,
+    live: Element,
+}
+
+impl View {
+    /// Gives nothing if the domain is gone.
+    pub async fn read(libvirt: &Libvirt, state: &State) -> Result<Option<Self>, RpcError> {
+        let Some(handle) = libvirt.handle(&DOMAIN, state.definition.uuid()).await? else { return Ok(None) };
+        let (number, live) =
+            tokio::try_join!(libvirt.number(GET_STATE, handle.arguments().u32(0)), libvirt.live_xml(&DOMAIN, &handle))?;
+        let status = match number {
+            1 | 2 => "Running",
+            3 => "Paused",
+            4 => "Shutdown",
+            6 => "Crashed",
+            7 => "Suspended",
+            _ => "Shutoff",
+        };
+        let mut view = Self { handle, status, interfaces: Interfaces::default(), agent_trouble: None, live };
+        let told = view.ask_agent(libvirt).await?;
+        for (index, nic) in view.live.all("devices/interface").into_iter().enumerate() {
+            let mut interface = Interface::new(&nic.value("mac/@address").unwrap_or_default());
+            let mut leases = if view.is_running() { leases(libvirt, nic).await? } else { Vec::new() };
+            leases.retain(|lease| !state.old_leases.contains(lease));
+            leases.sort_by_key(|lease| std::cmp::Reverse(lease.expiry));
+            let from_agent: Vec<_> = told
+                .iter()
+                .filter(|(mac, _)| mac.eq_ignore_ascii_case(&interface.mac))
+                .map(|(_, address)| *address)
+                .collect();
+            from_agent
+                .into_iter()
+                .chain(leases.iter().map(|lease| lease.address))
+                .for_each(|address| interface.add(address));
+            view.interfaces.0.insert(format!("net{index}"), interface);
+        }
+        Ok(Some(view))
+    }
+
+    pub async fn read_now(libvirt: &Libvirt, operation: &Operation, state: &State) -> Result<Self> {
+        let view = operation.retry(|| async { Ok(Self::read(libvirt, state).await?) }).await?;
+        view.with_context(|| format!("the domain {} is gone", state.definition.name))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.status == "Running"
+    }
+
+    /// Gives pairs of a MAC and an address. An agent that does not answer is no error: it may not be up yet.
+    async fn ask_agent(&mut self, libvirt: &Libvirt) -> Result<Vec<(String, IpAddr)>, RpcError> {
+        let is_connected = |target: &Element| {
+            target.attribute("name") == Some(AGENT_CHANNEL) && target.attribute("state") == Some("connected")
+        };
+        if !self.is_running() || !self.live.all("devices/channel/target").into_iter().any(is_connected) {
+            self.agent_trouble = Some("the agent has not connected".to_owned());
+            return Ok(Vec::new());
+        }
+        let answer = match libvirt.call(LIST_ADDRESSES, self.handle.arguments().u32(FROM_THE_AGENT).u32(0)).await {
+            Err(RpcError::Refused { message, .. }) => {
+                self.agent_trouble = Some(message);
+                return Ok(Vec::new());
+            }
+            answer => answer?,
+        };
+        let interfaces = Decoder(&answer).list(|interface| {
+            let (_name, mac) = (interface.text()?, interface.optional_text()?.unwrap_or_default());
+            let addresses = interface.list(|address| Ok((address.u32()?, address.text()?, address.u32()?)))?;
+            Ok(addresses
+                .into_iter()
+                .filter_map(|(_family, text, _prefix)| Some((mac.clone(), text.parse().ok()?)))
+                .collect::<Vec<_>>())
+        })?;
+        Ok(interfaces.concat())
+    }
+
+    pub fn document(&self) -> Json {
+        let running = condition("Running", self.is_running(), &format!("the domain is {}", self.status));
+        let agent = condition("Agent", self.agent_trouble.is_none(), self.agent_trouble.as_deref().unwrap_or_default());
+        let [ipv4, ipv6] = self.interfaces.conditions();
+        json!({
+            "metadata": {"name": self.handle.name},
+            "status": {"phase": self.status, "conditions": [running, ipv4, ipv6, agent], "interfaces": self.interfaces},
+            "libvirt": {"uuid": spell_uuid(&self.handle.uuid), "xml": self.live.to_xml()},
+        })
+    }
+
+    pub fn outputs(&self, earlier: &Value) -> Outputs {
+        let [ipv4_address, ipv6_address] = self.interfaces.chosen_addresses(earlier);
+        let (uuid, status) = (spell_uuid(&self.handle.uuid), self.status.to_owned());
+        Outputs { uuid, status, ipv4_address, ipv6_address, interfaces: self.interfaces.clone() }
+    }
+}
+
+/// The leases that the NIC's network lists for its MAC.
+pub async fn leases(libvirt: &Libvirt, nic: &Element) -> Result<Vec<Lease>, RpcError> {
+    let Some((network, mac)) = nic.value("source/@network").zip(nic.value("mac/@address")) else {
+        return Ok(Vec::new());
+    };
+    let Some(network) = libvirt.handle(&NETWORK, &network).await? else { return Ok(Vec::new()) };
+    let answer = libvirt.call(LIST_LEASES, network.arguments().optional_text(Some(&mac)).u32(1).u32(0)).await?;
+    Ok(Decoder(&answer).list(|lease| {
+        let (_interface, expiry, _family) = (lease.text()?, lease.u64()?, lease.u32()?);
+        let (_mac, _iaid, address, _prefix) =
+            (lease.optional_text()?, lease.optional_text()?, lease.text()?, lease.u32()?);
+        let (_host_name, _client_id) = (lease.optional_text()?, lease.optional_text()?);
+        Ok(Lease { address: address.parse().map_err(|_| Malformed)?, expiry })
+    })?)
+}

@@ -1,0 +1,18 @@
+//! The libvirt back end. It speaks libvirt's RPC itself, so the binary needs no `libvirt.so`.
+
+mod definition;
+mod domain;
+mod network;
+mod objects;
+mod rpc;
+mod storage;
+mod uri;
+mod volume;
+mod watch;
+mod xml;
+
+pub use domain::Domain;
+pub use network::Network;
+pub use rpc::Libvirt;
+pub use uri::{Settings, check_settings};
+pub use volume::Volume;

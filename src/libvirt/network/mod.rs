@@ -1,0 +1,236 @@
+//! `libvirt:Network`: a virtual network that is started again if it is found inactive.
+
+mod dialect;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::FutureExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::dialect::{Inputs, NetworkXml};
+use super::Libvirt;
+use super::definition::{self, Definition, Dialect};
+use super::objects::{NETWORK, Object, spell_uuid};
+use super::watch::Watch;
+use super::xml::{Element, Tree};
+use crate::condition::{Snapshot, Vocabulary};
+use crate::lifecycle::{Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
+use crate::machine::condition;
+use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
+use crate::wait::Standing;
+
+const UNDEFINE: u32 = 49;
+const UPDATE: u32 = 291;
+const DELETE_ENTRY: u32 = 2;
+const ADD_ENTRY: u32 = 3;
+const DHCP_HOSTS: u32 = 4;
+const AFFECT_LIVE: u32 = 1;
+/// Daemons before 7.2 lack it, and take an update's command and section in each other's place.
+const UPDATE_ORDER_FEATURE: u32 = 16;
+
+pub struct Network(pub Arc<Libvirt>);
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outputs {
+    /// The network's UUID.
+    uuid: String,
+    /// The name of its bridge on the host.
+    bridge: Option<String>,
+}
+
+fn outputs(object: &Object) -> Outputs {
+    Outputs { uuid: spell_uuid(&object.handle.uuid), bridge: object.saved.value("bridge/@name") }
+}
+
+impl Network {
+    async fn read(&self, operation: &Operation, state: &Definition) -> Result<Object> {
+        state.find(&self.0, operation, &NETWORK).await?.with_context(|| format!("the network {} is gone", state.name))
+    }
+
+    /// Defining a network again changes only what it will be, so its DHCP server is told of each host.
+    async fn update_live_hosts(&self, operation: &Operation, object: &Object) -> Result<()> {
+        let (live, is_in_order) =
+            (self.0.live_xml(&NETWORK, &object.handle).await?, self.0.supports(UPDATE_ORDER_FEATURE).await?);
+        for (index, (now, wanted)) in live.all("ip").into_iter().zip(object.saved.all("ip")).enumerate() {
+            let (now, wanted) = (now.all("dhcp/host"), wanted.all("dhcp/host"));
+            let only_in = |these: &[&Element], those: &[&Element]| {
+                these.iter().filter(|host| !those.contains(host)).map(|host| host.to_xml()).collect::<Vec<_>>()
+            };
+            let deleted = only_in(&now, &wanted).into_iter().map(|host| (DELETE_ENTRY, host));
+            for (command, host) in
+                deleted.chain(only_in(&wanted, &now).into_iter().map(|host| (ADD_ENTRY, host))).collect::<Vec<_>>()
+            {
+                let (first, second) = if is_in_order { (command, DHCP_HOSTS) } else { (DHCP_HOSTS, command) };
+                let arguments =
+                    object.handle.arguments().u32(first).u32(second).u32(index as u32).text(&host).u32(AFFECT_LIVE);
+                self.0.insist(operation, UPDATE, arguments).await?.context("hosts")?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn wait(&self, operation: &Operation, state: &Definition) -> Result<()> {
+        let read = || self.0.object(&NETWORK, state.uuid()).boxed();
+        let goal = |seen: &Option<Object>| {
+            let Some(object) = seen.as_ref().filter(|object| state.covers(object)) else {
+                return Standing::failed(format!("the network {}", state.name), "it deleted by someone else");
+            };
+            let document = json!({
+                "metadata": {"name": state.name},
+                "status": {"phase": if object.is_active { "Active" } else { "Inactive" }, "conditions": [condition("Active", object.is_active, "")]},
+                "libvirt": {"uuid": state.uuid(), "xml": object.saved.to_xml()},
+            });
+            match Standing::from(operation.criteria().judge(&Snapshot::of(&document))) {
+                Standing::Met if operation.criteria().ready.is_empty() && !object.is_active => {
+                    Standing::pending("the network to be active", "it inactive")
+                }
+                standing => standing,
+            }
+        };
+        operation.wait_until_ready(&mut Watch::new(&self.0, state.uuid(), false, read), goal).await.map(drop)
+    }
+}
+
+impl Resource for Network {
+    const TOKEN: &'static str = "ready:libvirt:Network";
+    const NAME: Option<(&'static [&'static str], NameRules)> =
+        Some((&["name"], NameRules { max_length: 63, lowercase: false }));
+    /// None: a replacement would have the same addresses, which two networks cannot have at once.
+    const IDENTITY: &'static [&'static [&'static str]] = &[];
+    const VOCABULARY: Option<Vocabulary> =
+        Some(Vocabulary { types: &["Active"], phases: &["Active", "Inactive"], ..Vocabulary::OPEN });
+
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+    type State = Definition;
+
+    fn check(&self, inputs: &mut Value) -> Vec<Problem> {
+        [definition::check::<NetworkXml>(inputs), dialect::check(inputs)].concat()
+    }
+
+    fn detects_drift(&self) -> bool {
+        self.0.detects_drift
+    }
+
+    fn why_nothing_waits(inputs: &Value) -> Option<&'static str> {
+        inputs.is_false("active").then_some("with active set to false nothing waits")
+    }
+
+    fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
+        diff.delete_before_replace = true;
+        old.state.plan(&self.0, diff);
+        Ok(())
+    }
+
+    fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
+        let Some(old) =
+            old.filter(|old| self.0.server().is_ok_and(|now| now.endpoint == old.state.claim.server.endpoint))
+        else {
+            return Ok(());
+        };
+        let diff = Diff::between(&old.inputs, inputs);
+        outputs.set(&Path::of(&["uuid"]), old.state.uuid().into());
+        if !["mode", "bridge", "xml"].iter().any(|key| diff.touches(&Path::of(&[key]))) && old.unfinished.is_none() {
+            outputs.set(&Path::of(&["bridge"]), old.outputs.field("bridge").cloned().unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    async fn converge(&self, operation: &Operation, want: &Want<Self>, ledger: &Ledger<Self>) -> Result<Outputs> {
+        let (inputs, old) = (dialect::comparable(&want.marked), want.old.as_ref());
+        let (mut state, found) =
+            Definition::claim::<NetworkXml>(&self.0, operation, &inputs, old.map(|old| &old.state)).await?;
+        let creating =
+            old.is_none_or(|old| old.state.claim.token != state.claim.token).then(|| operation.creating_mark());
+        let draft = state.draft::<NetworkXml>(&inputs, found.as_ref().map(|object| &object.saved), creating.clone())?;
+        if creating.is_some() || !(draft.changed.is_empty() || want.only_waits) {
+            let cold: Vec<_> = draft.changed.iter().copied().filter(|key| *key != "hosts").collect();
+            if want.inputs.active && found.is_some_and(|object| object.is_active) && !cold.is_empty() {
+                definition::refuse_restart(if want.inputs.allow_restart { &[] } else { &cold }, "active")?;
+                state.restart_due = true;
+            }
+            state.begin::<NetworkXml>(&inputs);
+            let receipt = ledger.record(state.uuid(), &state);
+            creating.inspect(|_| ledger.note_mark());
+            if let Err(refusal) = Definition::define(&self.0, operation, &NETWORK, &draft.document).await? {
+                ledger.retract(receipt);
+                return Err(refusal).with_context(|| format!("cannot define the network {}", state.name));
+            }
+        }
+        state.end::<NetworkXml>(&inputs);
+        ledger.record(state.uuid(), &state);
+
+        let object = self.read(operation, &state).await?;
+        ledger.observe(&outputs(&object));
+        definition::set_autostart(&self.0, operation, &NETWORK, &object, &inputs, old.map(|old| &old.inputs)).await?;
+        let stops = object.is_active && (state.restart_due || !want.inputs.active);
+        if stops {
+            self.0.switch(operation, &NETWORK, &object.handle, false).await?;
+        }
+        state.restart_due = false;
+        ledger.record(state.uuid(), &state);
+        if want.inputs.active {
+            if stops || !object.is_active {
+                self.0
+                    .switch(operation, &NETWORK, &object.handle, true)
+                    .await
+                    .with_context(|| format!("cannot start the network {}", state.name))?;
+            } else if inputs.get("xml").is_none() {
+                self.update_live_hosts(operation, &object).await?;
+            }
+            self.wait(operation, &state).await?;
+        }
+        Ok(outputs(&object))
+    }
+
+    async fn settle(&self, operation: &Operation, state: &Definition) -> Result<()> {
+        state.unmark(&self.0, operation, &NETWORK).await
+    }
+
+    async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
+        let mut state = old.state.clone();
+        state.detects_drift = self.0.detects_drift;
+        let Some(object) = state.find(&self.0, operation, &NETWORK).await? else {
+            return Ok(Refreshed::not_found(operation, &self.0.server()?, state, |state: &mut Definition| {
+                &mut state.claim
+            }));
+        };
+        state.claim.server = self.0.server()?;
+        let inputs = definition::live_inputs::<NetworkXml>(
+            &old.inputs,
+            &dialect::comparable(&old.inputs),
+            &object,
+            NetworkXml::KEYS,
+            "active",
+        );
+        Ok(Refreshed::Here(Found { inputs, outputs: outputs(&object), state }))
+    }
+
+    fn is_unreachable(error: &anyhow::Error) -> bool {
+        definition::is_unreachable(error)
+    }
+
+    async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {
+        let (state, object) = Definition::import(&self.0, operation, &NETWORK, id).await?;
+        let inputs = json!({"name": state.name, "active": object.is_active});
+        Ok(Found { inputs: inputs.into(), outputs: outputs(&object), state })
+    }
+
+    async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
+        let remove = async {
+            let Some(object) = state.find(&self.0, operation, &NETWORK).await? else {
+                return state.claim.require_home(&self.0.server()?);
+            };
+            self.0.switch(operation, &NETWORK, &object.handle, false).await?;
+            match self.0.insist(operation, UNDEFINE, object.handle.arguments()).await? {
+                Err(error) if state.find(&self.0, operation, &NETWORK).await?.is_some() => Err(error.into()),
+                _ => Ok(()),
+            }
+        };
+        remove.await.with_context(|| format!("cannot delete the network {}", state.name))
+    }
+}

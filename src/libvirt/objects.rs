@@ -1,0 +1,169 @@
+//! The calls that domains and networks have in common, under different numbers.
+
+use anyhow::Result;
+
+use super::Libvirt;
+use super::rpc::RpcError;
+use super::rpc::xdr::{Decoder, Encoder, Malformed, Uuid};
+use super::xml::{self, Element};
+use crate::lifecycle::Operation;
+
+/// The error for starting what runs, or stopping what does not.
+const INVALID_IN_THIS_STATE: u32 = 55;
+
+pub struct Calls {
+    pub noun: &'static str,
+    has_id: bool,
+    by_name: u32,
+    by_uuid: u32,
+    not_found: u32,
+    read_xml: u32,
+
+    /// They include secrets, such as a console's password, which defining it again would otherwise drop.
+    saved_flags: u32,
+    is_active: u32,
+    get_autostart: u32,
+    pub set_autostart: u32,
+    pub define: u32,
+    pub start: u32,
+    pub destroy: u32,
+}
+
+pub const DOMAIN: Calls = Calls {
+    noun: "domain",
+    has_id: true,
+    by_name: 23,
+    by_uuid: 24,
+    not_found: 42,
+    read_xml: 14,
+    saved_flags: 3,
+    is_active: 150,
+    get_autostart: 15,
+    set_autostart: 29,
+    define: 11,
+    start: 9,
+    destroy: 12,
+};
+
+pub const NETWORK: Calls = Calls {
+    noun: "network",
+    has_id: false,
+    by_name: 46,
+    by_uuid: 47,
+    not_found: 43,
+    read_xml: 43,
+    saved_flags: 1,
+    is_active: 152,
+    get_autostart: 44,
+    set_autostart: 48,
+    define: 41,
+    start: 39,
+    destroy: 42,
+};
+
+#[derive(Clone)]
+pub struct Handle {
+    pub name: String,
+    pub uuid: Uuid,
+    /// A domain's; it is new for each start.
+    pub id: Option<u32>,
+}
+
+impl Handle {
+    pub fn decode(body: &mut Decoder, has_id: bool) -> Result<Self, Malformed> {
+        Ok(Self { name: body.text()?, uuid: body.fixed()?, id: has_id.then(|| body.u32()).transpose()? })
+    }
+
+    /// The start of the arguments of a call about the object.
+    pub fn arguments(&self) -> Encoder {
+        self.id.into_iter().fold(Encoder::default().text(&self.name).fixed(&self.uuid), Encoder::u32)
+    }
+}
+
+/// A domain or a network, as it is.
+#[derive(Clone)]
+pub struct Object {
+    pub handle: Handle,
+    /// What it will be at its next start.
+    pub saved: Element,
+    pub is_active: bool,
+    pub autostart: bool,
+}
+
+pub fn spell_uuid(uuid: &Uuid) -> String {
+    let hex: String = uuid.iter().map(|byte| format!("{byte:02x}")).collect();
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}
+
+pub fn parse_uuid(text: &str) -> Option<Uuid> {
+    let hex = text.trim().replace('-', "");
+    let is_whole = hex.len() == 32 && hex.bytes().all(|digit| digit.is_ascii_hexdigit());
+    u128::from_str_radix(&hex, 16).ok().filter(|_| is_whole).map(u128::to_be_bytes)
+}
+
+impl Libvirt {
+    /// Takes a name or a UUID. Gives nothing only if the daemon says that there is no such object.
+    pub(super) async fn handle(&self, calls: &Calls, name_or_uuid: &str) -> Result<Option<Handle>, RpcError> {
+        let by_uuid = parse_uuid(name_or_uuid).map(|uuid| (calls.by_uuid, Encoder::default().fixed(&uuid)));
+        for (procedure, arguments) in
+            by_uuid.into_iter().chain([(calls.by_name, Encoder::default().text(name_or_uuid))])
+        {
+            match self.call(procedure, arguments).await {
+                Err(error) if error.is(calls.not_found) => {}
+                answer => return Ok(Some(Handle::decode(&mut Decoder(&answer?), calls.has_id)?)),
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) async fn live_xml(&self, calls: &Calls, handle: &Handle) -> Result<Element, RpcError> {
+        self.xml(calls.read_xml, handle.arguments().u32(0)).await
+    }
+
+    pub(super) async fn xml(&self, procedure: u32, arguments: Encoder) -> Result<Element, RpcError> {
+        xml::parse(&Decoder(&self.call(procedure, arguments).await?).text()?).map_err(|_| Malformed.into())
+    }
+
+    pub(super) async fn number(&self, procedure: u32, arguments: Encoder) -> Result<u32, RpcError> {
+        Ok(Decoder(&self.call(procedure, arguments).await?).u32()?)
+    }
+
+    pub(super) async fn object(&self, calls: &Calls, name_or_uuid: &str) -> Result<Option<Object>, RpcError> {
+        let Some(handle) = self.handle(calls, name_or_uuid).await? else { return Ok(None) };
+        let (saved, is_active, autostart) = tokio::try_join!(
+            self.xml(calls.read_xml, handle.arguments().u32(calls.saved_flags)),
+            self.number(calls.is_active, handle.arguments()),
+            self.number(calls.get_autostart, handle.arguments()),
+        )?;
+        Ok(Some(Object { handle, saved, is_active: is_active != 0, autostart: autostart != 0 }))
+    }
+
+    /// [`Self::object`], outlasting a short outage.
+    pub(super) async fn read(
+        &self,
+        operation: &Operation,
+        calls: &Calls,
+        name_or_uuid: &str,
+    ) -> Result<Option<Object>> {
+        operation.retry(|| async { Ok(self.object(calls, name_or_uuid).await?) }).await
+    }
+
+    /// Starts or stops it. That it already is as wanted is no error.
+    pub(super) async fn switch(
+        &self,
+        operation: &Operation,
+        calls: &Calls,
+        handle: &Handle,
+        active: bool,
+    ) -> Result<()> {
+        match self.insist(operation, if active { calls.start } else { calls.destroy }, handle.arguments()).await? {
+            Err(error)
+                if error.is(INVALID_IN_THIS_STATE)
+                    && (self.number(calls.is_active, handle.arguments()).await? != 0) == active =>
+            {
+                Ok(())
+            }
+            answer => Ok(answer.map(drop)?),
+        }
+    }
+}

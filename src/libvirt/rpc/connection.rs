@@ -1,0 +1,214 @@
+//! One connection: frames, replies matched by serial, streams, events and keepalive.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::xdr::{Decoder, Encoder, Malformed, Uuid};
+use crate::libvirt::uri::Link;
+
+const REMOTE: u32 = 0x2000_8086;
+const KEEPALIVE: u32 = 0x6b65_6570;
+const PING: u32 = 1;
+const PONG: u32 = 2;
+
+const CALL: u32 = 0;
+const EVENT: u32 = 2;
+const STREAM: u32 = 3;
+
+const OK: u32 = 0;
+const ERROR: u32 = 1;
+const CONTINUE: u32 = 2;
+
+const HEADER_BYTES: usize = 28;
+const LARGEST_FRAME_BYTES: usize = 32 << 20;
+/// What every version of the daemon accepts in one frame of a stream.
+const STREAM_FRAME_BYTES: usize = 256 * 1024 - 24;
+const PING_INTERVAL: Duration = Duration::from_secs(5);
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+pub enum Failure {
+    Refused { code: u32, message: String },
+    Broken(String),
+}
+
+type Answer = Result<Vec<u8>, Failure>;
+
+enum Calls {
+    Open(HashMap<u32, oneshot::Sender<Answer>>, broadcast::Sender<Uuid>),
+    Closed(String),
+}
+
+#[derive(Clone)]
+pub struct Connection {
+    frames: mpsc::Sender<Vec<u8>>,
+    calls: Arc<Mutex<Calls>>,
+    serial: Arc<AtomicU32>,
+}
+
+/// The data that follows an upload's call.
+pub struct Stream {
+    connection: Connection,
+    procedure: u32,
+    serial: u32,
+    ended: oneshot::Receiver<Answer>,
+}
+
+fn frame(program: u32, procedure: u32, kind: u32, serial: u32, status: u32, body: &[u8]) -> Vec<u8> {
+    let header = [(HEADER_BYTES + body.len()) as u32, program, 1, procedure, kind, serial, status];
+    [&header.into_iter().fold(Encoder::default(), Encoder::u32).0, body].concat()
+}
+
+impl Connection {
+    pub fn over(link: Link) -> Self {
+        let (frames, outgoing) = mpsc::channel(8);
+        let calls = Calls::Open(HashMap::new(), broadcast::channel(1024).0);
+        let connection = Self { frames, calls: Arc::new(Mutex::new(calls)), serial: Arc::default() };
+        tokio::spawn(connection.clone().run(link, outgoing));
+        connection
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the uuid of each object that has an event, and ends when the connection does. None if it has.
+    pub fn events(&self) -> Option<broadcast::Receiver<Uuid>> {
+        if let Calls::Open(_, events) = &*self.calls() { Some(events.subscribe()) } else { None }
+    }
+
+    pub async fn call(&self, procedure: u32, arguments: &Encoder) -> Answer {
+        self.call_as(self.serial.fetch_add(1, Ordering::Relaxed), procedure, arguments).await
+    }
+
+    pub async fn open_stream(&self, procedure: u32, arguments: &Encoder) -> Result<Stream, Failure> {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        self.call_as(serial, procedure, arguments).await?;
+        Ok(Stream { connection: self.clone(), procedure, serial, ended: self.expect(serial) })
+    }
+
+    async fn call_as(&self, serial: u32, procedure: u32, arguments: &Encoder) -> Answer {
+        let answer = self.expect(serial);
+        drop(self.frames.send(frame(REMOTE, procedure, CALL, serial, OK, &arguments.0)).await);
+        answer.await.unwrap_or_else(|_| Err(self.why_broken()))
+    }
+
+    fn expect(&self, serial: u32) -> oneshot::Receiver<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        if let Calls::Open(waiting, _) = &mut *self.calls() {
+            waiting.insert(serial, sender);
+        }
+        receiver
+    }
+
+    fn why_broken(&self) -> Failure {
+        Failure::Broken(if let Calls::Closed(cause) = &*self.calls() {
+            cause.clone()
+        } else {
+            "the call was lost".to_owned()
+        })
+    }
+
+    async fn run(self, Link { mut reader, mut writer, mut ssh }: Link, mut outgoing: mpsc::Receiver<Vec<u8>>) {
+        let write = async {
+            loop {
+                let next = timeout(PING_INTERVAL, outgoing.recv()).await.ok().flatten();
+                let next = next.unwrap_or_else(|| frame(KEEPALIVE, PING, EVENT, 0, OK, &[]));
+                if let Err(error) = writer.write_all(&next).await {
+                    return error;
+                }
+            }
+        };
+        let read = async {
+            loop {
+                let next = timeout(LONGEST_SILENCE, read_frame(&mut reader))
+                    .await
+                    .unwrap_or_else(|_| Err(io::Error::other("it has gone silent")));
+                if let Err(error) = next.and_then(|frame| self.dispatch(&frame).map_err(io::Error::other)) {
+                    return error;
+                }
+            }
+        };
+        let error = tokio::select! {
+            error = write => error,
+            error = read => error,
+        };
+        let mut said = String::new();
+        if let Some(stderr) = ssh.as_mut().and_then(|ssh| ssh.stderr.take()) {
+            drop(timeout(Duration::from_secs(1), stderr.take(4096).read_to_string(&mut said)).await);
+        }
+        *self.calls() = Calls::Closed(match said.trim().lines().last() {
+            Some(line) => format!("ssh: {line}"),
+            None if error.kind() == io::ErrorKind::UnexpectedEof => "it closed the connection".to_owned(),
+            None => error.to_string(),
+        });
+    }
+
+    fn dispatch(&self, received: &[u8]) -> Result<(), Malformed> {
+        let mut body = Decoder(received);
+        let (program, _version, procedure) = (body.u32()?, body.u32()?, body.u32()?);
+        let (kind, serial, status) = (body.u32()?, body.u32()?, body.u32()?);
+        let Calls::Open(waiting, events) = &mut *self.calls() else { return Ok(()) };
+        match (program, kind) {
+            // If the queue is full, what is in it shows the daemon that we are alive.
+            (KEEPALIVE, _) if procedure == PING => {
+                drop(self.frames.try_send(frame(KEEPALIVE, PONG, EVENT, 0, OK, &[])))
+            }
+            (REMOTE, EVENT) => {
+                let (_callback, _name, uuid) = (body.u32()?, body.text()?, body.fixed()?);
+                let _ = events.send(uuid);
+            }
+            (REMOTE, _) if status != CONTINUE => {
+                let answer = if status == ERROR { Err(refusal(&mut body)?) } else { Ok(body.0.to_vec()) };
+                waiting.remove(&serial).map(|caller| caller.send(answer));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn refusal(body: &mut Decoder) -> Result<Failure, Malformed> {
+    let (code, _module, message) = (body.u32()?, body.u32()?, body.optional_text()?);
+    Ok(Failure::Refused { code, message: message.unwrap_or_else(|| format!("error {code}")) })
+}
+
+/// Without its length.
+async fn read_frame(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+    let length = reader.read_u32().await? as usize;
+    if !(HEADER_BYTES..=LARGEST_FRAME_BYTES).contains(&length) {
+        return Err(io::Error::other("what answers is not libvirt"));
+    }
+    let mut frame = vec![0; length - 4];
+    reader.read_exact(&mut frame).await?;
+    Ok(frame)
+}
+
+impl Stream {
+    pub async fn send(&mut self, data: &[u8]) -> Result<(), Failure> {
+        for part in data.chunks(STREAM_FRAME_BYTES) {
+            match self.ended.try_recv() {
+                Err(oneshot::error::TryRecvError::Empty) => self.send_frame(CONTINUE, part).await,
+                Ok(Err(failure)) => return Err(failure),
+                _ => return Err(self.connection.why_broken()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once the daemon has written it all.
+    pub async fn finish(self) -> Result<(), Failure> {
+        self.send_frame(OK, &[]).await;
+        self.ended.await.unwrap_or_else(|_| Err(self.connection.why_broken())).map(drop)
+    }
+
+    async fn send_frame(&self, status: u32, data: &[u8]) {
+        drop(self.connection.frames.send(frame(REMOTE, self.procedure, STREAM, self.serial, status, data)).await);
+    }
+}

@@ -1,0 +1,171 @@
+//! Where a libvirt URI leads, and the byte stream to there.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::process::{Child, Command};
+
+use crate::lifecycle::{Server, digest};
+use crate::pulumi::{Path, Problem, Value};
+
+const FORMS: &str = "must be qemu:///system, qemu:///session, qemu+unix:///system or qemu+ssh://host/system";
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or
+    /// `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+    libvirt_uri: Option<String>,
+}
+
+pub struct Target {
+    url: Url,
+    pub server: Server,
+}
+
+pub struct Link {
+    pub reader: Box<dyn AsyncRead + Send + Unpin>,
+    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
+    /// It is killed when this is dropped.
+    pub ssh: Option<Child>,
+}
+
+pub fn check_settings(config: &Value) -> Option<Problem> {
+    Some(Problem::new(Path::of(&["libvirtUri"]), parse(config.text_at(&["libvirtUri"])?).err()?))
+}
+
+fn parse(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).map_err(|_| FORMS)?;
+    let has_host = url.host_str().is_some_and(|host| !host.is_empty());
+    let has_transport =
+        if has_host { url.scheme() == "qemu+ssh" } else { ["qemu", "qemu+unix"].contains(&url.scheme()) };
+    match url.password() {
+        Some(_) => Err("must not hold a password; ssh needs a key or an agent"),
+        None if has_transport && ["/system", "/session"].contains(&url.path()) => Ok(url),
+        None => Err(FORMS),
+    }
+}
+
+impl Settings {
+    pub(super) fn target(&self) -> anyhow::Result<Target> {
+        let from_environment = std::env::var("LIBVIRT_DEFAULT_URI").ok().filter(|uri| !uri.is_empty());
+        let text = self.libvirt_uri.clone().or(from_environment).unwrap_or_else(|| "qemu:///system".to_owned());
+        let url = parse(&text).map_err(|cause| anyhow::anyhow!("the libvirt URI {cause}"))?;
+        let mut target = Target { url, server: Server::default() };
+        // Whose session it is matters, and who logs in to a system does not.
+        let user = if target.is_session() { target.url.username() } else { "" };
+        let (port, socket) =
+            (target.url.port().unwrap_or(22).to_string(), target.parameter("socket").unwrap_or_default());
+        let place = [user, target.url.host_str().unwrap_or_default(), &port, target.url.path(), &socket];
+        target.server = Server {
+            endpoint: digest(&place.map(str::as_bytes)),
+            settings: digest(&[self.libvirt_uri.as_deref().unwrap_or_default().as_bytes()]),
+            identity: None,
+            address: text,
+        };
+        Ok(target)
+    }
+}
+
+impl Target {
+    /// What the daemon is asked to open: the URI without the way to it.
+    pub fn name(&self) -> String {
+        format!("qemu://{}", self.url.path())
+    }
+
+    fn is_session(&self) -> bool {
+        self.url.path() == "/session"
+    }
+
+    fn parameter(&self, key: &str) -> Option<String> {
+        self.url.query_pairs().find(|(own, _)| own == key).map(|(_, value)| value.into_owned())
+    }
+
+    pub async fn open(&self) -> io::Result<Link> {
+        if self.url.scheme() == "qemu+ssh" { self.open_ssh() } else { self.open_socket().await }
+    }
+
+    /// A session's sockets are never the system's.
+    fn sockets(&self) -> Vec<PathBuf> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let folder = match self.is_session() {
+            true => (variable("XDG_RUNTIME_DIR").or_else(|| variable("XDG_CACHE_HOME")))
+                .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache")),
+            false => "/var/run".into(),
+        };
+        let names: &[&str] = match self.parameter("mode").as_deref() {
+            Some("legacy") => &["libvirt-sock"],
+            Some("direct") => &["virtqemud-sock"],
+            _ => &["virtqemud-sock", "libvirt-sock"],
+        };
+        let usual = names.iter().map(|name| folder.join("libvirt").join(name));
+        self.parameter("socket").map_or_else(|| usual.collect(), |socket| vec![socket.into()])
+    }
+
+    async fn open_socket(&self) -> io::Result<Link> {
+        let mut failures = Vec::new();
+        for socket in self.sockets() {
+            match connect(&socket).await {
+                Ok(link) => return Ok(link),
+                Err(error) => failures.push(format!("{}: {error}", socket.display())),
+            }
+        }
+        Err(io::Error::other(failures.join("; ")))
+    }
+
+    /// Through the system's `ssh`, so that `~/.ssh/config` and agents work.
+    fn open_ssh(&self) -> io::Result<Link> {
+        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let remote = match self.parameter("socket") {
+            Some(socket) => format!("exec nc -U {}", quoted(&socket)),
+            None if self.is_session() => format!("exec virt-ssh-helper {}", self.name()),
+            None => format!(
+                "command -v virt-ssh-helper >/dev/null && exec virt-ssh-helper {}; exec nc -U /var/run/libvirt/libvirt-sock",
+                self.name()
+            ),
+        };
+        let user = percent_encoding::percent_decode_str(self.url.username()).decode_utf8_lossy().into_owned();
+        let options = [
+            ("-l", Some(user).filter(|user| !user.is_empty())),
+            ("-p", self.url.port().map(|port| port.to_string())),
+            ("-i", self.parameter("keyfile")),
+            (
+                "-o",
+                self.parameter("known_hosts")
+                    .map(|file| format!("UserKnownHostsFile=\"{}\"", file.replace('"', "\\\""))),
+            ),
+            (
+                "-o",
+                self.parameter("no_verify").filter(|flag| flag == "1").map(|_| "StrictHostKeyChecking=no".to_owned()),
+            ),
+        ];
+        let mut command = Command::new("ssh");
+        command.args(["-T", "-e", "none", "-o", "BatchMode=yes"]);
+        command.args(options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
+        command.args([
+            "--",
+            self.url.host_str().unwrap_or_default().trim_matches(['[', ']']),
+            &format!("sh -c {}", quoted(&remote)),
+        ]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        let mut ssh = command.spawn().map_err(|error| io::Error::other(format!("cannot run ssh: {error}")))?;
+        let (reader, writer) = ssh.stdout.take().zip(ssh.stdin.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Link { reader: Box::new(reader), writer: Box::new(writer), ssh: Some(ssh) })
+    }
+}
+
+#[cfg(unix)]
+async fn connect(socket: &std::path::Path) -> io::Result<Link> {
+    let (reader, writer) = tokio::net::UnixStream::connect(socket).await?.into_split();
+    Ok(Link { reader: Box::new(reader), writer: Box::new(writer), ssh: None })
+}
+
+#[cfg(not(unix))]
+async fn connect(_: &std::path::Path) -> io::Result<Link> {
+    Err(io::Error::other("this system has no local sockets; use qemu+ssh"))
+}

@@ -1,0 +1,101 @@
+//! Reading and building libvirt's XML as a tree, so that users' text stays text.
+
+use anyhow::{Context, Result};
+pub use xmltree::Element;
+use xmltree::{EmitterConfig, XMLNode};
+
+use crate::pulumi::{Path, Problem, Value};
+
+pub fn parse(text: &str) -> Result<Element> {
+    Element::parse(text.trim_start_matches('\u{feff}').trim_start().as_bytes()).context("not valid XML")
+}
+
+pub fn element(name: &str, attributes: &[(&str, &str)]) -> Element {
+    let mut element = Element::new(name);
+    element.attributes.extend(attributes.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())));
+    element
+}
+
+/// Each text among the inputs that XML has no way to hold.
+pub fn check_texts(inputs: &Value, keys: &[&str]) -> Vec<Problem> {
+    let has_control = |value: &Value| matches!(value, Value::Text(text) if text.contains(char::is_control));
+    let paths = inputs
+        .find(&has_control)
+        .into_iter()
+        .filter(|path: &Path| path.root().is_some_and(|root| keys.contains(&root)));
+    paths.map(|path| Problem::new(path, "must not contain control characters")).collect()
+}
+
+pub trait Tree: Sized {
+    fn with(self, children: impl IntoIterator<Item = Self>) -> Self;
+    fn with_text(self, text: impl ToString) -> Self;
+    fn attribute(&self, key: &str) -> Option<&str>;
+    /// The elements at a path such as `devices/disk`.
+    fn all(&self, path: &str) -> Vec<&Self>;
+    /// The attribute at a path such as `source/@file`, or the text at one such as `name`.
+    fn value(&self, path: &str) -> Option<String>;
+    /// The child of that name, which is made if there is none.
+    fn ensure(&mut self, name: &str) -> &mut Self;
+    /// Puts `new` in the place of the children that pass `test`.
+    fn replace_where(&mut self, test: impl Fn(&Self) -> bool, new: impl IntoIterator<Item = Self>);
+    fn replace(&mut self, name: &str, new: impl IntoIterator<Item = Self>);
+    fn each_mut(&mut self, name: &str) -> Vec<&mut Self>;
+    fn to_xml(&self) -> String;
+}
+
+impl Tree for Element {
+    fn with(mut self, children: impl IntoIterator<Item = Self>) -> Self {
+        self.children.extend(children.into_iter().map(XMLNode::Element));
+        self
+    }
+
+    fn with_text(mut self, text: impl ToString) -> Self {
+        self.children = vec![XMLNode::Text(text.to_string())];
+        self
+    }
+
+    fn attribute(&self, key: &str) -> Option<&str> {
+        self.attributes.get(key).map(String::as_str)
+    }
+
+    fn all(&self, path: &str) -> Vec<&Self> {
+        path.split('/').filter(|name| !name.is_empty()).fold(vec![self], |parents, name| {
+            let children = parents.into_iter().flat_map(|parent| &parent.children).filter_map(XMLNode::as_element);
+            children.filter(|child| child.name == name).collect()
+        })
+    }
+
+    fn value(&self, path: &str) -> Option<String> {
+        match path.split_once('@') {
+            Some((path, key)) => self.all(path).first()?.attribute(key).map(str::to_owned),
+            None => self.all(path).first()?.get_text().map(Into::into),
+        }
+    }
+
+    fn ensure(&mut self, name: &str) -> &mut Self {
+        if self.get_child(name).is_none() {
+            self.children.push(XMLNode::Element(Self::new(name)));
+        }
+        self.get_mut_child(name).expect("it has just been made")
+    }
+
+    fn replace_where(&mut self, test: impl Fn(&Self) -> bool, new: impl IntoIterator<Item = Self>) {
+        self.children.retain(|child| !child.as_element().is_some_and(&test));
+        self.children.extend(new.into_iter().map(XMLNode::Element));
+    }
+
+    fn replace(&mut self, name: &str, new: impl IntoIterator<Item = Self>) {
+        self.replace_where(|child| child.name == name, new);
+    }
+
+    fn each_mut(&mut self, name: &str) -> Vec<&mut Self> {
+        self.children.iter_mut().filter_map(XMLNode::as_mut_element).filter(|child| child.name == name).collect()
+    }
+
+    fn to_xml(&self) -> String {
+        let mut bytes = Vec::new();
+        // Writing to memory cannot fail.
+        drop(self.write_with_config(&mut bytes, EmitterConfig::new().write_document_declaration(false)));
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
