@@ -11,7 +11,7 @@ using Pulumi;
 namespace PulumiReady.Ready
 {
     /// <summary>
-    /// The provider for the `ready` package. Without configuration it goes where `kubectl` and `incus` would go. Each back end connects on first use.
+    /// The provider for the `ready` package. Without configuration it goes where `kubectl`, `incus` and `virsh` would go. Each back end connects on first use.
     /// </summary>
     [ReadyResourceType("pulumi:providers:ready")]
     public partial class Provider : global::Pulumi.ProviderResource
@@ -50,7 +50,7 @@ namespace PulumiReady.Ready
         public Input<bool>? DeleteUnreachable { get; set; }
 
         /// <summary>
-        /// Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+        /// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
         /// </summary>
         [Input("detectDrift", json: true)]
         public Input<bool>? DetectDrift { get; set; }
@@ -134,6 +134,12 @@ namespace PulumiReady.Ready
                 _kubeconfig = Output.Tuple<Input<string>?, int>(value, emptySecret).Apply(t => t.Item1);
             }
         }
+
+        /// <summary>
+        /// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+        /// </summary>
+        [Input("libvirtUri")]
+        public Input<string>? LibvirtUri { get; set; }
 
         /// <summary>
         /// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.

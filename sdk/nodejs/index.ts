@@ -15,12 +15,14 @@ utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 import * as config from "./config";
 import * as incus from "./incus";
 import * as kubernetes from "./kubernetes";
+import * as libvirt from "./libvirt";
 import * as types from "./types";
 
 export {
     config,
     incus,
     kubernetes,
+    libvirt,
     types,
 };
 pulumi.runtime.registerResourcePackage("ready", {

@@ -5,7 +5,7 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 /**
- * The provider for the `ready` package. Without configuration it goes where `kubectl` and `incus` would go. Each back end connects on first use.
+ * The provider for the `ready` package. Without configuration it goes where `kubectl`, `incus` and `virsh` would go. Each back end connects on first use.
  */
 export class Provider extends pulumi.ProviderResource {
     /** @internal */
@@ -46,6 +46,7 @@ export class Provider extends pulumi.ProviderResource {
             resourceInputs["kubeContext"] = args?.kubeContext;
             resourceInputs["kubeNamespace"] = args?.kubeNamespace;
             resourceInputs["kubeconfig"] = args?.kubeconfig ? pulumi.secret(args.kubeconfig) : undefined;
+            resourceInputs["libvirtUri"] = args?.libvirtUri;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -62,7 +63,7 @@ export interface ProviderArgs {
      */
     deleteUnreachable?: pulumi.Input<boolean | undefined>;
     /**
-     * Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+     * Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
      */
     detectDrift?: pulumi.Input<boolean | undefined>;
     /**
@@ -105,6 +106,10 @@ export interface ProviderArgs {
      * The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
      */
     kubeconfig?: pulumi.Input<string | undefined>;
+    /**
+     * Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+     */
+    libvirtUri?: pulumi.Input<string | undefined>;
     /**
      * How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
      */

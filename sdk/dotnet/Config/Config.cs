@@ -44,7 +44,7 @@ namespace PulumiReady.Ready
 
         private static readonly __Value<bool?> _detectDrift = new __Value<bool?>(() => __config.GetBoolean("detectDrift"));
         /// <summary>
-        /// Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+        /// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
         /// </summary>
         public static bool? DetectDrift
         {
@@ -150,6 +150,16 @@ namespace PulumiReady.Ready
         {
             get => _kubeconfig.Get();
             set => _kubeconfig.Set(value);
+        }
+
+        private static readonly __Value<string?> _libvirtUri = new __Value<string?>(() => __config.Get("libvirtUri"));
+        /// <summary>
+        /// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+        /// </summary>
+        public static string? LibvirtUri
+        {
+            get => _libvirtUri.Get();
+            set => _libvirtUri.Set(value);
         }
 
         private static readonly __Value<string?> _readyTimeout = new __Value<string?>(() => __config.Get("readyTimeout"));

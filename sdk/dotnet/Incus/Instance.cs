@@ -56,7 +56,7 @@ namespace PulumiReady.Ready.Incus
         /// Its own NICs, by device name.
         /// </summary>
         [Output("interfaces")]
-        public Output<ImmutableDictionary<string, Outputs.Interface>> Interfaces { get; private set; } = null!;
+        public Output<ImmutableDictionary<string, PulumiReady.Ready.Outputs.Interface>> Interfaces { get; private set; } = null!;
 
         /// <summary>
         /// A global IPv4 address of one of its own NICs, if it has one. It stays the same while the NIC has it.

@@ -1,2 +1,2 @@
-// A Pulumi provider that waits until Kubernetes objects and Incus instances are really ready
+// A Pulumi provider that waits until Kubernetes objects, Incus instances and libvirt domains are really ready
 package ready

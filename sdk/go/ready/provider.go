@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// The provider for the `ready` package. Without configuration it goes where `kubectl` and `incus` would go. Each back end connects on first use.
+// The provider for the `ready` package. Without configuration it goes where `kubectl`, `incus` and `virsh` would go. Each back end connects on first use.
 type Provider struct {
 	pulumi.ProviderResourceState
 }
@@ -41,7 +41,7 @@ func NewProvider(ctx *pulumi.Context,
 type providerArgs struct {
 	// Whether deleting a Kubernetes resource whose cluster cannot be reached forgets it instead of failing.
 	DeleteUnreachable *bool `pulumi:"deleteUnreachable"`
-	// Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+	// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
 	DetectDrift *bool `pulumi:"detectDrift"`
 	// The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
 	IncusAddress *string `pulumi:"incusAddress"`
@@ -63,6 +63,8 @@ type providerArgs struct {
 	KubeNamespace *string `pulumi:"kubeNamespace"`
 	// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 	Kubeconfig *string `pulumi:"kubeconfig"`
+	// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+	LibvirtUri *string `pulumi:"libvirtUri"`
 	// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 }
@@ -71,7 +73,7 @@ type providerArgs struct {
 type ProviderArgs struct {
 	// Whether deleting a Kubernetes resource whose cluster cannot be reached forgets it instead of failing.
 	DeleteUnreachable pulumi.BoolPtrInput
-	// Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+	// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
 	DetectDrift pulumi.BoolPtrInput
 	// The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
 	IncusAddress pulumi.StringPtrInput
@@ -93,6 +95,8 @@ type ProviderArgs struct {
 	KubeNamespace pulumi.StringPtrInput
 	// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 	Kubeconfig pulumi.StringPtrInput
+	// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+	LibvirtUri pulumi.StringPtrInput
 	// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
 	ReadyTimeout pulumi.StringPtrInput
 }

@@ -266,9 +266,71 @@ func (o ConditionArrayOutput) Index(i pulumi.IntInput) ConditionOutput {
 	}).(ConditionOutput)
 }
 
+// One of a machine's own NICs.
+type Interface struct {
+	// Its global IPv4 addresses.
+	Ipv4 []string `pulumi:"ipv4"`
+	// Its global IPv6 addresses.
+	Ipv6 []string `pulumi:"ipv6"`
+	// Its MAC address.
+	Mac string `pulumi:"mac"`
+}
+
+// One of a machine's own NICs.
+type InterfaceOutput struct{ *pulumi.OutputState }
+
+func (InterfaceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Interface)(nil)).Elem()
+}
+
+func (o InterfaceOutput) ToInterfaceOutput() InterfaceOutput {
+	return o
+}
+
+func (o InterfaceOutput) ToInterfaceOutputWithContext(ctx context.Context) InterfaceOutput {
+	return o
+}
+
+// Its global IPv4 addresses.
+func (o InterfaceOutput) Ipv4() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Interface) []string { return v.Ipv4 }).(pulumi.StringArrayOutput)
+}
+
+// Its global IPv6 addresses.
+func (o InterfaceOutput) Ipv6() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Interface) []string { return v.Ipv6 }).(pulumi.StringArrayOutput)
+}
+
+// Its MAC address.
+func (o InterfaceOutput) Mac() pulumi.StringOutput {
+	return o.ApplyT(func(v Interface) string { return v.Mac }).(pulumi.StringOutput)
+}
+
+type InterfaceMapOutput struct{ *pulumi.OutputState }
+
+func (InterfaceMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Interface)(nil)).Elem()
+}
+
+func (o InterfaceMapOutput) ToInterfaceMapOutput() InterfaceMapOutput {
+	return o
+}
+
+func (o InterfaceMapOutput) ToInterfaceMapOutputWithContext(ctx context.Context) InterfaceMapOutput {
+	return o
+}
+
+func (o InterfaceMapOutput) MapIndex(k pulumi.StringInput) InterfaceOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Interface {
+		return vs[0].(map[string]Interface)[vs[1].(string)]
+	}).(InterfaceOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ConditionInput)(nil)).Elem(), ConditionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ConditionArrayInput)(nil)).Elem(), ConditionArray{})
 	pulumi.RegisterOutputType(ConditionOutput{})
 	pulumi.RegisterOutputType(ConditionArrayOutput{})
+	pulumi.RegisterOutputType(InterfaceOutput{})
+	pulumi.RegisterOutputType(InterfaceMapOutput{})
 }

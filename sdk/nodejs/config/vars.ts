@@ -19,7 +19,7 @@ Object.defineProperty(exports, "deleteUnreachable", {
 });
 
 /**
- * Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+ * Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
  */
 export declare const detectDrift: boolean | undefined;
 Object.defineProperty(exports, "detectDrift", {
@@ -135,6 +135,17 @@ export declare const kubeconfig: string | undefined;
 Object.defineProperty(exports, "kubeconfig", {
     get() {
         return __config.get("kubeconfig");
+    },
+    enumerable: true,
+});
+
+/**
+ * Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+ */
+export declare const libvirtUri: string | undefined;
+Object.defineProperty(exports, "libvirtUri", {
+    get() {
+        return __config.get("libvirtUri");
     },
     enumerable: true,
 });

@@ -73,7 +73,7 @@ export class Instance extends pulumi.CustomResource {
     /**
      * Its own NICs, by device name.
      */
-    declare public /*out*/ readonly interfaces: pulumi.Output<{[key: string]: outputs.incus.Interface}>;
+    declare public /*out*/ readonly interfaces: pulumi.Output<{[key: string]: outputs.Interface}>;
     /**
      * A global IPv4 address of one of its own NICs, if it has one. It stays the same while the NIC has it.
      */

@@ -82,6 +82,7 @@ export interface ConditionArgs {
      */
     type?: pulumi.Input<string | undefined>;
 }
+
 export namespace incus {
     /**
      * A file to write in the guest. It has exactly one of `content`, `source` and `archive`.
@@ -288,5 +289,83 @@ export namespace kubernetes {
          * The owner's uid.
          */
         uid: pulumi.Input<string>;
+    }
+}
+
+export namespace libvirt {
+    /**
+     * What cloud-init reads. After a change and a restart, it runs again as in a new instance.
+     */
+    export interface CloudInitArgs {
+        /**
+         * The meta data. The default gives an instance id, and the domain's name as the host name.
+         */
+        metaData?: pulumi.Input<string | undefined>;
+        /**
+         * The network configuration. The default is cloud-init's own: DHCP on the first NIC.
+         */
+        networkConfig?: pulumi.Input<string | undefined>;
+        /**
+         * The user data, such as a `#cloud-config` document.
+         */
+        userData?: pulumi.Input<string | undefined>;
+    }
+
+    /**
+     * A domain's disk. It has exactly one of `volume` and `path`.
+     */
+    export interface DiskArgs {
+        /**
+         * `virtio`, `sata`, `scsi`, `ide` or `usb`. The default is `virtio`, and `sata` for a CD-ROM.
+         */
+        bus?: pulumi.Input<string | undefined>;
+        /**
+         * `disk`, the default, or `cdrom`.
+         */
+        device?: pulumi.Input<string | undefined>;
+        /**
+         * A file or a block device on the host. One outside any pool is raw, unless its name ends in `.qcow2`.
+         */
+        path?: pulumi.Input<string | undefined>;
+        /**
+         * A volume: its `path`, or `pool/name`, or the name of one in the pool `default`.
+         */
+        volume?: pulumi.Input<string | undefined>;
+    }
+
+    /**
+     * A fixed address in a network. It needs a `mac` or a `name`.
+     */
+    export interface HostArgs {
+        /**
+         * The address, in one of the network's subnets.
+         */
+        ip: pulumi.Input<string>;
+        /**
+         * The MAC address of the guest's NIC.
+         */
+        mac?: pulumi.Input<string | undefined>;
+        /**
+         * The guest's host name.
+         */
+        name?: pulumi.Input<string | undefined>;
+    }
+
+    /**
+     * A domain's NIC. It has exactly one of `network` and `bridge`.
+     */
+    export interface NicArgs {
+        /**
+         * The name of a bridge on the host. There, only the guest agent can tell the NIC's address.
+         */
+        bridge?: pulumi.Input<string | undefined>;
+        /**
+         * Its MAC address. The default is one that stays the same for this domain.
+         */
+        mac?: pulumi.Input<string | undefined>;
+        /**
+         * The name of a libvirt network.
+         */
+        network?: pulumi.Input<string | undefined>;
     }
 }

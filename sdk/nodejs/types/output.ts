@@ -83,6 +83,24 @@ export interface Condition {
     type?: string;
 }
 
+/**
+ * One of a machine's own NICs.
+ */
+export interface Interface {
+    /**
+     * Its global IPv4 addresses.
+     */
+    ipv4: string[];
+    /**
+     * Its global IPv6 addresses.
+     */
+    ipv6: string[];
+    /**
+     * Its MAC address.
+     */
+    mac: string;
+}
+
 export namespace incus {
     /**
      * Where one or more ports of a forward lead.
@@ -108,24 +126,6 @@ export namespace incus {
          * The ports there. The default is the same as `listenPort`.
          */
         targetPort?: string;
-    }
-
-    /**
-     * One of an instance's own NICs.
-     */
-    export interface Interface {
-        /**
-         * Its global IPv4 addresses.
-         */
-        ipv4: string[];
-        /**
-         * Its global IPv6 addresses.
-         */
-        ipv6: string[];
-        /**
-         * Its MAC address.
-         */
-        mac: string;
     }
 
     /**
@@ -215,6 +215,85 @@ export namespace kubernetes {
          * The owner's uid.
          */
         uid: string;
+    }
+
+}
+
+export namespace libvirt {
+    /**
+     * What cloud-init reads. After a change and a restart, it runs again as in a new instance.
+     */
+    export interface CloudInit {
+        /**
+         * The meta data. The default gives an instance id, and the domain's name as the host name.
+         */
+        metaData?: string;
+        /**
+         * The network configuration. The default is cloud-init's own: DHCP on the first NIC.
+         */
+        networkConfig?: string;
+        /**
+         * The user data, such as a `#cloud-config` document.
+         */
+        userData?: string;
+    }
+
+    /**
+     * A domain's disk. It has exactly one of `volume` and `path`.
+     */
+    export interface Disk {
+        /**
+         * `virtio`, `sata`, `scsi`, `ide` or `usb`. The default is `virtio`, and `sata` for a CD-ROM.
+         */
+        bus?: string;
+        /**
+         * `disk`, the default, or `cdrom`.
+         */
+        device?: string;
+        /**
+         * A file or a block device on the host. One outside any pool is raw, unless its name ends in `.qcow2`.
+         */
+        path?: string;
+        /**
+         * A volume: its `path`, or `pool/name`, or the name of one in the pool `default`.
+         */
+        volume?: string;
+    }
+
+    /**
+     * A fixed address in a network. It needs a `mac` or a `name`.
+     */
+    export interface Host {
+        /**
+         * The address, in one of the network's subnets.
+         */
+        ip: string;
+        /**
+         * The MAC address of the guest's NIC.
+         */
+        mac?: string;
+        /**
+         * The guest's host name.
+         */
+        name?: string;
+    }
+
+    /**
+     * A domain's NIC. It has exactly one of `network` and `bridge`.
+     */
+    export interface Nic {
+        /**
+         * The name of a bridge on the host. There, only the guest agent can tell the NIC's address.
+         */
+        bridge?: string;
+        /**
+         * Its MAC address. The default is one that stays the same for this domain.
+         */
+        mac?: string;
+        /**
+         * The name of a libvirt network.
+         */
+        network?: string;
     }
 
 }

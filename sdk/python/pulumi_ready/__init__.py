@@ -18,10 +18,13 @@ if typing.TYPE_CHECKING:
     incus = __incus
     import pulumi_ready.kubernetes as __kubernetes
     kubernetes = __kubernetes
+    import pulumi_ready.libvirt as __libvirt
+    libvirt = __libvirt
 else:
     config = _utilities.lazy_import('pulumi_ready.config')
     incus = _utilities.lazy_import('pulumi_ready.incus')
     kubernetes = _utilities.lazy_import('pulumi_ready.kubernetes')
+    libvirt = _utilities.lazy_import('pulumi_ready.libvirt')
 
 _utilities.register(
     resource_modules="""
@@ -47,6 +50,16 @@ _utilities.register(
   "classes": {
    "ready:kubernetes:CustomResource": "CustomResource",
    "ready:kubernetes:Wait": "Wait"
+  }
+ },
+ {
+  "pkg": "ready",
+  "mod": "libvirt",
+  "fqn": "pulumi_ready.libvirt",
+  "classes": {
+   "ready:libvirt:Domain": "Domain",
+   "ready:libvirt:Network": "Network",
+   "ready:libvirt:Volume": "Volume"
   }
  }
 ]

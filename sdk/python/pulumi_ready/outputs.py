@@ -17,6 +17,7 @@ from . import outputs
 
 __all__ = [
     'Condition',
+    'Interface',
 ]
 
 @pulumi.output_type
@@ -276,5 +277,50 @@ class Condition(dict):
         The type of an entry of `status.conditions`, such as `Ready`. Letter case is ignored.
         """
         return pulumi.get(self, "type")
+
+
+@pulumi.output_type
+class Interface(dict):
+    """
+    One of a machine's own NICs.
+    """
+    def __init__(__self__, *,
+                 ipv4: Sequence[_builtins.str],
+                 ipv6: Sequence[_builtins.str],
+                 mac: _builtins.str):
+        """
+        One of a machine's own NICs.
+
+        :param Sequence[_builtins.str] ipv4: Its global IPv4 addresses.
+        :param Sequence[_builtins.str] ipv6: Its global IPv6 addresses.
+        :param _builtins.str mac: Its MAC address.
+        """
+        pulumi.set(__self__, "ipv4", ipv4)
+        pulumi.set(__self__, "ipv6", ipv6)
+        pulumi.set(__self__, "mac", mac)
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv4(self) -> Sequence[_builtins.str]:
+        """
+        Its global IPv4 addresses.
+        """
+        return pulumi.get(self, "ipv4")
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv6(self) -> Sequence[_builtins.str]:
+        """
+        Its global IPv6 addresses.
+        """
+        return pulumi.get(self, "ipv6")
+
+    @_builtins.property
+    @pulumi.getter
+    def mac(self) -> _builtins.str:
+        """
+        Its MAC address.
+        """
+        return pulumi.get(self, "mac")
 
 

@@ -31,12 +31,13 @@ class ProviderArgs:
                  kube_context: pulumi.Input[Optional[_builtins.str]] = None,
                  kube_namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  kubeconfig: pulumi.Input[Optional[_builtins.str]] = None,
+                 libvirt_uri: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Provider resource.
 
         :param pulumi.Input[_builtins.bool] delete_unreachable: Whether deleting a Kubernetes resource whose cluster cannot be reached forgets it instead of failing.
-        :param pulumi.Input[_builtins.bool] detect_drift: Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+        :param pulumi.Input[_builtins.bool] detect_drift: Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
         :param pulumi.Input[_builtins.str] incus_address: The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
         :param pulumi.Input[_builtins.str] incus_client_certificate: The client certificate for HTTPS, as a path or as PEM text. The default is the CLI's.
         :param pulumi.Input[_builtins.str] incus_client_key: The client certificate's key, as a path or as PEM text. The default is the CLI's.
@@ -47,6 +48,7 @@ class ProviderArgs:
         :param pulumi.Input[_builtins.str] kube_context: The context of the kubeconfig to use. The default is its current one.
         :param pulumi.Input[_builtins.str] kube_namespace: The namespace for new objects that name none. The default is the context's.
         :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        :param pulumi.Input[_builtins.str] libvirt_uri: Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
         """
         if delete_unreachable is not None:
@@ -73,6 +75,8 @@ class ProviderArgs:
             pulumi.set(__self__, "kube_namespace", kube_namespace)
         if kubeconfig is not None:
             pulumi.set(__self__, "kubeconfig", kubeconfig)
+        if libvirt_uri is not None:
+            pulumi.set(__self__, "libvirt_uri", libvirt_uri)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
 
@@ -92,7 +96,7 @@ class ProviderArgs:
     @pulumi.getter(name="detectDrift")
     def detect_drift(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+        Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
         """
         return pulumi.get(self, "detect_drift")
 
@@ -221,6 +225,18 @@ class ProviderArgs:
         pulumi.set(self, "kubeconfig", value)
 
     @_builtins.property
+    @pulumi.getter(name="libvirtUri")
+    def libvirt_uri(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+        """
+        return pulumi.get(self, "libvirt_uri")
+
+    @libvirt_uri.setter
+    def libvirt_uri(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "libvirt_uri", value)
+
+    @_builtins.property
     @pulumi.getter(name="readyTimeout")
     def ready_timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -251,15 +267,16 @@ class Provider(pulumi.ProviderResource):
                  kube_context: pulumi.Input[Optional[_builtins.str]] = None,
                  kube_namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  kubeconfig: pulumi.Input[Optional[_builtins.str]] = None,
+                 libvirt_uri: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        The provider for the `ready` package. Without configuration it goes where `kubectl` and `incus` would go. Each back end connects on first use.
+        The provider for the `ready` package. Without configuration it goes where `kubectl`, `incus` and `virsh` would go. Each back end connects on first use.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] delete_unreachable: Whether deleting a Kubernetes resource whose cluster cannot be reached forgets it instead of failing.
-        :param pulumi.Input[_builtins.bool] detect_drift: Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+        :param pulumi.Input[_builtins.bool] detect_drift: Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
         :param pulumi.Input[_builtins.str] incus_address: The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
         :param pulumi.Input[_builtins.str] incus_client_certificate: The client certificate for HTTPS, as a path or as PEM text. The default is the CLI's.
         :param pulumi.Input[_builtins.str] incus_client_key: The client certificate's key, as a path or as PEM text. The default is the CLI's.
@@ -270,6 +287,7 @@ class Provider(pulumi.ProviderResource):
         :param pulumi.Input[_builtins.str] kube_context: The context of the kubeconfig to use. The default is its current one.
         :param pulumi.Input[_builtins.str] kube_namespace: The namespace for new objects that name none. The default is the context's.
         :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        :param pulumi.Input[_builtins.str] libvirt_uri: Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
         """
         ...
@@ -279,7 +297,7 @@ class Provider(pulumi.ProviderResource):
                  args: Optional[ProviderArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        The provider for the `ready` package. Without configuration it goes where `kubectl` and `incus` would go. Each back end connects on first use.
+        The provider for the `ready` package. Without configuration it goes where `kubectl`, `incus` and `virsh` would go. Each back end connects on first use.
 
         :param str resource_name: The name of the resource.
         :param ProviderArgs args: The arguments to use to populate this resource's properties.
@@ -308,6 +326,7 @@ class Provider(pulumi.ProviderResource):
                  kube_context: pulumi.Input[Optional[_builtins.str]] = None,
                  kube_namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  kubeconfig: pulumi.Input[Optional[_builtins.str]] = None,
+                 libvirt_uri: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -330,6 +349,7 @@ class Provider(pulumi.ProviderResource):
             __props__.__dict__["kube_context"] = kube_context
             __props__.__dict__["kube_namespace"] = kube_namespace
             __props__.__dict__["kubeconfig"] = None if kubeconfig is None else pulumi.Output.secret(kubeconfig)
+            __props__.__dict__["libvirt_uri"] = libvirt_uri
             __props__.__dict__["ready_timeout"] = ready_timeout
         super(Provider, __self__).__init__(
             'ready',

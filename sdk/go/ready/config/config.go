@@ -16,7 +16,7 @@ func GetDeleteUnreachable(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "ready:deleteUnreachable")
 }
 
-// Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
 func GetDetectDrift(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "ready:detectDrift")
 }
@@ -69,6 +69,11 @@ func GetKubeNamespace(ctx *pulumi.Context) string {
 // The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 func GetKubeconfig(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:kubeconfig")
+}
+
+// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+func GetLibvirtUri(ctx *pulumi.Context) string {
+	return config.Get(ctx, "ready:libvirtUri")
 }
 
 // How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.

@@ -29,7 +29,7 @@ type Instance struct {
 	// An alias or fingerprint on the server, or `remote:alias`, such as `images:debian/12/cloud`. Without one the instance is empty.
 	Image pulumi.StringPtrOutput `pulumi:"image"`
 	// Its own NICs, by device name.
-	Interfaces InterfaceMapOutput `pulumi:"interfaces"`
+	Interfaces ready.InterfaceMapOutput `pulumi:"interfaces"`
 	// A global IPv4 address of one of its own NICs, if it has one. It stays the same while the NIC has it.
 	Ipv4Address pulumi.StringPtrOutput `pulumi:"ipv4Address"`
 	// A global IPv6 address of one of its own NICs, if it has one. It stays the same while the NIC has it.
@@ -300,8 +300,8 @@ func (o InstanceOutput) Image() pulumi.StringPtrOutput {
 }
 
 // Its own NICs, by device name.
-func (o InstanceOutput) Interfaces() InterfaceMapOutput {
-	return o.ApplyT(func(v *Instance) InterfaceMapOutput { return v.Interfaces }).(InterfaceMapOutput)
+func (o InstanceOutput) Interfaces() ready.InterfaceMapOutput {
+	return o.ApplyT(func(v *Instance) ready.InterfaceMapOutput { return v.Interfaces }).(ready.InterfaceMapOutput)
 }
 
 // A global IPv4 address of one of its own NICs, if it has one. It stays the same while the NIC has it.

@@ -404,66 +404,6 @@ func (o ForwardedPortArrayOutput) Index(i pulumi.IntInput) ForwardedPortOutput {
 	}).(ForwardedPortOutput)
 }
 
-// One of an instance's own NICs.
-type Interface struct {
-	// Its global IPv4 addresses.
-	Ipv4 []string `pulumi:"ipv4"`
-	// Its global IPv6 addresses.
-	Ipv6 []string `pulumi:"ipv6"`
-	// Its MAC address.
-	Mac string `pulumi:"mac"`
-}
-
-// One of an instance's own NICs.
-type InterfaceOutput struct{ *pulumi.OutputState }
-
-func (InterfaceOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*Interface)(nil)).Elem()
-}
-
-func (o InterfaceOutput) ToInterfaceOutput() InterfaceOutput {
-	return o
-}
-
-func (o InterfaceOutput) ToInterfaceOutputWithContext(ctx context.Context) InterfaceOutput {
-	return o
-}
-
-// Its global IPv4 addresses.
-func (o InterfaceOutput) Ipv4() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v Interface) []string { return v.Ipv4 }).(pulumi.StringArrayOutput)
-}
-
-// Its global IPv6 addresses.
-func (o InterfaceOutput) Ipv6() pulumi.StringArrayOutput {
-	return o.ApplyT(func(v Interface) []string { return v.Ipv6 }).(pulumi.StringArrayOutput)
-}
-
-// Its MAC address.
-func (o InterfaceOutput) Mac() pulumi.StringOutput {
-	return o.ApplyT(func(v Interface) string { return v.Mac }).(pulumi.StringOutput)
-}
-
-type InterfaceMapOutput struct{ *pulumi.OutputState }
-
-func (InterfaceMapOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*map[string]Interface)(nil)).Elem()
-}
-
-func (o InterfaceMapOutput) ToInterfaceMapOutput() InterfaceMapOutput {
-	return o
-}
-
-func (o InterfaceMapOutput) ToInterfaceMapOutputWithContext(ctx context.Context) InterfaceMapOutput {
-	return o
-}
-
-func (o InterfaceMapOutput) MapIndex(k pulumi.StringInput) InterfaceOutput {
-	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Interface {
-		return vs[0].(map[string]Interface)[vs[1].(string)]
-	}).(InterfaceOutput)
-}
-
 // A command to run in the guest. It has exactly one of `command` and `script`.
 type RunStep struct {
 	// The program and its arguments. No shell is involved.
@@ -1028,8 +968,6 @@ func init() {
 	pulumi.RegisterOutputType(FileStepPtrOutput{})
 	pulumi.RegisterOutputType(ForwardedPortOutput{})
 	pulumi.RegisterOutputType(ForwardedPortArrayOutput{})
-	pulumi.RegisterOutputType(InterfaceOutput{})
-	pulumi.RegisterOutputType(InterfaceMapOutput{})
 	pulumi.RegisterOutputType(RunStepOutput{})
 	pulumi.RegisterOutputType(RunStepPtrOutput{})
 	pulumi.RegisterOutputType(StepOutput{})

@@ -21,7 +21,7 @@ Whether deleting a Kubernetes resource whose cluster cannot be reached forgets i
 
 detectDrift: Optional[bool]
 """
-Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
 """
 
 incusAddress: Optional[str]
@@ -72,6 +72,11 @@ The namespace for new objects that name none. The default is the context's.
 kubeconfig: Optional[str]
 """
 The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+"""
+
+libvirtUri: Optional[str]
+"""
+Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
 """
 
 readyTimeout: Optional[str]

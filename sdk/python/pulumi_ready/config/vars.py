@@ -30,7 +30,7 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def detect_drift(self) -> Optional[bool]:
         """
-        Whether a plain `pulumi up` first reads each instance, and so notices one that has stopped. The default is true.
+        Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that has stopped. The default is true.
         """
         return __config__.get_bool('detectDrift')
 
@@ -103,6 +103,13 @@ class _ExportableConfig(types.ModuleType):
         The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         """
         return __config__.get('kubeconfig')
+
+    @_builtins.property
+    def libvirt_uri(self) -> Optional[str]:
+        """
+        Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+        """
+        return __config__.get('libvirtUri')
 
     @_builtins.property
     def ready_timeout(self) -> Optional[str]:

@@ -523,7 +523,7 @@ class Instance(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
-    def interfaces(self) -> pulumi.Output[Mapping[str, 'outputs.Interface']]:
+    def interfaces(self) -> pulumi.Output[Mapping[str, '_root_outputs.Interface']]:
         """
         Its own NICs, by device name.
         """

@@ -16,7 +16,6 @@ from .. import _utilities
 
 __all__ = [
     'ForwardedPort',
-    'Interface',
     'StepResult',
 ]
 
@@ -109,51 +108,6 @@ class ForwardedPort(dict):
         The ports there. The default is the same as `listenPort`.
         """
         return pulumi.get(self, "target_port")
-
-
-@pulumi.output_type
-class Interface(dict):
-    """
-    One of an instance's own NICs.
-    """
-    def __init__(__self__, *,
-                 ipv4: Sequence[_builtins.str],
-                 ipv6: Sequence[_builtins.str],
-                 mac: _builtins.str):
-        """
-        One of an instance's own NICs.
-
-        :param Sequence[_builtins.str] ipv4: Its global IPv4 addresses.
-        :param Sequence[_builtins.str] ipv6: Its global IPv6 addresses.
-        :param _builtins.str mac: Its MAC address.
-        """
-        pulumi.set(__self__, "ipv4", ipv4)
-        pulumi.set(__self__, "ipv6", ipv6)
-        pulumi.set(__self__, "mac", mac)
-
-    @_builtins.property
-    @pulumi.getter
-    def ipv4(self) -> Sequence[_builtins.str]:
-        """
-        Its global IPv4 addresses.
-        """
-        return pulumi.get(self, "ipv4")
-
-    @_builtins.property
-    @pulumi.getter
-    def ipv6(self) -> Sequence[_builtins.str]:
-        """
-        Its global IPv6 addresses.
-        """
-        return pulumi.get(self, "ipv6")
-
-    @_builtins.property
-    @pulumi.getter
-    def mac(self) -> _builtins.str:
-        """
-        Its MAC address.
-        """
-        return pulumi.get(self, "mac")
 
 
 @pulumi.output_type

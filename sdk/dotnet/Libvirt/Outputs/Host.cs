@@ -8,39 +8,39 @@ using System.Threading.Tasks;
 using Pulumi.Serialization;
 using Pulumi;
 
-namespace PulumiReady.Ready.Incus.Outputs
+namespace PulumiReady.Ready.Libvirt.Outputs
 {
 
     /// <summary>
-    /// One of an instance's own NICs.
+    /// A fixed address in a network. It needs a `mac` or a `name`.
     /// </summary>
     [OutputType]
-    public sealed class Interface
+    public sealed class Host
     {
         /// <summary>
-        /// Its global IPv4 addresses.
+        /// The address, in one of the network's subnets.
         /// </summary>
-        public readonly ImmutableArray<string> Ipv4;
+        public readonly string Ip;
         /// <summary>
-        /// Its global IPv6 addresses.
+        /// The MAC address of the guest's NIC.
         /// </summary>
-        public readonly ImmutableArray<string> Ipv6;
+        public readonly string? Mac;
         /// <summary>
-        /// Its MAC address.
+        /// The guest's host name.
         /// </summary>
-        public readonly string Mac;
+        public readonly string? Name;
 
         [OutputConstructor]
-        private Interface(
-            ImmutableArray<string> ipv4,
+        private Host(
+            string ip,
 
-            ImmutableArray<string> ipv6,
+            string? mac,
 
-            string mac)
+            string? name)
         {
-            Ipv4 = ipv4;
-            Ipv6 = ipv6;
+            Ip = ip;
             Mac = mac;
+            Name = name;
         }
     }
 }
