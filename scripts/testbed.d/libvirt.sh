@@ -28,6 +28,8 @@ start_libvirt() {
         mount --bind "$own$folder" "$folder"
     done
     mkdir -p /var/log/libvirt/qemu /var/lib/libvirt/images
+    # One or the other is the empty folder that sshd wants.
+    is_lean || mkdir -p /var/empty /run/sshd
     # The daemons refuse to start without these accounts, although neither uses its own here.
     printf '%s:x:65534:65534::/:/usr/sbin/nologin\n' libvirt-qemu sshd | cat /etc/passwd - >"$own/passwd"
     printf '%s:x:65534:\n' libvirt-qemu kvm | cat /etc/group - >"$own/group"

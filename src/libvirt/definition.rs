@@ -62,7 +62,8 @@ pub struct Draft {
 }
 
 pub fn check<D: Dialect>(inputs: &mut Value) -> Vec<Problem> {
-    let mut problems = xml::check_texts(inputs, &[D::KEYS, &["name"]].concat());
+    let in_xml: Vec<_> = D::KEYS.iter().copied().filter(|key| *key != "cloudInit").chain(["name"]).collect();
+    let mut problems = xml::check_texts(inputs, &in_xml);
     let mut refuse = |key: &str, message: String| problems.push(Problem::new(Path::of(&[key]), message));
     if let Some(text) = inputs.text_at(&["xml"]) {
         for key in D::KEYS.iter().filter(|key| inputs.field(key).is_some()) {

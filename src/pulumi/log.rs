@@ -23,8 +23,8 @@ enum Entry {
 pub struct Log {
     queue: Option<mpsc::UnboundedSender<Entry>>,
     urn: Arc<str>,
-    /// Only status lines may be lost, so only other messages are worth holding up an answer for.
-    needs_flush: Arc<AtomicBool>,
+    has_status: Arc<AtomicBool>,
+    has_message: Arc<AtomicBool>,
 }
 
 impl Log {
@@ -50,19 +50,19 @@ impl Log {
 
     /// Stands in the resource's row until the next one.
     pub fn status(&self, line: &Reason) {
-        self.send(LogSeverity::Info, line, true);
+        self.send(LogSeverity::Info, line.as_str(), true);
     }
 
     pub fn inform(&self, text: &Reason) {
-        self.send(LogSeverity::Info, text, false);
+        self.send(LogSeverity::Info, text.as_str(), false);
     }
 
     pub fn warn(&self, text: &Reason) {
-        self.send(LogSeverity::Warning, text, false);
+        self.send(LogSeverity::Warning, text.as_str(), false);
     }
 
-    fn send(&self, severity: LogSeverity, text: &Reason, ephemeral: bool) {
-        self.needs_flush.fetch_or(!ephemeral, Ordering::Relaxed);
+    fn send(&self, severity: LogSeverity, text: &str, ephemeral: bool) {
+        (if ephemeral { &self.has_status } else { &self.has_message }).store(true, Ordering::Relaxed);
         let message =
             LogRequest { severity: severity.into(), message: text.to_string(), urn: self.urn.to_string(), ephemeral };
         if let Some(queue) = &self.queue {
@@ -70,12 +70,16 @@ impl Log {
         }
     }
 
-    /// Lets what was logged reach the engine before an answer that may end the run.
-    pub(super) async fn flush(&self) {
+    /// Clears the status line, which would otherwise stay in the row, and lets what was logged reach the engine
+    /// before an answer that may end the run.
+    pub(super) async fn close(&self) {
+        if self.has_status.load(Ordering::Relaxed) {
+            self.send(LogSeverity::Info, "", true);
+        } else if !self.has_message.load(Ordering::Relaxed) {
+            return;
+        }
         let (done, flushed) = oneshot::channel();
-        if self.needs_flush.load(Ordering::Relaxed)
-            && self.queue.as_ref().is_some_and(|queue| queue.send(Entry::Flush(done)).is_ok())
-        {
+        if self.queue.as_ref().is_some_and(|queue| queue.send(Entry::Flush(done)).is_ok()) {
             drop(tokio::time::timeout(PATIENCE, flushed).await);
         }
     }

@@ -85,7 +85,7 @@ impl<P> Service<P> {
         } else {
             handler.converge(call, old, inputs, ignored).await.map(|stored| (stored.id, stored.outputs))
         };
-        log.flush().await;
+        log.close().await;
         let refresh_before_update = handler.refreshes_before_update();
         let (id, outputs) = result.map_err(|failure| failed(failure, false, refresh_before_update))?;
         Ok(proto::CreateResponse { id, properties: Some(wire::encode(&outputs)), refresh_before_update })
@@ -177,7 +177,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
         let (log, refresh_before_update) = (call.log.clone(), handler.refreshes_before_update());
         let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
-        log.flush().await;
+        log.close().await;
         let response =
             found.map_err(|failure| failed(failure, true, refresh_before_update))?.map(|found| proto::ReadResponse {
                 id: found.id,
@@ -193,7 +193,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
         let log = call.log.clone();
         let result = handler.delete(call, stored(request.id, request.old_inputs, request.properties)?).await;
-        log.flush().await;
+        log.close().await;
         result.map(Response::new).map_err(refused)
     }
 

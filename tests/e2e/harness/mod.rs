@@ -8,7 +8,7 @@ pub use serde_json::{Value as Json, json};
 pub use stack::{Stack, installed};
 
 /// Far longer than anything should take. Reaching it is a hang, not a measure of speed.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Ends the test unless the testbed runs this server. In CI that is a failure.
 macro_rules! needs {

@@ -83,12 +83,19 @@ fn a_cluster_in_an_instance_is_used_in_the_same_update_and_follows_its_replaceme
     stack.pulumi(&["preview", "--expect-no-changes"]).ok();
     a_forgotten_context_is_caught(&stack.folder().join("inner"));
 
-    stack
-        .pulumi(&["up", "--yes", "--replace", stack.resources()["node"]["urn"].as_str().unwrap()])
-        .ok()
-        .says("is made anew");
-    let second = uid_in_the_cluster();
-    assert!(second != first && stack.outputs("apps")["metadata"]["uid"] == second);
+    // With deletedWith the engine replaces the object. Without it, the provider has to notice the new cluster.
+    let mut earlier = first;
+    for (option, expected) in [("deleted_with=node", "apps replaced"), ("protect=False", "is made anew")] {
+        let program = std::fs::read_to_string(stack.folder().join("__main__.py")).unwrap();
+        stack.write("__main__.py", program.replace("deleted_with=node", option));
+        stack
+            .pulumi(&["up", "--yes", "--replace", stack.resources()["node"]["urn"].as_str().unwrap()])
+            .ok()
+            .says(expected);
+        let now = uid_in_the_cluster();
+        assert!(now != earlier && stack.outputs("apps")["metadata"]["uid"] == now);
+        earlier = now;
+    }
     stack.destroy().ok();
     assert_eq!(stack.instances().len(), 0);
 }
