@@ -2,13 +2,10 @@
 # What the scripts beside the testbed share: its cache and its ways to get a tool. It moves to the checkout's root.
 
 scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-# shellcheck source-path=SCRIPTDIR/testbed.d
-{
-    . "$scripts/testbed.d/common.sh"
-    . "$scripts/testbed.d/go.sh"
-    . "$scripts/testbed.d/provider.sh"
-    . "$scripts/testbed.d/pulumi.sh"
-}
+. "$scripts/testbed.d/common.sh"
+. "$scripts/testbed.d/go.sh"
+. "$scripts/testbed.d/provider.sh"
+. "$scripts/testbed.d/pulumi.sh"
 cd "$scripts/.." || exit
 
 make_scratch() {

@@ -31,7 +31,8 @@ node = ready.incus.Instance(
     ready_conditions=[{"type": "Ready"}],
 )
 
-cluster = ready.Provider("cluster", kubeconfig=node.step_results.apply(lambda steps: steps["kubeconfig"].stdout))
+kubeconfig = node.step_results.apply(lambda steps: steps["kubeconfig"].stdout)
+cluster = ready.Provider("cluster", kubeconfig=kubeconfig)
 
 namespace = ready.kubernetes.CustomResource(
     "apps",
@@ -42,4 +43,4 @@ namespace = ready.kubernetes.CustomResource(
     opts=pulumi.ResourceOptions(provider=cluster, deleted_with=node),
 )
 
-pulumi.export("kubeconfig", cluster.kubeconfig)
+pulumi.export("kubeconfig", kubeconfig)
