@@ -3,7 +3,6 @@ runtime: yaml
 description: Boots a cloud image with cloud-init, and hands its address on once it serves
 config:
   image: {type: string, default: "https://cloud.debian.org/images/cloud/bookworm/latest/debian-12-genericcloud-amd64.qcow2"}
-  type: {type: string, default: kvm}
 resources:
   network:
     type: ready:libvirt:Network
@@ -18,7 +17,6 @@ resources:
   web:
     type: ready:libvirt:Domain
     properties:
-      type: ${type}
       memoryMib: 512
       disks: [{volume: "${root.path}"}]
       nics: [{network: "${network.name}"}]

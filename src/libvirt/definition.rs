@@ -15,7 +15,7 @@ use super::objects::{Calls, Object, parse_uuid, spell_uuid};
 use super::rpc::RpcError;
 use super::rpc::xdr::Encoder;
 use super::xml::{self, Element, Tree, element};
-use crate::lifecycle::{AUTO_NAMED, Claim, Operation, digest, name_is_taken, random_token};
+use crate::lifecycle::{AUTO_NAMED, Claim, Operation, Prior, Resource, digest, name_is_taken, random_token};
 use crate::pulumi::{Change, Diff, Path, Problem, Value};
 
 const NAMESPACE: &str = "urn:pulumi-ready";
@@ -302,6 +302,21 @@ pub fn refuse_restart(keys: &[&str], active_key: &str) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// For preview: refuses the changes that are sure to need a restart. `keys` are those with one spelling a value.
+pub fn foresee_restart<R: Resource>(old: &Prior<R>, inputs: &Value, keys: &[&str], active_key: &str) -> Result<()> {
+    let may_need_one = old.unfinished.is_none() && !old.inputs.is_false(active_key) && !inputs.is_false(active_key);
+    let is_known = |key: &str| inputs.is_known(&Path::of(&[key]));
+    let is_refused =
+        may_need_one && is_known("allowRestart") && is_known(active_key) && inputs.to_json()["allowRestart"] != true;
+    let differs = |key: &&str| {
+        old.inputs.field(key).zip(inputs.field(key)).is_some_and(|(old, new)| old.to_json() != new.to_json())
+    };
+    refuse_restart(
+        &keys.iter().copied().filter(|key| is_refused && is_known(key) && differs(key)).collect::<Vec<_>>(),
+        active_key,
+    )
 }
 
 /// The inputs say nothing of it if they lack it, unless they have just dropped it.

@@ -63,6 +63,8 @@ impl Walk<'_> {
                     let field = self.value(&property.shape, field, &at.key(&key));
                     fields.insert(key, field);
                 }
+                // A program without an SDK names the outputs that it wants by giving them as null.
+                None if field == Value::Null && at.segments().is_empty() => {}
                 None => {
                     let nearest = nearest_key(record, &key);
                     self.problems.push(Problem::new(at.key(&key), unknown_key(record, nearest)));
@@ -220,7 +222,7 @@ mod tests {
 
     #[test]
     fn scalars_are_converted_and_defaults_filled_in() {
-        let conformed = conform(json!({"apiVersion": 1, "ports": ["80"], "running": null}));
+        let conformed = conform(json!({"apiVersion": 1, "ports": ["80"], "running": null, "anOutput": null}));
         assert_eq!(conformed, (json!({"apiVersion": "1", "ports": [80], "running": true}), vec![]));
     }
 

@@ -6,13 +6,17 @@ use serde_json::{Value as Json, json};
 use super::seed;
 use crate::libvirt::Libvirt;
 use crate::libvirt::definition::Dialect;
-use crate::libvirt::objects::{Calls, DOMAIN};
+use crate::libvirt::objects::{Calls, DOMAIN, NETWORK, parse_uuid};
+use crate::libvirt::rpc::xdr::Encoder;
 use crate::libvirt::xml::{Element, Tree, element};
 use crate::lifecycle::{Operation, digest};
 use crate::pulumi::Value;
 
 pub const AGENT_CHANNEL: &str = "org.qemu.guest_agent.0";
 const DEFAULT_MEMORY_MIB: u64 = 1024;
+const READ_CAPABILITIES: u32 = 7;
+/// Beside the inputs: the type for a domain whose program names none.
+const BEST_TYPE: &str = "bestType";
 
 pub struct DomainXml;
 
@@ -44,6 +48,17 @@ pub async fn comparable(libvirt: &Libvirt, operation: &Operation, inputs: &Value
         if let Some(mac) = nic["mac"].as_str().map(str::to_lowercase) {
             nic["mac"] = mac.into();
         }
+        // A network's id is its UUID.
+        if let Some(uuid) = nic["network"].as_str().filter(|named| parse_uuid(named).is_some())
+            && let Some(network) = libvirt.read(operation, &NETWORK, uuid).await?
+        {
+            nic["network"] = network.handle.name.into();
+        }
+    }
+    if inputs.get("type").is_none() {
+        let host = operation.retry(|| async { Ok(libvirt.xml(READ_CAPABILITIES, Encoder::default()).await?) }).await?;
+        let has_kvm = host.all("guest/arch/domain").iter().any(|domain| domain.attribute("type") == Some("kvm"));
+        inputs[BEST_TYPE] = if has_kvm { "kvm" } else { "qemu" }.into();
     }
     Ok((inputs, pool))
 }
@@ -133,7 +148,9 @@ impl Dialect for DomainXml {
         let (text, number) = (inputs[key].as_str(), inputs[key].as_u64());
         match key {
             "type" => {
-                document.attributes.insert("type".to_owned(), text.unwrap_or("kvm").to_owned());
+                document
+                    .attributes
+                    .insert("type".to_owned(), text.or(inputs[BEST_TYPE].as_str()).unwrap_or_default().to_owned());
                 Self::write(document, "cpuMode", inputs);
             }
             "memoryMib" => {

@@ -21,7 +21,7 @@ pub struct Inputs {
     /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
     #[schemars(extend("x-replaces" = true))]
     name: Option<String>,
-    /// `kvm`, the default, or `qemu` for software emulation.
+    /// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
     #[schemars(extend("enum" = ["kvm", "qemu"]))]
     r#type: Option<String>,
     /// Its memory in MiB. The default is 1024.

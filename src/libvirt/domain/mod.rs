@@ -76,6 +76,12 @@ impl Resource for Domain {
             self.0.server().is_ok_and(|now| now.endpoint == old.state.definition.claim.server.endpoint)
         };
         let Some(old) = old.filter(stays) else { return Ok(()) };
+        definition::foresee_restart(
+            old,
+            inputs,
+            &["type", "memoryMib", "vcpus", "cpuMode", "firmware", "cloudInit", "xml"],
+            "running",
+        )?;
         outputs.set(&Path::of(&["uuid"]), old.state.definition.uuid().into());
         let diff = Diff::between(&old.inputs, inputs);
         let is_changed = |key: &&str| diff.touches(&Path::of(&[key]));

@@ -133,6 +133,7 @@ impl Resource for Network {
             return Ok(());
         };
         let diff = Diff::between(&old.inputs, inputs);
+        definition::foresee_restart(old, inputs, &["mode", "bridge", "dnsDomain", "xml"], "active")?;
         outputs.set(&Path::of(&["uuid"]), old.state.uuid().into());
         if !["mode", "bridge", "xml"].iter().any(|key| diff.touches(&Path::of(&[key]))) && old.unfinished.is_none() {
             outputs.set(&Path::of(&["bridge"]), old.outputs.field("bridge").cloned().unwrap_or_default());

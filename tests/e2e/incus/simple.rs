@@ -44,6 +44,7 @@ fn a_whole_lab_is_made_changed_and_removed() {
     assert_eq!(forward["ports"][0]["target_port"], "8080");
     stack.assert_settled();
 
+    each_can_be_read_by_its_id(&stack);
     stack.inputs("box")["image"] = json!("local:busybox");
     let replaced = stack.up().ok().text;
     assert!(replaced.find("deleted original") < replaced.find("creating replacement"), "{replaced}");
@@ -82,4 +83,18 @@ fn a_profile_is_not_taken_from_a_stranger_but_can_be_imported_and_refreshed() {
     stack.incus(&["profile", "delete", name]).ok();
     stack.refresh().ok();
     assert!(stack.resources().is_empty());
+}
+
+fn each_can_be_read_by_its_id(lab: &Stack) {
+    let made = lab.resources();
+    let getters =
+        made.iter().map(|(name, made)| (name.clone(), json!({"type": made["type"], "get": {"id": made["id"]}})));
+    let reader = Stack::new(Json::Object(getters.collect()));
+    reader.up().ok();
+    for (name, read) in reader.resources() {
+        for key in ["name", "project", "driver", "pool", "type", "contentType", "ports", "devices"] {
+            assert_eq!(read["outputs"][key], made[&name]["outputs"][key], "{name} {key}");
+        }
+    }
+    reader.destroy().ok();
 }

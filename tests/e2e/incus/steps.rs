@@ -248,3 +248,13 @@ fn mistakes_in_steps_fail_at_preview() {
         .says("steps[2].triggers: does not go with once")
         .says("steps[3]: needs one of file, run, waitFor");
 }
+
+#[test]
+fn a_file_that_is_mounted_into_the_guest_is_written_over() {
+    needs!("incus");
+    let mount = run_step("mount", "touch /real /mounted; mount --bind /real /mounted");
+    let stack = stack_with(json!([mount, file_step("write", json!({"path": "/mounted", "content": "through"}))]));
+    stack.up().ok();
+    assert_eq!(stack.in_guest("cat /real"), "through");
+    stack.destroy().ok();
+}

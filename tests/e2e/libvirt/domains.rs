@@ -45,9 +45,10 @@ fn a_cloud_image_boots_from_an_overlay_reads_our_seed_and_opens_its_port() {
     needs!("libvirt");
     let stack = Stack::of_example("libvirt-cloud-image");
     stack.pulumi(&["config", "set", "image", &std::env::var("READY_TESTBED_DISK_IMAGE").unwrap()]).ok();
-    stack.pulumi(&["config", "set", "type", "qemu"]).ok();
+
     let mut program: Json =
         serde_saphyr::from_str(&std::fs::read_to_string(stack.folder().join("Pulumi.yaml")).unwrap()).unwrap();
+    program["resources"]["web"]["properties"]["type"] = json!("qemu");
     program["resources"]["dependent"] = resource("Volume", json!({"name": "${web.ipv4Address}", "size": "1MiB"}));
     stack.write("Pulumi.yaml", program.to_string());
 
@@ -72,7 +73,7 @@ fn a_cloud_image_boots_from_an_overlay_reads_our_seed_and_opens_its_port() {
 #[test]
 fn a_change_restarts_only_with_consent_and_keeps_the_mac_and_what_others_added() {
     needs!("libvirt");
-    let inputs = json!({"nics": [{"network": "${network.name}"}], "cloudInit": {"userData": "first"}});
+    let inputs = json!({"nics": [{"network": "${network.id}"}], "cloudInit": {"userData": "first"}});
     let mut stack = Stack::new(json!({"network": network(6, json!({})), "domain": domain(inputs)}));
     stack.up().ok();
     let (name, interfaces) = (stack.name_of("domain"), stack.outputs("domain")["interfaces"].take());
@@ -86,6 +87,7 @@ fn a_change_restarts_only_with_consent_and_keeps_the_mac_and_what_others_added()
 
     (stack.inputs("domain")["memoryMib"], stack.inputs("domain")["cloudInit"]["userData"]) =
         (json!(96), json!("second"));
+    stack.preview().fails().says("memoryMib, cloudInit: this change needs a restart");
     stack.up().fails().says("memoryMib, cloudInit: this change needs a restart");
     assert_eq!(stack.domain_id(&name), id);
     (stack.inputs("domain")["allowRestart"], stack.inputs("domain")["stopTimeout"]) = (json!(true), json!(1));
@@ -122,7 +124,7 @@ fn names_with_markup_stay_text_and_given_xml_shows_no_drift() {
     let mut stack = Stack::new(json!({
         "network": resource("Network", json!({"name": name, "mode": "isolated"})),
         "volume": resource("Volume", json!({"name": name, "size": "1MiB"})),
-        "domain": domain(json!({"name": name, "nics": [{"network": "${network.name}"}], "disks": [{"volume": "${volume.name}"}], "cloudInit": {}})),
+        "domain": domain(json!({"type": null, "name": name, "nics": [{"network": "${network.name}"}], "disks": [{"volume": "${volume.name}"}], "cloudInit": {}})),
         "raw": resource("Domain", json!({"xml": xml, "stopTimeout": 0, "allowRestart": true})),
     }));
     stack.pulumi(&["up", "--yes"]).ok();

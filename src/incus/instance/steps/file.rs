@@ -117,7 +117,11 @@ impl<'a> Writer<'a> {
     async fn clear(&self, path: &str) -> Result<()> {
         match self.incus.file_kind(self.instance, path).await? {
             Some(FileKind::Directory) => bail!("it is a folder"),
-            Some(_) => Ok(self.incus.remove_file(self.instance, path).await?),
+            Some(_) => match self.incus.remove_file(self.instance, path).await {
+                // A file that is mounted into the guest can only be written over, and keeps its mode.
+                Err(error) if error.to_string().contains("resource busy") => Ok(()),
+                removed => Ok(removed?),
+            },
             None => Ok(()),
         }
     }
