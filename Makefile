@@ -1,4 +1,4 @@
-.PHONY: demo test bench schema sdk dist
+.PHONY: demo test sweep bench schema sdk dist
 
 # The server tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 4
@@ -13,6 +13,10 @@ test:
 	scripts/lint
 	cargo test --locked --no-run
 	scripts/testbed -- cargo test --locked --offline --no-fail-fast -- --test-threads $(TEST_THREADS)
+
+sweep:
+	cargo test --locked --test sweep --no-run
+	scripts/testbed --lean -- cargo test --locked --offline --test sweep
 
 bench:
 	scripts/testbed --lean --only kubernetes,incus -- python3 scripts/bench.py

@@ -3,6 +3,8 @@
 
 mod backoff;
 mod report;
+#[cfg(test)]
+mod simulation;
 mod source;
 #[cfg(test)]
 mod tests;

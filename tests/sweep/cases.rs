@@ -1,0 +1,162 @@
+//! A resource of each type that writes, and how to find its objects without the provider.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value as Json, json};
+use tokio::process::Command;
+
+use crate::proxy::Server;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Version {
+    First,
+    Changed,
+    Replaced,
+}
+
+impl Version {
+    /// Stands in the live object. It is a number so that it can also be a size.
+    pub fn marker(self) -> &'static str {
+        if self == Self::Changed { "73728" } else { "65536" }
+    }
+
+    /// `base`, with a name of its own for the replacement. The others are auto-named, which is the harder case:
+    /// a leftover does not stand in the way of the next attempt.
+    fn named(self, tag: &str, mut base: Json) -> Json {
+        if self == Self::Replaced {
+            base["name"] = format!("{tag}-r").into();
+        }
+        base
+    }
+}
+
+pub struct Case {
+    pub token: &'static str,
+    pub server: Server,
+    pub replaces: bool,
+    /// Takes a tag that starts every name, and a number that is unique in the sweep.
+    pub inputs: fn(&str, usize, Version) -> Json,
+    /// A shell command that prints one line for each object of `$TAG`, with its marker.
+    list: &'static str,
+}
+
+async fn shell(script: &str, tag: &str) -> Result<String> {
+    let output = Command::new("sh").args(["-c", script]).env("TAG", tag).output().await?;
+    ensure!(output.stderr.is_empty(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+impl Case {
+    pub async fn find(&self, tag: &str) -> Result<(usize, String)> {
+        let listed = shell(self.list, tag).await?;
+        Ok((listed.lines().count(), listed))
+    }
+
+    /// How often each of these steps has run.
+    pub async fn step_runs(&self, tag: &str, steps: &[String]) -> Result<String> {
+        let read = |step| format!("incus file pull $(incus list -f csv -c n \"^$TAG-\" | head -1)/{step} -;");
+        shell(&steps.iter().map(read).collect::<String>(), tag).await
+    }
+}
+
+fn described(tag: &str, version: Version, mut base: Json) -> Json {
+    base["description"] = format!("{tag}-{}", version.marker()).into();
+    version.named(tag, base)
+}
+
+pub const ALL: &[Case] = &[
+    Case {
+        token: "ready:kubernetes:CustomResource",
+        server: Server::Kubernetes,
+        replaces: true,
+        inputs: |tag, _, version| {
+            let metadata = version.named(tag, json!({"labels": {"marker": version.marker()}}));
+            // The cluster's own controller makes it ready.
+            let spec = json!({"maxUnavailable": if version == Version::Changed { 2 } else { 1 }, "selector": {"matchLabels": {"a": "b"}}});
+            json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec, "readyConditions": [{"jsonPath": ".status.observedGeneration"}]})
+        },
+        list: "kubectl get pdb --show-labels --ignore-not-found | grep ^$TAG-",
+    },
+    Case {
+        token: "ready:incus:Instance",
+        server: Server::Incus,
+        replaces: true,
+        inputs: |tag, _, version| {
+            let run = |name: &str| json!({"name": name, "run": {"script": format!("echo ran >>/{name}")}});
+            let steps = json!([{"name": "file", "file": {"path": "/f", "content": version.marker()}}, run("first"), run("second")]);
+            described(tag, version, json!({"image": "busybox", "stopTimeout": "0", "steps": steps}))
+        },
+        list: "incus list -f csv -c nd \"^$TAG-\"",
+    },
+    Case {
+        token: "ready:incus:Profile",
+        server: Server::Incus,
+        replaces: true,
+        inputs: |tag, _, version| described(tag, version, json!({})),
+        list: "incus profile list -f csv | grep $TAG-",
+    },
+    Case {
+        token: "ready:incus:Network",
+        server: Server::Incus,
+        replaces: true,
+        inputs: |tag, _, version| described(tag, version, json!({"config": {"ipv4.address": "none", "ipv6.address": "none"}})),
+        list: "incus network list -f csv | grep $TAG-",
+    },
+    Case {
+        token: "ready:incus:NetworkForward",
+        server: Server::Incus,
+        replaces: true,
+        inputs: |tag, serial, version| {
+            let address = format!("198.51.100.{}", serial % 125 * 2 + 1 + usize::from(version == Version::Replaced));
+            json!({"network": "incusbr0", "listenAddress": address, "description": format!("{tag}-{}", version.marker())})
+        },
+        list: "incus network forward list incusbr0 -f csv | grep $TAG-",
+    },
+    Case {
+        token: "ready:incus:Project",
+        server: Server::Incus,
+        replaces: true,
+        inputs: |tag, _, version| described(tag, version, json!({})),
+        list: "incus project list -f csv | grep $TAG-",
+    },
+    Case {
+        token: "ready:incus:StoragePool",
+        server: Server::Incus,
+        replaces: false,
+        inputs: |tag, _, version| described(tag, version, json!({"driver": "dir"})),
+        list: "incus storage list -f csv | grep $TAG-",
+    },
+    Case {
+        token: "ready:incus:StorageVolume",
+        server: Server::Incus,
+        replaces: false,
+        inputs: |tag, _, version| described(tag, version, json!({})),
+        list: "incus storage volume list default -f csv | grep $TAG-",
+    },
+    Case {
+        token: "ready:libvirt:Network",
+        server: Server::Libvirt,
+        replaces: true,
+        inputs: |tag, _, version| version.named(tag, json!({"mode": "isolated", "dnsDomain": format!("d{}", version.marker()), "allowRestart": true})),
+        list: "for name in $(virsh net-list --all --name | grep ^$TAG-); do echo $name $(virsh net-dumpxml $name | grep '<domain'); done",
+    },
+    Case {
+        token: "ready:libvirt:Volume",
+        server: Server::Libvirt,
+        replaces: false,
+        inputs: |_, _, version| json!({"source": concat!(env!("CARGO_MANIFEST_DIR"), "/LICENSE"), "size": version.marker()}),
+        list: "find /var/lib/libvirt/images -ignore_readdir_race -name \"$TAG-*\" -printf '%f %s\\n'",
+    },
+    Case {
+        token: "ready:libvirt:Domain",
+        server: Server::Libvirt,
+        replaces: true,
+        inputs: |tag, _, version| {
+            let memory_mib = version.marker().parse::<u32>().unwrap() / 1024;
+            version.named(tag, json!({"type": "qemu", "memoryMib": memory_mib, "cloudInit": {"userData": format!("{tag}-")}, "allowRestart": true, "stopTimeout": "0"}))
+        },
+        // A seed that is left over, or one too many, counts as an object.
+        list: "names=$(virsh list --all --name | grep ^$TAG-)
+               for name in $names; do echo $name $(virsh dumpxml $name | grep '<memory'); done
+               grep -ls -- $TAG- /var/lib/libvirt/images/pulumi-ready-seed-* | tail -n +$([ -n \"$names\" ] && echo 2 || echo 1)",
+    },
+];
