@@ -85,6 +85,7 @@ fn judge_all(items: &[Json], judge: impl Fn(&Json) -> Judgement) -> Judgement {
     let mut findings = Vec::new();
     for (index, item) in items.iter().enumerate().filter(|(_, item)| item["metadata"]["deletionTimestamp"].is_null()) {
         let name = item["metadata"]["name"].as_str().map_or_else(|| format!("items[{index}]"), str::to_owned);
+        let name = item["kind"].as_str().map_or_else(|| name.clone(), |kind| format!("{kind} {name}"));
         let about_item = |finding: Finding| Finding { wanted: format!("{} on {name}", finding.wanted), ..finding };
         findings.extend(judge(item).conditions.into_iter().map(about_item));
     }

@@ -58,10 +58,24 @@ pub struct Vocabulary {
     pub implied_phases: &'static [(&'static str, &'static str)],
     /// The forms that only some back ends have, by their keys.
     pub own_forms: &'static [&'static str],
+    /// The snapshot's top-level keys.
+    pub roots: &'static [&'static str],
 }
 
 impl Vocabulary {
-    pub const OPEN: Self = Self { types: &[], phases: &[], implied_phases: &[], own_forms: &[] };
+    pub const OPEN: Self = Self { types: &[], phases: &[], implied_phases: &[], own_forms: &[], roots: &[] };
+
+    /// A fail condition on a misspelt key would never hold, and nobody would notice.
+    fn check_root(&self, root: Option<&str>) -> Result<(), String> {
+        let Some(root) = root else { return Ok(()) };
+        let is_slip_for =
+            |usual: &&str| *usual != root && strsim::damerau_levenshtein(&root.to_lowercase(), usual) <= 1;
+        match ["status", "metadata"].into_iter().find(is_slip_for) {
+            Some(usual) => Err(format!("there is no key \"{root}\"; did you mean \"{usual}\"?")),
+            None if self.roots.is_empty() || self.roots.contains(&root) => Ok(()),
+            None => Err(format!("there is no key \"{root}\" here, only {}", self.roots.join(", "))),
+        }
+    }
 }
 
 /// What is known about the inputs at a property path, beyond their bare data.
@@ -144,7 +158,7 @@ impl<'a> Compiler<'a> {
             "command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
             "command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
             "healthy" => self.healthy(spec.healthy?, format!("{at}.healthy")),
-            "cel" => self.parse(spec.cel.as_deref()?, format!("{at}.cel"), Expression::parse).map(Form::Cel),
+            "cel" => self.expression(spec.cel.as_deref()?, format!("{at}.cel")),
             "tcpPort" => spec.tcp_port.map(Probe::TcpPort).map(Form::Probe),
             "anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
             _ => self.group(spec.all_of.as_ref()?, format!("{at}.allOf"), depth).map(Form::AllOf),
@@ -192,6 +206,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn entry(&mut self, spec: &Spec, at: &str) -> Option<Form> {
+        if spec.r#type.as_deref()?.contains('=') {
+            return self.refuse(format!("{at}.type"), "give only the type here, and what follows \"=\" in status");
+        }
         let closed = !self.vocabulary.types.is_empty();
         let r#type = self.word(spec.r#type.as_deref()?, self.vocabulary.types, format!("{at}.type"));
         let statuses: &[&str] = if closed { &["True", "False"] } else { &[] };
@@ -241,13 +258,26 @@ impl<'a> Compiler<'a> {
     }
 
     fn path(&mut self, spec: &Spec, at: &str) -> Option<Form> {
-        let path = self.parse(spec.json_path.as_deref()?, format!("{at}.jsonPath"), JsonPath::parse);
+        let vocabulary = self.vocabulary;
+        let parse =
+            |text: &str| JsonPath::parse(text).and_then(|path| vocabulary.check_root(path.root_key()).map(|()| path));
+        let path = self.parse(spec.json_path.as_deref()?, format!("{at}.jsonPath"), parse);
         let operator = self.operator(spec, at);
         Some(Form::Path {
             path: path?,
             operator: operator?,
             quantifier: spec.quantifier.unwrap_or(self.default_quantifier()),
         })
+    }
+
+    fn expression(&mut self, text: &str, at: String) -> Option<Form> {
+        let vocabulary = self.vocabulary;
+        let parse = |text: &str| {
+            let expression = Expression::parse(text)?;
+            expression.survey.roots().try_for_each(|root| vocabulary.check_root(Some(root)))?;
+            Ok(Form::Cel(expression))
+        };
+        self.parse(text, at, parse)
     }
 
     fn parse<T>(&mut self, text: &str, at: String, parser: impl Fn(&str) -> Result<T, String>) -> Option<T> {

@@ -103,5 +103,10 @@ pub fn catalogue() -> Vec<(String, Vec<String>, String)> {
 }
 
 pub fn no_rule(api_version: &str, kind: &str) -> String {
-    format!("there is no built-in rule for {kind} in {api_version}; state its conditions, such as type \"Ready\"")
+    let advice = if kind.starts_with(char::is_lowercase) {
+        "a kind starts with a capital"
+    } else {
+        "state its conditions, such as type \"Ready\""
+    };
+    format!("there is no built-in rule for {kind} in {api_version}; {advice}")
 }

@@ -65,6 +65,10 @@ impl JsonPath {
         located.collect()
     }
 
+    pub(super) fn root_key(&self) -> Option<&str> {
+        self.root_key.as_deref()
+    }
+
     /// True also for a path that starts with a wildcard or `..`.
     pub(super) fn may_read(&self, key: &str) -> bool {
         self.root_key.as_deref().is_none_or(|root| root == key)

@@ -99,6 +99,25 @@ impl Condition {
         }
     }
 
+    /// What was seen, worded to stand without what was wanted.
+    fn fact(&self, snapshot: &Snapshot) -> String {
+        let (outcome, seen) = self.judge(snapshot);
+        match &self.form {
+            Form::AnyOf(inner) | Form::AllOf(inner) => {
+                let deciding = inner.iter().filter(|condition| condition.judge(snapshot).0 == outcome);
+                let mut facts: Vec<_> = deciding.map(|condition| condition.fact(snapshot)).collect();
+                facts.dedup();
+                facts.join(", ")
+            }
+            Form::Path { path, .. } if seen.starts_with("no value") => seen.replacen("value", &path.to_string(), 1),
+            _ if seen.starts_with("no ") => seen,
+            Form::Path { path, .. } => format!("{path} = {seen}"),
+            Form::Entry { r#type, .. } => format!("condition {type} = {seen}"),
+            Form::Phase(_) => format!("status {seen}"),
+            _ => seen,
+        }
+    }
+
     fn wanted(&self) -> String {
         let joined = |inner: &[Self], word| inner.iter().map(Self::wanted).collect::<Vec<_>>().join(word);
         match &self.form {
@@ -140,21 +159,18 @@ fn judge_health(snapshot: &Snapshot) -> (Outcome, String) {
     let Some(rule) = health::rule_of(snapshot.object) else {
         return (Outcome::Failed, "a kind that has no built-in rule".to_owned());
     };
-    let with_outcome = |conditions: &[Condition], snapshot: &Snapshot, holds: bool| -> Vec<Finding> {
-        let findings = conditions.iter().map(|condition| condition.finding(snapshot));
-        findings.filter(|finding| (finding.verdict == Outcome::Met) == holds).collect()
+    let described = |conditions: &[Condition], snapshot: &Snapshot, holds: bool| -> Vec<String> {
+        let chosen = conditions.iter().filter(|condition| (condition.judge(snapshot).0 == Outcome::Met) == holds);
+        chosen.map(|condition| condition.fact(snapshot)).collect()
     };
-    let obstacles = with_outcome(&rule.unless, &Snapshot { doubt: None, ..*snapshot }, true);
-    let unmet = with_outcome(&rule.ready, snapshot, false);
-    if obstacles.is_empty() && unmet.is_empty() {
+    let mut seen = described(&rule.unless, &Snapshot { doubt: None, ..*snapshot }, true);
+    seen.extend(described(&rule.ready, snapshot, false).into_iter().next());
+    if seen.is_empty() {
         return (Outcome::Met, "it healthy".to_owned());
     }
-    let held = |finding: &Finding| format!("that {} holds: {}", finding.wanted, finding.seen);
-    if let Some(failure) = with_outcome(&rule.failed, &snapshot.about_failures(), true).first() {
-        return (Outcome::Failed, held(failure));
+    if let Some(failure) = described(&rule.failed, &snapshot.about_failures(), true).into_iter().next() {
+        return (Outcome::Failed, failure);
     }
-    let missing = |finding: &Finding| format!("that {} does not hold: {}", finding.wanted, finding.seen);
-    let mut seen: Vec<_> = obstacles.iter().map(held).chain(unmet.first().map(missing)).collect();
     // Counts do not say why they are short, and the conditions often do.
     if !seen.iter().any(|text| text.contains("condition")) {
         seen.extend(conditions_in(&snapshot.object["status"]["conditions"]));

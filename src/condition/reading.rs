@@ -100,11 +100,15 @@ pub fn read_cel(snapshot: &Snapshot, expression: &Expression, secret: bool) -> R
     if survey.reads_status() && !snapshot.has_status() {
         return Reading { seen: "no status yet".to_owned(), ..Reading::default() };
     }
-    let values = survey.fields.iter().filter_map(|field| {
-        let value =
-            field.iter().try_fold(snapshot.object, |holder, key| holder.get(key)).filter(|_| !field.is_empty())?;
-        Some(format!("{} = {}", field.join("."), conditions_in(value).unwrap_or_else(|| value.to_string())))
-    });
+    let values =
+        survey.fields.iter().filter(|field| field.first().is_some_and(|root| snapshot.object.get(root).is_some())).map(
+            |field| match field.iter().try_fold(snapshot.object, |holder, key| holder.get(key)) {
+                Some(value) => {
+                    format!("{} = {}", field.join("."), conditions_in(value).unwrap_or_else(|| value.to_string()))
+                }
+                None => format!("no {}", field.join(".")),
+            },
+        );
     let (is_hidden, values) = (secret || snapshot.confidential, listed(values));
     let mut reading = match expression.evaluate(snapshot.object, snapshot.generation) {
         Ok(passes) if is_hidden || values.is_empty() => {

@@ -123,10 +123,13 @@ impl Resource for Wait {
             want.old.as_ref().filter(|old| old.inputs.field("namespace").is_none()).map(|old| &old.state.namespace);
         let namespace = inputs.namespace.as_ref().or(kept).cloned().map_or_else(|| self.0.default_namespace(), Ok)?;
         let query = inputs.query(&namespace);
-        ledger.record(operation.creating_mark(), &State { server: self.0.target()?.server.clone(), namespace });
+        ledger.record(
+            operation.creating_mark(),
+            &State { server: self.0.target()?.server.clone(), namespace: namespace.clone() },
+        );
 
         let mut source = WithWarnings::new(Watch::new(&self.0, operation, query.clone()), &self.0, query);
-        let goal = |sighting: &Sighting| inputs.standing(operation.criteria(), sighting);
+        let goal = |sighting: &Sighting| inputs.standing(operation.criteria(), sighting, &namespace);
         Ok(outputs(&operation.wait_until_ready(&mut source, goal).await?))
     }
 
@@ -168,7 +171,7 @@ impl Inputs {
         format!("{} {}", self.kind, self.name.clone().unwrap_or_else(|| format!("with {}", selectors.join(","))))
     }
 
-    fn standing(&self, criteria: &Criteria, sighting: &Sighting) -> Standing {
+    fn standing(&self, criteria: &Criteria, sighting: &Sighting, namespace: &str) -> Standing {
         let Some(kind) = &sighting.kind else {
             return Standing::pending(self.subject(), format!("no kind {} in {}", self.kind, self.api_version));
         };
@@ -183,12 +186,15 @@ impl Inputs {
             }
         }
         let (count, least) = (living(sighting).count(), self.min_count.unwrap_or(1) as usize);
+        let place = if kind.namespaced { format!(" in the namespace {namespace}") } else { String::new() };
         let standing = match (count, &self.name) {
             _ if !failed.is_empty() => Standing::Failed(first_few(failed)),
-            (0, Some(_)) if sighting.by_name.is_empty() => Standing::pending(self.subject(), "no such object"),
+            (0, Some(_)) if sighting.by_name.is_empty() => {
+                Standing::pending(self.subject(), format!("no such object{place}"))
+            }
             (0, Some(_)) => Standing::pending(self.subject(), "it being deleted"),
             _ if count < least => {
-                Standing::pending(format!("at least {least} of {}", self.subject()), count.to_string())
+                Standing::pending(format!("at least {least} of {}", self.subject()), format!("{count}{place}"))
             }
             _ if !pending.is_empty() => Standing::Pending(first_few(pending)),
             _ => Standing::Met,

@@ -256,9 +256,10 @@ impl<R: Resource> Handler for Adapter<R> {
             };
             match operation.supervise(work).await.map_err(|error| operation.reason(error))? {
                 // The engine overwrites its stored errors with ours: silence would turn "not ready" into "fine".
-                Some((resource, Some(reason))) => {
-                    Err(Failure::Unfinished { resource: resource.into(), reason: operation.reason(reason) })
-                }
+                Some((resource, Some(reason))) => Err(Failure::Unfinished {
+                    resource: resource.into(),
+                    reason: operation.reason(format!("the last `pulumi up` left it unfinished: {reason}")),
+                }),
                 found => Ok(found.map(|(resource, _)| resource)),
             }
         })

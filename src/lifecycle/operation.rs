@@ -15,6 +15,7 @@ use crate::wait::{Attempts, Source, SourceError, Standing, Wait, spelled};
 
 /// Time for a wait to end in its own words, before the operation is dropped where it stands.
 const GRACE: Duration = Duration::from_millis(1200);
+const FIRST_ATTEMPT: Duration = Duration::from_secs(10);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_STATUS_BYTES: usize = 400;
 const MAX_LINE_BYTES: usize = 1000;
@@ -79,11 +80,21 @@ impl Operation {
     }
 
     /// Repeats a request while its errors are transient. This is a wait, and `readyTimeout` bounds it.
-    pub async fn persist<T: Send, F>(&self, attempt: impl FnMut() -> F + Send) -> Result<T>
+    pub async fn persist<T: Send, F>(&self, mut attempt: impl FnMut() -> F + Send) -> Result<T>
     where
         F: Future<Output = Result<T, SourceError>> + Send,
     {
-        self.wait(&mut Attempts(attempt), |_| Standing::Met).await
+        // But not the first attempt, which also connects: a short timeout must not keep the object from being made.
+        let mut once = Attempts(|| {
+            attempt().map(|result| match result {
+                Err(SourceError::Transient(_)) => Ok(None),
+                result => result.map(Some),
+            })
+        });
+        match self.wait_at_most(self.timeout.max(FIRST_ATTEMPT), &mut once, |_| Standing::Met).await? {
+            Some(answer) => Ok(answer),
+            None => self.wait(&mut Attempts(attempt), |_| Standing::Met).await,
+        }
     }
 
     /// The same for a request that is no wait, and that a short `readyTimeout` must not cut off on a busy server.

@@ -1,14 +1,23 @@
 //! Keeps secrets out of text, and marks their copies among the outputs.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use regex::Regex;
 
 use super::Value;
 
 /// A shorter secret counts only as a whole word: hiding each `e` of a message would garble it and give `e` away.
 const DISTINCTIVE_LENGTH: usize = 6;
+
+/// A program that puts a secret into a longer text makes all of it secret, and does not tell us which part was.
+/// This finds the likely ones: the value after a key such as `PASSWORD`, and the password in a URL.
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let after_a_key = r#"(?i:pass|pwd|secret|token|key|credential)[\w.-]*["']?[ \t]*[=:][ \t]*["']?([^\s"']+)"#;
+    Regex::new(&format!(r"{after_a_key}|://[^\s:/@]*:([^\s@]+)@")).expect("our own pattern is valid")
+});
 
 /// Text that is safe to show and to store. Only a [`Redactor`] makes one.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,7 +83,8 @@ impl Redactor {
 
         let decoded = STANDARD_NO_PAD.decode(secret.trim_end_matches('=')).ok().and_then(|b| String::from_utf8(b).ok());
         let lines = secret.lines().map(|line| line.trim().to_owned());
-        let derived = lines.chain([STANDARD_NO_PAD.encode(secret)]).chain(decoded);
+        let credentials = CREDENTIAL.captures_iter(secret).map(|found| found.extract::<1>().1[0].to_owned());
+        let derived = lines.chain(credentials).chain([STANDARD_NO_PAD.encode(secret)]).chain(decoded);
         self.spellings.extend(derived.filter(|spelling| spelling.len() >= DISTINCTIVE_LENGTH));
     }
 
@@ -134,6 +144,13 @@ mod tests {
         for echo in ["p\"ss<word", r#"p\"ss<word"#, r#"p\"ss\u003cword"#, "cCJzczx3b3Jk", "4711"] {
             assert_eq!(redactor.redact(format!("bad value {echo}.")).as_str(), "bad value [secret].");
         }
+    }
+
+    #[test]
+    fn a_credential_inside_a_longer_secret_is_hidden_on_its_own() {
+        let redactor =
+            knowing(json!("USER=robert\nDB_PASSWORD=hunter22\nurl: db://app:swordfish@host\n{\"token\": \"abcdef\"}"));
+        assert_eq!(redactor.redact("robert hunter22 swordfish abcdef").as_str(), "robert [secret] [secret] [secret]");
     }
 
     #[test]

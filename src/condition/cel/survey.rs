@@ -25,6 +25,8 @@ pub struct Survey {
     /// The fields of the object that it names, such as `status.ready`, in the order written.
     pub fields: Vec<Vec<String>>,
     pub texts: BTreeSet<String>,
+    /// The variables of its loops.
+    locals: BTreeSet<String>,
     repeating_calls: usize,
 }
 
@@ -38,6 +40,12 @@ impl Survey {
             }
             _ => Ok(survey),
         }
+    }
+
+    /// The top-level keys of the object that it selects from.
+    pub fn roots(&self) -> impl Iterator<Item = &str> {
+        let selections = self.fields.iter().filter(|field| field.len() > 1 && !self.locals.contains(&field[0]));
+        selections.map(|field| field[0].as_str())
     }
 
     pub fn reads_status(&self) -> bool {
@@ -55,6 +63,7 @@ impl Survey {
         }
         match &expression.expr {
             Expr::Call(call) => self.check_call(call)?,
+            Expr::Comprehension(each) => self.locals.extend([each.iter_var.clone(), each.accu_var.clone()]),
             Expr::Literal(LiteralValue::String(text)) => drop(self.texts.insert(text.to_string())),
             _ => {}
         }

@@ -22,6 +22,12 @@ fn each_mistake_names_its_path_and_cause() {
         (json!({"jsonPath": ".a", "matches": "a)|(b"}), "ready[0].matches: not a valid regular expression"),
         (json!({"jsonPath": ".a", "matches": "(a{999}){999}"}), "ready[0].matches: the regular expression is too"),
         (json!({"jsonPath": ".a".repeat(2049)}), "ready[0].jsonPath: is longer than 4096 bytes"),
+        (json!({"type": "Ready=True"}), "ready[0].type: give only the type here"),
+        (
+            json!({"jsonPath": ".Status.phase"}),
+            "ready[0].jsonPath: there is no key \"Status\"; did you mean \"status\"?",
+        ),
+        (json!({"cel": "staus.phase == 'Up'"}), "ready[0].cel: there is no key \"staus\""),
         (json!({"allOf": []}), "ready[0].allOf: must hold at least one"),
         (json!({"anyOf": [{"type": "A"}, {"jsonPath": "["}]}), "ready[0].anyOf[1].jsonPath: not a valid"),
     ] {
@@ -42,11 +48,13 @@ fn the_limits_are_exact() {
 
 #[test]
 fn a_closed_vocabulary_names_the_valid_words() {
-    let vocabulary = Vocabulary { types: &["Ready", "IPv4"], phases: &["Running"], ..Vocabulary::default() };
-    let conditions = json!([{"type": "ipv4"}, {"type": "IPv5"}, {"status": "Up"}]);
+    let vocabulary =
+        Vocabulary { types: &["Ready", "IPv4"], phases: &["Running"], roots: &["status"], ..Vocabulary::default() };
+    let conditions = json!([{"type": "ipv4"}, {"type": "IPv5"}, {"status": "Up"}, {"jsonPath": ".state.up"}, {"cel": "status.all.exists(one, one.up)"}]);
     let expected = [
         "ready[1].type: \"IPv5\" is not known here; the valid ones are Ready, IPv4",
         "ready[2].status: \"Up\" is not known here; the valid ones are Running",
+        "ready[3].jsonPath: there is no key \"state\" here, only status",
     ];
     assert_eq!(compile_with(vocabulary, &Marks::default(), conditions, json!([])).1, expected);
 }

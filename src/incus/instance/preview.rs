@@ -15,6 +15,7 @@ pub fn preview(
 ) -> Result<()> {
     let due = steps::announce_due(operation, inputs, old.map(|old| &old.state.steps));
     let Some(old) = old else { return Ok(()) };
+    old.state.owned.warn_of_kept_keys(operation, &old.inputs, inputs);
     if inputs.field("project").is_none() {
         outputs.set(&Path::of(&["project"]), old.state.project.as_str().into());
     }

@@ -15,6 +15,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
     phases: &["Running", "Ready", "Stopped", "Frozen", "Error"],
     implied_phases: &[("Ready", "Running")],
     own_forms: &["command", "tcpPort"],
+    roots: &["metadata", "status", "incus"],
 };
 
 pub const READY_KEY: &str = "volatile.last_state.ready";

@@ -202,7 +202,14 @@ impl<K: Kind> Resource for Simple<K> {
         Ok(())
     }
 
-    fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
+    fn preview(
+        &self,
+        operation: &Operation,
+        old: Option<&Prior<Self>>,
+        inputs: &Value,
+        outputs: &mut Value,
+    ) -> Result<()> {
+        old.inspect(|old| old.state.owned.warn_of_kept_keys(operation, &old.inputs, inputs));
         if let Some(project) =
             old.and_then(|old| old.state.project.as_deref()).filter(|_| inputs.field("project").is_none())
         {

@@ -96,8 +96,10 @@ pub async fn delete(cluster: &Cluster, operation: &Operation, state: &State) -> 
         Some(live) => Standing::pending(format!("{} to go", state.locator), object::holders(live)),
         None => Standing::Met,
     };
-    operation.wait(&mut Watch::new(cluster, operation, state.query(&kind.api_version)), gone).await?;
-    Ok(())
+    let waited = operation.wait(&mut Watch::new(cluster, operation, state.query(&kind.api_version)), gone).await;
+    waited.map(drop).map_err(|error| {
+        anyhow!("{error:#}\nA delete waits as long as customTimeouts.delete says, or else readyTimeout.")
+    })
 }
 
 /// Gives what to wait for, unless the object went at once.

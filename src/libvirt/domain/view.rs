@@ -24,6 +24,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
     phases: &["Running", "Paused", "Shutdown", "Shutoff", "Crashed", "Suspended"],
     implied_phases: &[],
     own_forms: &["tcpPort"],
+    roots: &["metadata", "status", "libvirt"],
 };
 
 const GET_STATE: u32 = 212;

@@ -232,7 +232,7 @@ fn mistakes_in_steps_fail_at_preview() {
     needs!("incus");
     let stack = stack_with(json!([
         {"name": "a", "run": {"script": "true", "command": ["true"], "timeout": "long"}, "rerunAfter": ["b"]},
-        {"name": "a", "file": {"path": "/x/../y", "mode": "999"}},
+        {"name": "a", "file": {"path": "/x/../y", "mode": 0o644}},
         {"name": "b", "waitFor": [{"type": "Up"}], "once": true, "triggers": [1]},
         {"name": "c"},
     ]));

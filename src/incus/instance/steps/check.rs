@@ -33,10 +33,13 @@ pub fn compile_wait(inputs: &Value, index: usize, problems: &mut Vec<Problem>) -
     })
 }
 
+/// What YAML makes of a bare 0644 and the other usual modes. Nobody means these, and "0420" still says so.
+const DECIMAL_SLIPS: [&str; 9] = ["256", "320", "365", "416", "420", "432", "436", "504", "511"];
+
 /// Takes `0644` and `644`. Incus drops the setuid, setgid and sticky bits.
 pub fn parse_mode(text: &str) -> Option<u32> {
     let is_octal = matches!(text.len(), 3 | 4) && text.bytes().all(|digit| digit.is_ascii_digit());
-    u32::from_str_radix(text, 8).ok().filter(|mode| is_octal && *mode <= 0o777)
+    u32::from_str_radix(text, 8).ok().filter(|mode| is_octal && *mode <= 0o777 && !DECIMAL_SLIPS.contains(&text))
 }
 
 impl<'a> Checker<'a> {

@@ -17,6 +17,7 @@ const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// As `timeout` reports it.
 const TIMED_OUT: i64 = 124;
+const NOT_FOUND: i64 = 127;
 
 enum Stop {
     TimedOut(Duration),
@@ -30,6 +31,7 @@ impl Machine<'_> {
             let Exit { code, output } = self.attempt(name, run, is_secret).await?;
             let (exit_code, failure) = match code {
                 Ok(0) => (0, None),
+                Ok(NOT_FOUND) => (NOT_FOUND, Some(format!("failed with exit code {NOT_FOUND} (command not found)"))),
                 Ok(code) => (code, Some(format!("failed with exit code {code}"))),
                 Err(Stop::TimedOut(timeout)) => {
                     (TIMED_OUT, Some(format!("timed out after {}, and was killed", spelled(timeout))))
