@@ -137,7 +137,7 @@ namespace PulumiReady.Ready.Libvirt
         public Output<string?> StopTimeout { get; private set; } = null!;
 
         /// <summary>
-        /// `kvm`, the default, or `qemu` for software emulation.
+        /// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
         /// </summary>
         [Output("type")]
         public Output<string?> Type { get; private set; } = null!;
@@ -332,7 +332,7 @@ namespace PulumiReady.Ready.Libvirt
         public Input<string>? StopTimeout { get; set; }
 
         /// <summary>
-        /// `kvm`, the default, or `qemu` for software emulation.
+        /// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
         /// </summary>
         [Input("type")]
         public Input<string>? Type { get; set; }

@@ -127,7 +127,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly stopTimeout: pulumi.Output<string | undefined>;
     /**
-     * `kvm`, the default, or `qemu` for software emulation.
+     * `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
      */
     declare public readonly type: pulumi.Output<string | undefined>;
     /**
@@ -278,7 +278,7 @@ export interface DomainArgs {
      */
     stopTimeout?: pulumi.Input<string | undefined>;
     /**
-     * `kvm`, the default, or `qemu` for software emulation.
+     * `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
      */
     type?: pulumi.Input<string | undefined>;
     /**

@@ -56,7 +56,7 @@ type Domain struct {
 	Status pulumi.StringOutput `pulumi:"status"`
 	// How long the guest gets to shut down before it is stopped by force. The default is `60s`.
 	StopTimeout pulumi.StringPtrOutput `pulumi:"stopTimeout"`
-	// `kvm`, the default, or `qemu` for software emulation.
+	// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
 	Type pulumi.StringPtrOutput `pulumi:"type"`
 	// The domain's UUID.
 	Uuid pulumi.StringOutput `pulumi:"uuid"`
@@ -144,7 +144,7 @@ type domainArgs struct {
 	StableFor *string `pulumi:"stableFor"`
 	// How long the guest gets to shut down before it is stopped by force. The default is `60s`.
 	StopTimeout *string `pulumi:"stopTimeout"`
-	// `kvm`, the default, or `qemu` for software emulation.
+	// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
 	Type *string `pulumi:"type"`
 	// Its number of processors. The default is 1.
 	Vcpus *int `pulumi:"vcpus"`
@@ -186,7 +186,7 @@ type DomainArgs struct {
 	StableFor pulumi.StringPtrInput
 	// How long the guest gets to shut down before it is stopped by force. The default is `60s`.
 	StopTimeout pulumi.StringPtrInput
-	// `kvm`, the default, or `qemu` for software emulation.
+	// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
 	Type pulumi.StringPtrInput
 	// Its number of processors. The default is 1.
 	Vcpus pulumi.IntPtrInput
@@ -381,7 +381,7 @@ func (o DomainOutput) StopTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.StopTimeout }).(pulumi.StringPtrOutput)
 }
 
-// `kvm`, the default, or `qemu` for software emulation.
+// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
 func (o DomainOutput) Type() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.Type }).(pulumi.StringPtrOutput)
 }

@@ -61,7 +61,7 @@ class DomainArgs:
         :param pulumi.Input[_builtins.bool] running: Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[_builtins.str] stop_timeout: How long the guest gets to shut down before it is stopped by force. The default is `60s`.
-        :param pulumi.Input[_builtins.str] type: `kvm`, the default, or `qemu` for software emulation.
+        :param pulumi.Input[_builtins.str] type: `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
         :param pulumi.Input[_builtins.int] vcpus: Its number of processors. The default is 1.
         :param pulumi.Input[_builtins.str] xml: The whole `<domain>` element, instead of the inputs from `type` to `cloudInit`.
         """
@@ -300,7 +300,7 @@ class DomainArgs:
     @pulumi.getter
     def type(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        `kvm`, the default, or `qemu` for software emulation.
+        `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
         """
         return pulumi.get(self, "type")
 
@@ -380,7 +380,7 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] running: Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[_builtins.str] stop_timeout: How long the guest gets to shut down before it is stopped by force. The default is `60s`.
-        :param pulumi.Input[_builtins.str] type: `kvm`, the default, or `qemu` for software emulation.
+        :param pulumi.Input[_builtins.str] type: `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
         :param pulumi.Input[_builtins.int] vcpus: Its number of processors. The default is 1.
         :param pulumi.Input[_builtins.str] xml: The whole `<domain>` element, instead of the inputs from `type` to `cloudInit`.
         """
@@ -678,7 +678,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter
     def type(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        `kvm`, the default, or `qemu` for software emulation.
+        `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
         """
         return pulumi.get(self, "type")
 
