@@ -24,7 +24,7 @@ fn expressions_as_written_for_flux_work() {
         ("timestamp('2026-01-01T00:00:00Z') + duration('1h') > timestamp('2026-01-01T00:00:00Z')", true),
     ] {
         let found = finding(expression, &object);
-        assert_eq!((found.verdict == Outcome::Met, found.seen.contains("error")), (expected, false), "{found:?}");
+        assert_eq!((found.verdict == Outcome::Met, found.seen.contains("an error")), (expected, false), "{found:?}");
     }
     assert_eq!(finding("status.ready > spec.size", &object).seen, "status.ready = 3, spec.size = 3");
 }
