@@ -51,11 +51,12 @@ run_and_pass_on_signals() {
     if { : </dev/tty; } 2>/dev/null; then
         # The terminal signals the command itself.
         trap : INT
+        trap 'kill -TERM "$pid" 2>/dev/null || true' TERM HUP
     else
         launcher=(setsid)
         trap 'kill -INT -- "-$pid" 2>/dev/null || true' INT
+        trap 'kill -TERM -- "-$pid" 2>/dev/null || true' TERM HUP
     fi
-    trap 'kill -TERM "$pid" 2>/dev/null || true' TERM HUP
     "${launcher[@]}" env --default-signal=INT,QUIT -- "$@" <&0 &
     pid=$!
     # A trapped signal ends `wait` early.
