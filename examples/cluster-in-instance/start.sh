@@ -12,7 +12,7 @@ token=$(cut -d, -f1 /etc/kubernetes/tokens.csv)
 until curl -sf --cacert /etc/kubernetes/apiserver.crt -H "Authorization: Bearer $token" https://localhost:6443/readyz; do
     sleep 0.5
 done
-curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state": "Ready"}' http://incus/1.0
+curl -s --fail --retry 5 --retry-all-errors --unix-socket /dev/incus/sock -X PATCH -d '{"state": "Ready"}' http://incus/1.0
 END
 cat >/etc/systemd/system/etcd.service <<'END'
 [Service]

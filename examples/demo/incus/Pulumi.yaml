@@ -12,7 +12,7 @@ resources:
           sleep 5
           echo "hello from $(hostname)" >/tmp/index.html
           httpd -h /tmp
-          curl --unix-socket /dev/incus/sock -X PATCH -d '{"state": "Ready"}' http://incus/1.0
+          curl --fail --retry 5 --retry-all-errors --unix-socket /dev/incus/sock -X PATCH -d '{"state": "Ready"}' http://incus/1.0
       readyConditions: [{type: IPv4}, {type: Ready}]
   client:
     type: ready:incus:Instance

@@ -8,8 +8,9 @@ mod virtual_machines;
 
 use crate::harness::*;
 
-/// What a guest runs to say that it is ready.
-const SIGNAL_READY: &str = r#"curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0"#;
+/// What a guest runs to say that it is ready. A busy daemon does not always take the signal the first time.
+const SIGNAL_READY: &str = r#"until curl -s --unix-socket /dev/incus/sock http://incus/1.0 | grep -q '"Ready"'; do
+    curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0 || true; sleep 0.1; done"#;
 
 fn stack(resources: Json) -> Stack {
     with_project(Stack::new(resources))
