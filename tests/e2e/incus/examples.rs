@@ -50,14 +50,14 @@ fn the_home_lab_restarts_dnsmasq_only_when_its_configuration_changes() {
             .collect()
     };
     stack.pulumi(&["up", "--yes"]).ok().says("step \"free-port-53\" failed");
-    assert_eq!(answers().matches("192.0.2.200").count(), 2);
+    assert_eq!(answers().matches("198.51.100.200").count(), 2);
     let before = daemons();
     stack.pulumi(&["up", "--yes", "--expect-no-changes"]).ok();
     assert_eq!(daemons(), before);
 
-    stack.write("dnsmasq.d/hosts.conf", "host-record=nas.lab,192.0.2.201\n");
+    stack.write("dnsmasq.d/hosts.conf", "host-record=nas.lab,198.51.100.201\n");
     stack.pulumi(&["up", "--yes"]).ok().says("steps to run: config, restart\n");
-    assert_eq!(answers().matches("192.0.2.201").count(), 2);
+    assert_eq!(answers().matches("198.51.100.201").count(), 2);
     stack.destroy().ok();
 }
 
