@@ -10,6 +10,7 @@ mod machine;
 pub mod package;
 pub mod pulumi;
 pub mod wait;
+mod web;
 
 /// Values, conditions and expressions are walked by recursion, to bounded depths.
 const STACK_BYTES: usize = 64 << 20;

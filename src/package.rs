@@ -35,6 +35,7 @@ struct Config {
     ready_timeout: Option<String>,
     /// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that
     /// has stopped. The default is true.
+    #[expect(dead_code, reason = "`read` takes it by its key")]
     detect_drift: Option<bool>,
 }
 
@@ -45,9 +46,9 @@ fn resources(config: Config, defaults: &Defaults) -> Vec<Entry> {
         (Adapter::<R>::schema, R::TOKEN, Arc::new(Adapter::new(resource, defaults)))
     }
     let cluster = Arc::new(Cluster::new(config.kubernetes));
-    let detects_drift = config.detect_drift.unwrap_or(true);
-    let incus = Arc::new(Incus::new(config.incus, detects_drift));
-    let libvirt = Arc::new(Libvirt::new(config.libvirt, detects_drift));
+
+    let incus = Arc::new(Incus::new(config.incus));
+    let libvirt = Arc::new(Libvirt::new(config.libvirt));
     vec![
         entry(kubernetes::CustomResource(Arc::clone(&cluster)), defaults),
         entry(kubernetes::Wait(cluster), defaults),
@@ -68,7 +69,8 @@ pub struct Package;
 
 impl Provider for Package {
     fn schema(&self) -> String {
-        let defaults = Defaults { ready_timeout: DEFAULT_READY_TIMEOUT, secrets: Redactor::default() };
+        let defaults =
+            Defaults { ready_timeout: DEFAULT_READY_TIMEOUT, detect_drift: true, secrets: Redactor::default() };
         let resources: Vec<_> = resources(Config::default(), &defaults).iter().map(|(schema, ..)| schema()).collect();
         format!("{:#}\n", schema::package(about(), &Declaration::of::<Config>(), &resources))
     }
@@ -107,7 +109,8 @@ fn read(config: &Value) -> (Value, Vec<Reason>, Defaults) {
     }
     let secrets = Redactor::default().with_secrets_of(&credentials);
     let problems = problems.iter().map(|problem: &Problem| secrets.redact(problem)).collect();
-    (value, problems, Defaults { ready_timeout, secrets })
+    let detect_drift = !value.is_false("detectDrift");
+    (value, problems, Defaults { ready_timeout, detect_drift, secrets })
 }
 
 fn about() -> Json {

@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-const BACK_END: &[&str] = &["lifecycle", "machine", "wait", "condition", "pulumi"];
-const MAY_USE: [(&str, &[&str]); 8] = [
+const BACK_END: &[&str] = &["lifecycle", "machine", "web", "wait", "condition", "pulumi"];
+/// What puts the others together, and may use them all.
+const TOP: [&str; 4] = ["cli", "lib", "main", "package"];
+const MAY_USE: [(&str, &[&str]); 9] = [
     ("condition", &[]),
     ("pulumi", &[]),
+    ("web", &[]),
     ("wait", &["condition"]),
     ("lifecycle", &["wait", "condition", "pulumi"]),
-    ("machine.rs", &["condition", "pulumi"]),
+    ("machine", &["lifecycle", "wait", "condition", "pulumi"]),
     ("kubernetes", BACK_END),
     ("incus", BACK_END),
     ("libvirt", BACK_END),
@@ -24,12 +27,22 @@ fn files(path: PathBuf) -> Vec<PathBuf> {
 
 #[test]
 fn the_arrows_point_one_way() {
-    let mention = regex::Regex::new(r"crate::([a-z_]+::|\{)").unwrap();
-    for (layer, allowed) in MAY_USE {
-        for file in files(Path::new("src").join(layer)) {
+    let mention = regex::Regex::new(r"crate::([a-z_]+\b\(?|\{)").unwrap();
+    for member in Path::new("src").read_dir().unwrap().map(|member| member.unwrap().path()) {
+        let layer = member.file_stem().unwrap().to_str().unwrap();
+        if TOP.contains(&layer) {
+            continue;
+        }
+        let (_, allowed) =
+            MAY_USE.iter().find(|(name, _)| *name == layer).unwrap_or_else(|| panic!("list {layer} here"));
+        for file in files(member.clone()) {
             for found in mention.captures_iter(&std::fs::read_to_string(&file).unwrap()) {
-                let used = found[1].trim_end_matches(':');
-                assert!(used == layer || allowed.contains(&used), "{} uses {used}", file.display());
+                let used = &found[1];
+                assert!(
+                    [layer, "seeded("].contains(&used) || allowed.contains(&used),
+                    "{} uses {used}",
+                    file.display()
+                );
             }
         }
     }

@@ -4,9 +4,8 @@ use anyhow::{Result, anyhow};
 use serde_json::Value as Json;
 
 use super::Incus;
-use super::client::ApiError;
-use crate::lifecycle::{self, Operation, Server};
-use crate::pulumi::Diff;
+use super::client::Url;
+use crate::lifecycle::{self, Marked, Operation};
 
 pub const OWN_PREFIX: &str = "user.pulumi-ready.";
 pub const TOKEN_KEY: &str = "user.pulumi-ready.token";
@@ -26,8 +25,14 @@ pub fn require_leftover(operation: &Operation, live: &Json, subject: &str, id: &
     }
 }
 
-pub fn is_unreachable(error: &anyhow::Error) -> bool {
-    lifecycle::is_unreachable(error, |error| matches!(error, ApiError::Unreachable { .. } | ApiError::Setup(_)))
+/// `place` is what comes before the name in their ids.
+pub async fn marked_objects(incus: &Incus, collection: Url, place: &[String]) -> Result<Vec<Marked>> {
+    let listed = incus.get(&collection.with("recursion", "1")).await?.metadata;
+    let marked = listed.as_array().into_iter().flatten().filter_map(|live| {
+        let (name, mark) = (live["name"].as_str()?.to_owned(), live["config"][CREATING_KEY].as_str()?.to_owned());
+        Some(Marked { id: [place, std::slice::from_ref(&name)].concat().join("/"), name, mark: Some(mark) })
+    });
+    Ok(marked.collect())
 }
 
 /// Splits an import id into its optional project and `count` further parts.
@@ -36,10 +41,4 @@ pub fn parse_id<'a>(id: &'a str, count: usize, form: &str) -> Result<(Option<&'a
     let project = (parts.len() == count + 1).then(|| parts.remove(0));
     let is_valid = parts.len() == count && parts.iter().chain(&project).all(|part| !["", ".", ".."].contains(part));
     is_valid.then_some((project, parts)).ok_or_else(|| anyhow!("\"{id}\" is not an id; write it as {form}"))
-}
-
-impl Incus {
-    pub(super) fn plan_move(&self, recorded: &Server, diff: &mut Diff) {
-        recorded.plan_move(self.target().ok().map(|target| &target.server), diff);
-    }
 }

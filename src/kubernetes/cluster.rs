@@ -1,7 +1,5 @@
 //! The connection to a cluster, made on first use and shared by all its resources.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -12,24 +10,21 @@ use kube::client::Body;
 use serde_json::Value as Json;
 use tokio::sync::{Mutex, OnceCell};
 
-use super::api_error::{ApiError, causes, credentials_error};
+use super::api_error::{ApiError, credentials_error};
 use super::discovery::Kinds;
 use super::kubeconfig::{Settings, Target};
-use crate::lifecycle::Server;
-use crate::pulumi::Diff;
+use crate::lifecycle::{Contact, Server};
+use crate::web::{causes, root_cause};
 
-/// Longer than the 30 s that an admission webhook may take.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(45);
 const LONGEST_RETRY_AFTER: u64 = 10;
 
 pub struct Cluster {
     pub(super) settings: Settings,
     pub(super) kinds: Kinds,
-    target: OnceLock<Target>,
+    pub(super) contact: Contact<Target>,
     /// With a serial number, so that many requests that meet a 401 together cause one renewal.
     client: Mutex<(u64, Option<kube::Client>)>,
     identity: OnceCell<Option<String>>,
-    has_answered: AtomicBool,
 }
 
 /// A request's body and its media type.
@@ -40,28 +35,18 @@ impl Cluster {
         Self {
             settings,
             kinds: Kinds::default(),
-            target: OnceLock::new(),
+            contact: Contact::default(),
             client: Mutex::default(),
             identity: OnceCell::new(),
-            has_answered: AtomicBool::new(false),
         }
     }
 
-    /// Only a success is kept: another resource may yet write the kubeconfig in this run.
     pub(super) fn target(&self) -> Result<&Target, ApiError> {
-        if let Some(target) = self.target.get() {
-            return Ok(target);
-        }
-        let target = self.settings.target().map_err(ApiError::Setup)?;
-        Ok(self.target.get_or_init(|| target))
+        self.contact.route(|| self.settings.target())
     }
 
     pub(super) fn default_namespace(&self) -> Result<String, ApiError> {
         Ok(self.target()?.config.default_namespace.clone())
-    }
-
-    pub(super) fn plan_move(&self, recorded: &Server, diff: &mut Diff) {
-        recorded.plan_move(self.target().ok().map(|target| &target.server), diff);
     }
 
     /// A cluster is known by the uid of `kube-system`, if we may read it.
@@ -89,7 +74,8 @@ impl Cluster {
     ) -> Result<Json, ApiError> {
         let body = self.open(method, url, payload).await?;
         let bytes = self.in_time(body.collect()).await?.to_bytes();
-        serde_json::from_slice(&bytes).map_err(|error| self.broken(format!("its answer is not JSON: {error}"), true))
+        serde_json::from_slice(&bytes)
+            .map_err(|error| self.contact.broken(format!("its answer is not JSON: {error}"), true))
     }
 
     /// Gives the body of a successful answer, unread.
@@ -99,18 +85,18 @@ impl Cluster {
         if response.status() == StatusCode::UNAUTHORIZED {
             response = self.send(&self.client(Some(serial)).await?.1, &method, url, payload).await?;
         }
-        self.has_answered.store(true, Ordering::Relaxed);
+        self.contact.note_answer();
         let (head, body) = response.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
-        let refusal = ApiError::refusal(head.status, &self.in_time(body.collect()).await?.to_bytes());
+        let status = serde_json::from_slice(&self.in_time(body.collect()).await?.to_bytes()).unwrap_or_default();
         if let Some(seconds) =
             head.headers.get(RETRY_AFTER).and_then(|header| header.to_str().ok()?.parse::<u64>().ok())
         {
             tokio::time::sleep(Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER))).await;
         }
-        Err(refusal)
+        Err(ApiError::from_status(head.status, status))
     }
 
     async fn send(
@@ -153,10 +139,7 @@ impl Cluster {
     }
 
     async fn in_time<T>(&self, step: impl Future<Output = Result<T, kube::Error>>) -> Result<T, ApiError> {
-        match tokio::time::timeout(REQUEST_TIMEOUT, step).await {
-            Ok(result) => result.map_err(|error| self.failed(&error)),
-            Err(_) => Err(self.broken(format!("no answer in {} seconds", REQUEST_TIMEOUT.as_secs()), true)),
-        }
+        self.contact.in_time(async { step.await.map_err(|error| self.failed(&error)) }).await
     }
 
     pub(super) fn failed(&self, error: &kube::Error) -> ApiError {
@@ -164,18 +147,7 @@ impl Cluster {
             let mut http_errors =
                 causes(error).filter_map(|cause| cause.downcast_ref::<hyper_util::client::legacy::Error>());
             let sent = !http_errors.any(|error| error.is_connect());
-            self.broken(causes(error).last().map(ToString::to_string).unwrap_or_default(), sent)
+            self.contact.broken(root_cause(error), sent)
         })
-    }
-
-    pub(super) fn broken(&self, cause: String, sent: bool) -> ApiError {
-        let address = self.target.get().map(|target| target.server.address.clone()).unwrap_or_default();
-        let is_tls = cause.contains("certificate");
-        ApiError::Unreachable {
-            address,
-            cause,
-            sent,
-            known: self.has_answered.load(Ordering::Relaxed) || (sent && !is_tls),
-        }
     }
 }

@@ -3,19 +3,14 @@
 use std::collections::HashMap;
 
 use http::StatusCode;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
 use super::Cluster;
 use super::api_error::ApiError;
 use super::locator::{Locator, group_of};
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-pub fn encoded(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, RESERVED)
-}
+use crate::web::encoded;
 
 #[derive(Clone, Debug)]
 pub struct Kind {
@@ -110,7 +105,7 @@ impl Cluster {
             Err(error) if error.missing_name().is_some() => Ok(None),
             Err(error) if error.is(StatusCode::NOT_FOUND) => {
                 self.forget_kinds(&kind.api_version).await;
-                Err(self.broken(format!("it has stopped serving {}", kind.name), true))
+                Err(self.contact.broken(format!("it has stopped serving {}", kind.name), true))
             }
             Err(error) => Err(error),
         }

@@ -9,7 +9,8 @@ use kube::config::{ExecInteractiveMode, KubeConfigOptions, Kubeconfig, Kubeconfi
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::lifecycle::{Server, digest};
+use super::api_error::Refusal;
+use crate::lifecycle::{Route, Server, digest};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,8 +33,16 @@ pub struct Settings {
 /// Where requests go.
 pub struct Target {
     pub config: kube::Config,
-    /// Without its identity, which only the server can tell.
     pub server: Server,
+}
+
+impl Route for Target {
+    const NOUN: &str = "the cluster";
+    type Refusal = Refusal;
+
+    fn server(&self) -> &Server {
+        &self.server
+    }
 }
 
 impl Settings {

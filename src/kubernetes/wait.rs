@@ -13,7 +13,7 @@ use super::watch::{Query, Sighting, Watch};
 use super::{Cluster, VOCABULARY, locator, object};
 use crate::condition::{Criteria, Vocabulary};
 use crate::lifecycle::{Found, Ledger, Operation, Prior, Refreshed, Resource, Server, Want};
-use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
+use crate::pulumi::{NameRules, Path, Problem, Value};
 use crate::wait::{Standing, Unmet};
 
 const MOST_OBJECTS_SHOWN: usize = 3;
@@ -101,13 +101,12 @@ impl Resource for Wait {
         problems
     }
 
-    fn plan(&self, old: &Prior<Self>, _inputs: &Value, diff: &mut Diff) -> Result<()> {
-        self.0.plan_move(&old.state.server, diff);
-        Ok(())
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
     }
 
-    fn preview(&self, _: &Operation, _: Option<&Prior<Self>>, _: &Value, _: &mut Value) -> Result<()> {
-        Ok(())
+    fn home(state: &mut State) -> &mut Server {
+        &mut state.server
     }
 
     fn conceal(_: &State, outputs: &mut Value) {

@@ -8,10 +8,10 @@ use http::StatusCode;
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::discovery::encoded;
 use super::watch::{Query, Sighting, Watch, selector_value};
 use super::{Cluster, object};
 use crate::wait::{Observation, Source, SourceError};
+use crate::web::encoded;
 
 /// Most waits are over before this, and so cost no request for events.
 const FIRST_LOOK: Duration = Duration::from_secs(3);

@@ -13,10 +13,11 @@ use serde_json::Value as Json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::api_error::ApiError;
-use super::discovery::{Kind, encoded};
+use super::discovery::Kind;
 use super::{Cluster, object};
 use crate::lifecycle::Operation;
 use crate::wait::{Observation, Source, SourceError};
+use crate::web::encoded;
 
 /// The server ends a watch after this long, so one that stays open much longer is dead.
 const WATCH_LIFETIME: Duration = Duration::from_secs(55);
@@ -178,15 +179,16 @@ impl<'a> Watch<'a> {
         let Some(stream) = &mut self.stream else { return Ok(()) };
         if let Some(end) = stream.unread.iter().position(|byte| *byte == b'\n') {
             let event = serde_json::from_slice(&stream.unread.split_to(end + 1));
-            return self
-                .apply(event.map_err(|error| self.cluster.broken(format!("its watch is not JSON: {error}"), true))?);
+            return self.apply(
+                event.map_err(|error| self.cluster.contact.broken(format!("its watch is not JSON: {error}"), true))?,
+            );
         }
         match timeout_at(stream.opened + WATCH_OVERDUE, stream.body.frame()).await {
             Ok(Some(Ok(frame))) => stream.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
             Ok(None) if stream.opened.elapsed() >= SHORTEST_HEALTHY_WATCH => self.stream = None,
             Ok(Some(Err(error))) => return Err(self.cluster.failed(&error)),
-            Ok(None) => return Err(self.cluster.broken("it closed the watch at once".to_owned(), true)),
-            Err(_) => return Err(self.cluster.broken("the watch has gone silent".to_owned(), true)),
+            Ok(None) => return Err(self.cluster.contact.broken("it closed the watch at once", true)),
+            Err(_) => return Err(self.cluster.contact.broken("the watch has gone silent", true)),
         }
         Ok(())
     }

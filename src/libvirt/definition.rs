@@ -11,12 +11,13 @@ use serde_json::Value as Json;
 use xmltree::Namespace;
 
 use super::Libvirt;
-use super::objects::{Calls, Object, parse_uuid, spell_uuid};
+use super::objects::{Calls, Handle, Listing, Object, parse_uuid, spell_uuid};
 use super::rpc::RpcError;
 use super::rpc::xdr::Encoder;
 use super::xml::{self, Element, Tree, element};
-use crate::lifecycle::{AUTO_NAMED, Claim, Operation, Prior, Resource, digest, name_is_taken, random_token};
-use crate::pulumi::{Change, Diff, Path, Problem, Value};
+use crate::lifecycle::{AUTO_NAMED, Claim, Marked, Operation, Prior, Resource, digest, name_is_taken, random_token};
+use crate::machine::refuse_restart;
+use crate::pulumi::{Path, Problem, Value};
 
 const NAMESPACE: &str = "urn:pulumi-ready";
 pub const ADVICE: &str = "Point LIBVIRT_DEFAULT_URI back; or, to make it here, set the provider's libvirtUri";
@@ -51,8 +52,6 @@ pub struct Definition {
     imported: bool,
     /// The saved XML has changed in a way that takes effect only at a start.
     pub restart_due: bool,
-    /// What the engine was last told. It learns of a change only from an update.
-    pub detects_drift: bool,
 }
 
 /// What has to be written, and the inputs that it changes.
@@ -87,8 +86,20 @@ pub fn check<D: Dialect>(inputs: &mut Value) -> Vec<Problem> {
     problems
 }
 
+pub fn items<'a>(inputs: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
+    inputs[key].as_array().into_iter().flatten()
+}
+
 fn mark(document: &Element, key: &str) -> Option<String> {
     document.all("metadata/owner").into_iter().find(|owner| owner.namespace.as_deref() == Some(NAMESPACE))?.value(key)
+}
+
+pub async fn marked_objects(libvirt: &Libvirt, calls: &Calls) -> Result<Vec<Marked>> {
+    let objects = libvirt.list(calls, Listing::Saved).await?.into_iter();
+    let marked = objects.filter_map(|(Handle { name, .. }, saved)| {
+        Some(Marked { mark: Some(mark(&saved, "@creating")?), id: name.clone(), name })
+    });
+    Ok(marked.collect())
 }
 
 /// Whether `live` says all that `wanted` does.
@@ -127,11 +138,11 @@ impl Definition {
         if let Some(old) = old {
             if let Some(object) = old.find(libvirt, operation, D::CALLS).await? {
                 let (claim, restart_due) = (Claim { server, ..old.claim.clone() }, old.restart_due && object.is_active);
-                let own =
-                    Self { claim, restart_due, confirmed: true, detects_drift: libvirt.detects_drift, ..old.clone() };
+                let own = Self { claim, restart_due, confirmed: true, ..old.clone() };
                 return Ok((own, Some(object)));
             }
-            old.claim.allow_making_again(operation, &server, &subject, old.confirmed, ADVICE)?;
+            let warning = old.claim.server.allow_making_again(&server, &subject, old.confirmed, Some(ADVICE))?;
+            warning.inspect(|warning| operation.warn(warning));
         }
         let in_the_way = libvirt.read(operation, D::CALLS, name).await?;
         if in_the_way.as_ref().is_some_and(|object| mark(&object.saved, "@creating") != Some(operation.creating_mark()))
@@ -155,7 +166,6 @@ impl Definition {
             xml: in_the_way.as_ref().and_then(|object| mark(&object.saved, "@xml")),
             imported: false,
             restart_due: false,
-            detects_drift: libvirt.detects_drift,
         };
         Ok((own, in_the_way))
     }
@@ -175,7 +185,6 @@ impl Definition {
             xml: None,
             imported: true,
             restart_due: false,
-            detects_drift: libvirt.detects_drift,
         };
         Ok((own, object))
     }
@@ -262,13 +271,6 @@ impl Definition {
         }
         Ok(Self::define(libvirt, operation, calls, &saved).await??)
     }
-
-    pub fn plan(&self, libvirt: &Libvirt, diff: &mut Diff) {
-        self.claim.server.plan_move(libvirt.server().ok().as_ref(), diff);
-        if self.detects_drift != libvirt.detects_drift {
-            diff.changes.insert(Path::of(&["detectDrift"]), Change::Updated);
-        }
-    }
 }
 
 fn xml_digest(inputs: &Json) -> Option<String> {
@@ -294,16 +296,6 @@ pub fn live_inputs<D: Dialect>(
     refreshed
 }
 
-pub fn refuse_restart(keys: &[&str], active_key: &str) -> Result<()> {
-    if !keys.is_empty() {
-        bail!(
-            "{}: this change needs a restart. Set allowRestart to allow it, or set {active_key} to false",
-            keys.join(", ")
-        );
-    }
-    Ok(())
-}
-
 /// For preview: refuses the changes that are sure to need a restart. `keys` are those with one spelling a value.
 pub fn foresee_restart<R: Resource>(old: &Prior<R>, inputs: &Value, keys: &[&str], active_key: &str) -> Result<()> {
     let may_need_one = old.unfinished.is_none() && !old.inputs.is_false(active_key) && !inputs.is_false(active_key);
@@ -313,10 +305,7 @@ pub fn foresee_restart<R: Resource>(old: &Prior<R>, inputs: &Value, keys: &[&str
     let differs = |key: &&str| {
         old.inputs.field(key).zip(inputs.field(key)).is_some_and(|(old, new)| old.to_json() != new.to_json())
     };
-    refuse_restart(
-        &keys.iter().copied().filter(|key| is_refused && is_known(key) && differs(key)).collect::<Vec<_>>(),
-        active_key,
-    )
+    refuse_restart(keys.iter().filter(|key| is_refused && is_known(key) && differs(key)), active_key)
 }
 
 /// The inputs say nothing of it if they lack it, unless they have just dropped it.
@@ -333,8 +322,4 @@ pub async fn set_autostart(
         libvirt.insist(operation, calls.set_autostart, object.handle.arguments().u32(wanted.into())).await??;
     }
     Ok(())
-}
-
-pub fn is_unreachable(error: &anyhow::Error) -> bool {
-    crate::lifecycle::is_unreachable(error, |error| matches!(error, RpcError::Unreachable { .. } | RpcError::Setup(_)))
 }

@@ -14,11 +14,13 @@ const INVALID_IN_THIS_STATE: u32 = 55;
 pub struct Calls {
     pub noun: &'static str,
     has_id: bool,
+    list: u32,
+    /// The flag for `list`.
+    only_active: u32,
     by_name: u32,
     by_uuid: u32,
     not_found: u32,
     read_xml: u32,
-
     /// They include secrets, such as a console's password, which defining it again would otherwise drop.
     saved_flags: u32,
     is_active: u32,
@@ -32,6 +34,8 @@ pub struct Calls {
 pub const DOMAIN: Calls = Calls {
     noun: "domain",
     has_id: true,
+    list: 273,
+    only_active: 1,
     by_name: 23,
     by_uuid: 24,
     not_found: 42,
@@ -48,6 +52,8 @@ pub const DOMAIN: Calls = Calls {
 pub const NETWORK: Calls = Calls {
     noun: "network",
     has_id: false,
+    list: 283,
+    only_active: 2,
     by_name: 46,
     by_uuid: 47,
     not_found: 43,
@@ -60,6 +66,13 @@ pub const NETWORK: Calls = Calls {
     start: 39,
     destroy: 42,
 };
+
+pub enum Listing {
+    /// The active ones, as they run.
+    Live,
+    /// All, as they will be at their next start.
+    Saved,
+}
 
 #[derive(Clone)]
 pub struct Handle {
@@ -114,6 +127,22 @@ impl Libvirt {
             }
         }
         Ok(None)
+    }
+
+    pub(super) async fn list(&self, calls: &Calls, listing: Listing) -> Result<Vec<(Handle, Element)>, RpcError> {
+        let (which, xml_flags) = match listing {
+            Listing::Live => (calls.only_active, 0),
+            Listing::Saved => (0, calls.saved_flags),
+        };
+        let listed = self.call(calls.list, Encoder::default().u32(1).u32(which)).await?;
+        let mut objects = Vec::new();
+        for handle in Decoder(&listed).list(|object| Handle::decode(object, calls.has_id))? {
+            match self.xml(calls.read_xml, handle.arguments().u32(xml_flags)).await {
+                Err(error) if error.is(calls.not_found) => {}
+                document => objects.push((handle, document?)),
+            }
+        }
+        Ok(objects)
     }
 
     pub(super) async fn live_xml(&self, calls: &Calls, handle: &Handle) -> Result<Element, RpcError> {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::Libvirt;
-use super::objects::{DOMAIN, Handle};
+use super::objects::{DOMAIN, Handle, Listing};
 use super::rpc::RpcError;
 use super::rpc::xdr::{Decoder, Encoder, Malformed};
 use super::xml::{Element, Tree, element};
@@ -11,6 +11,7 @@ use crate::lifecycle::Operation;
 use crate::pulumi::blob::Chunks;
 
 const POOL_BY_NAME: u32 = 84;
+const LIST_NAMES: u32 = 92;
 const CREATE: u32 = 93;
 const DELETE: u32 = 94;
 const BY_NAME: u32 = 95;
@@ -19,11 +20,10 @@ const READ_XML: u32 = 99;
 const UPLOAD: u32 = 208;
 const RESIZE_IN_DOMAIN: u32 = 251;
 const RESIZE: u32 = 260;
-const LIST_DOMAINS: u32 = 273;
 
 const NO_POOL: u32 = 49;
 const NO_VOLUME: u32 = 50;
-const ONLY_ACTIVE: u32 = 1;
+const MOST_NAMES: u32 = 16_384;
 const SIZE_IN_BYTES: u32 = 1;
 
 pub const DEFAULT_POOL: &str = "default";
@@ -71,6 +71,11 @@ impl Libvirt {
         operation.retry(attempt).await
     }
 
+    pub(super) async fn volume_names(&self, pool: &str) -> Result<Vec<String>, RpcError> {
+        let Some(pool) = self.pool(pool).await? else { return Ok(Vec::new()) };
+        Ok(Decoder(&self.call(LIST_NAMES, pool.arguments().u32(MOST_NAMES)).await?).list(Decoder::text)?)
+    }
+
     /// Takes a path, `pool/name`, or the name of one in the default pool.
     pub(super) async fn volume_named(&self, operation: &Operation, reference: &str) -> Result<Option<StoredVolume>> {
         match reference.split_once('/').unwrap_or((DEFAULT_POOL, reference)) {
@@ -87,7 +92,7 @@ impl Libvirt {
             return Ok(Err(anyhow!("pool: there is no storage pool {pool}")));
         };
         match self.call(CREATE, pool.arguments().text(&document.to_xml()).u32(0)).await {
-            Err(error @ RpcError::Refused { .. }) => Ok(Err(error.into())),
+            Err(error @ RpcError::Refused(_)) => Ok(Err(error.into())),
             answer => Ok(Ok(answer.map(drop)?)),
         }
     }
@@ -122,11 +127,9 @@ impl Libvirt {
 
     /// QEMU locks a disk that it has open, so a running domain has to grow it itself.
     pub(super) async fn grow(&self, operation: &Operation, volume: &StoredVolume, bytes: u64) -> Result<()> {
-        let listed = self.insist(operation, LIST_DOMAINS, Encoder::default().u32(1).u32(ONLY_ACTIVE)).await??;
+        let running = operation.retry(|| async { Ok(self.list(&DOMAIN, Listing::Live).await?) }).await?;
         let mut user = None;
-        for domain in Decoder(&listed).list(|domain| Handle::decode(domain, true))? {
-            // It may have gone since it was listed.
-            let Ok(document) = self.live_xml(&DOMAIN, &domain).await else { continue };
+        for (domain, document) in running {
             let is_ours =
                 |source: &&Element| source.attribute("file").or(source.attribute("dev")) == Some(&volume.path);
             if document.all("devices/disk/backingStore/source").iter().any(is_ours) {

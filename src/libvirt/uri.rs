@@ -10,7 +10,8 @@ use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::process::{Child, Command};
 
-use crate::lifecycle::{Server, digest};
+use super::rpc::Refusal;
+use crate::lifecycle::{Route, Server, digest};
 use crate::pulumi::{Path, Problem, Value};
 
 const FORMS: &str = "must be qemu:///system, qemu:///session, qemu+unix:///system or qemu+ssh://host/system";
@@ -26,6 +27,15 @@ pub struct Settings {
 pub struct Target {
     url: Url,
     pub server: Server,
+}
+
+impl Route for Target {
+    const NOUN: &str = "libvirt";
+    type Refusal = Refusal;
+
+    fn server(&self) -> &Server {
+        &self.server
+    }
 }
 
 pub struct Link {

@@ -11,7 +11,9 @@ use super::Libvirt;
 use super::definition::ADVICE;
 use super::storage::{StoredVolume, volume_xml};
 use super::xml::{self, Element};
-use crate::lifecycle::{Claim, Found, Ledger, Operation, Prior, Refreshed, Resource, Want, name_is_taken};
+use crate::lifecycle::{
+    Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want, name_is_taken,
+};
 use crate::pulumi::blob::{self, Content};
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 
@@ -90,7 +92,7 @@ fn parse_size(text: &str) -> Option<u64> {
 impl Volume {
     async fn find(&self, operation: &Operation, state: &State) -> Result<Option<StoredVolume>> {
         // Another daemon may well have a volume of that name, which is not ours.
-        let is_home = state.claim.require_home(&self.0.server()?).is_ok();
+        let is_home = state.claim.server.require_same(&self.0.server()?).is_ok();
         Ok(self.0.volume(operation, &state.pool, &state.name).await?.filter(|_| is_home))
     }
 
@@ -166,6 +168,7 @@ impl Resource for Volume {
     const NAME: Option<(&'static [&'static str], NameRules)> =
         Some((&["name"], NameRules { max_length: 63, lowercase: false }));
     const IDENTITY: &'static [&'static [&'static str]] = &[&["name"], &["pool"]];
+    const PLACE: &'static [&'static [&'static str]] = &[&["pool"]];
 
     type Inputs = Inputs;
     type Outputs = Outputs;
@@ -192,6 +195,14 @@ impl Resource for Volume {
         problems
     }
 
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
+    }
+
+    fn home(state: &mut State) -> &mut Server {
+        &mut state.claim.server
+    }
+
     fn needs_replacing(input: &Path, new: Option<&Value>, old: &Prior<Self>) -> bool {
         match (input.root(), new.and_then(Value::as_text)) {
             (Some("name" | "pool"), _) => true,
@@ -202,11 +213,11 @@ impl Resource for Volume {
         }
     }
 
-    fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
+    fn plan(old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
         if old.state.whole {
             diff.refuse_replacing(&format!("the volume {}", old.state.name))?;
         }
-        old.state.claim.server.plan_move(self.0.server().ok().as_ref(), diff);
+
         Ok(())
     }
 
@@ -238,7 +249,10 @@ impl Resource for Volume {
             match self.find(operation, old).await? {
                 Some(_) if old.whole => (state.whole, state.imported) = (true, old.imported),
                 Some(partial) => self.0.delete_volume(operation, &partial).await?,
-                None => old.claim.allow_making_again(operation, &server, &subject, old.whole, ADVICE)?,
+                None => {
+                    let warning = old.claim.server.allow_making_again(&server, &subject, old.whole, Some(ADVICE))?;
+                    warning.inspect(|warning| operation.warn(warning));
+                }
             }
         }
         if !state.whole {
@@ -264,11 +278,17 @@ impl Resource for Volume {
         Ok(outputs(volume))
     }
 
+    async fn marked_objects(&self, inputs: &Value) -> Result<Vec<Marked>> {
+        let pool = inputs.text_at(&["pool"]).unwrap_or_default();
+        let names = self.0.volume_names(pool).await?;
+        Ok(names.into_iter().map(|name| Marked { id: format!("{pool}/{name}"), name, mark: None }).collect())
+    }
+
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         let state = old.state.clone();
         Ok(match self.find(operation, &state).await? {
             Some(volume) => Refreshed::Here(Found { inputs: old.inputs.clone(), outputs: outputs(volume), state }),
-            None => Refreshed::not_found(operation, &self.0.server()?, state, |state: &mut State| &mut state.claim),
+            None => Refreshed::Absent(self.0.server()?),
         })
     }
 
@@ -284,7 +304,7 @@ impl Resource for Volume {
     async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
         let deleted = match self.find(operation, state).await? {
             Some(volume) => self.0.delete_volume(operation, &volume).await,
-            None => state.claim.require_home(&self.0.server()?),
+            None => state.claim.server.require_same(&self.0.server()?),
         };
         deleted.with_context(|| format!("cannot delete the volume {}", state.name))
     }

@@ -8,11 +8,14 @@ use anyhow::Context;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use super::leftovers::Leftovers;
 use super::outputs::Composer;
 use super::planning::{self, Checked};
-use super::{Found, Ledger, Operation, Refreshed, Resource, Waiting, Want, digest, private};
+use super::{AUTO_NAMED, Ledger, Operation, Prior, Refreshed, Resource, Waiting, Want, digest, private};
 use crate::pulumi::schema::ResourceSchema;
-use crate::pulumi::{Call, Declaration, Diff, Failure, Handler, NameSource, Path, Reason, Redactor, Stored, Value};
+use crate::pulumi::{
+    Call, Change, Declaration, Diff, Failure, Handler, NameSource, Path, Reason, Redactor, Stored, Value,
+};
 
 /// The reason travels twice in a failure's header: for the engine, and in our private state.
 const MAX_STORED_REASON_BYTES: usize = 1600;
@@ -25,16 +28,18 @@ const SETTLE_AFTER: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct Defaults {
     pub ready_timeout: Duration,
+    pub detect_drift: bool,
     pub secrets: Redactor,
 }
 
 pub struct Adapter<R> {
-    resource: Arc<R>,
+    pub(super) resource: Arc<R>,
     defaults: Defaults,
-    inputs: Declaration,
-    outputs: Composer,
+    pub(super) inputs: Declaration,
+    pub(super) outputs: Composer,
     /// By URN. An `onError` hook may call Create again in the same run, and that must go on with the same object.
     unfinished_creates: Mutex<HashMap<String, Stored>>,
+    leftovers: Leftovers,
 }
 
 impl<R: Resource> Adapter<R> {
@@ -43,8 +48,9 @@ impl<R: Resource> Adapter<R> {
             resource: Arc::new(resource),
             defaults: defaults.clone(),
             inputs: planning::declaration::<R>(),
-            outputs: Composer::of::<R>(),
+            outputs: Composer::of::<R>(defaults.detect_drift),
             unfinished_creates: Mutex::default(),
+            leftovers: Leftovers::default(),
         }
     }
 
@@ -52,13 +58,25 @@ impl<R: Resource> Adapter<R> {
         ResourceSchema {
             token: R::TOKEN,
             inputs: planning::declaration::<R>(),
-            outputs: Composer::of::<R>().declaration,
+            outputs: Composer::of::<R>(false).declaration,
         }
     }
 
     fn redactor(&self, old: Option<&Stored>, inputs: &Value) -> Redactor {
         let values = old.iter().map(|old| &old.inputs).chain([inputs]).collect::<Vec<_>>();
         values.into_iter().fold(self.defaults.secrets.clone(), Redactor::with_secrets_of)
+    }
+
+    /// A resource that was made elsewhere gets an update, so that `up` finds out what became of it.
+    fn plan(&self, old: &Prior<R>, inputs: &Value) -> anyhow::Result<Diff> {
+        let mut diff = planning::diff(&self.inputs, old, inputs)?;
+        if self.resource.server().is_some_and(|now| now.endpoint != old.home.endpoint) {
+            diff.changes.insert(Path::of(&["server"]), Change::Updated);
+        }
+        if old.detects_drift.is_some_and(|told| Some(told) != self.outputs.detects_drift) {
+            diff.changes.insert(Path::of(&["detectDrift"]), Change::Updated);
+        }
+        Ok(diff)
     }
 
     /// Checks again, because at preview parts of the inputs were not known.
@@ -117,7 +135,12 @@ impl<R: Resource> Adapter<R> {
             let outputs = self.resource.converge(&operation, &want, &ledger).await?;
             Ok(Value::of(&outputs))
         };
-        let result = operation.supervise(work).await;
+        let tell_of_leftovers = async {
+            if old.is_none() && inputs.field(AUTO_NAMED).is_some() {
+                self.leftovers.report(&*self.resource, &operation, &inputs).await;
+            }
+        };
+        let (result, ()) = tokio::join!(operation.supervise(work), tell_of_leftovers);
 
         let page = ledger.close();
         let Some((id, state)) = page.entry else {
@@ -152,7 +175,7 @@ impl<R: Resource> Adapter<R> {
         let old = old.map(private::open::<R>).transpose()?;
         let mut only_waits = false;
         if let Some(old) = old.as_ref().filter(|old| old.unfinished.is_none()) {
-            only_waits = planning::only_waits_differ(&planning::diff(&*self.resource, &self.inputs, old, &inputs)?);
+            only_waits = planning::only_waits_differ(&self.plan(old, &inputs)?);
             if !ignored.is_empty()
                 && let Refreshed::Here(live) = self.resource.refresh(operation, old).await?
             {
@@ -161,46 +184,6 @@ impl<R: Resource> Adapter<R> {
         }
         let typed = serde_json::from_value(inputs.to_json()).context("the inputs cannot be read")?;
         Ok(Want { inputs: typed, marked: inputs, old, only_waits })
-    }
-
-    async fn refresh(
-        &self,
-        operation: &Operation,
-        stored: &Stored,
-    ) -> anyhow::Result<Option<(Stored, Option<String>)>> {
-        let old = private::open::<R>(stored)?;
-        let refreshed = match self.resource.refresh(operation, &old).await {
-            // The read before every `up` must not block the rest of the stack, or a change of our configuration.
-            Err(error) if self.resource.detects_drift() && R::is_unreachable(&error) => {
-                operation.warn(format!("not refreshed: {error:#}"));
-                Refreshed::Unseen(old.state.clone())
-            }
-            result => result?,
-        };
-        let (inputs, computed, state) = match refreshed {
-            Refreshed::Gone => return Ok(None),
-            // The engine keeps no inputs for what `.get()` has read, so they come from the object again.
-            Refreshed::Here(_) if old.inputs.entries().next().is_none() => {
-                return Ok(Some((self.import(operation, &old.id).await?, None)));
-            }
-            Refreshed::Unseen(state) => (old.inputs.clone(), old.outputs.clone(), state),
-            Refreshed::Here(Found { mut inputs, outputs, state }) => {
-                old.inputs.secret_paths().iter().for_each(|path| inputs.conceal(path));
-                conceal_moved_secrets(&mut inputs, &old.inputs);
-                (inputs, Value::of(&outputs), state)
-            }
-        };
-        let outputs =
-            self.outputs.compose::<R>(&inputs, &computed, &state, old.unfinished.clone(), operation.redactor());
-        Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)))
-    }
-
-    async fn import(&self, operation: &Operation, id: &str) -> anyhow::Result<Stored> {
-        let Found { inputs, outputs, state } = self.resource.import(operation, id).await?;
-        let inputs = planning::check(&*self.resource, &self.inputs, &inputs, None).inputs;
-        let redactor = operation.redactor().clone().with_secrets_of(&inputs);
-        let outputs = self.outputs.compose::<R>(&inputs, &Value::of(&outputs), &state, None, &redactor);
-        Ok(Stored { id: id.to_owned(), inputs, outputs })
     }
 }
 
@@ -212,13 +195,14 @@ impl<R: Resource> Handler for Adapter<R> {
     }
 
     fn diff(&self, old: &Stored, inputs: &Value) -> Result<Diff, Reason> {
-        let diff = private::open(old).and_then(|old| planning::diff(&*self.resource, &self.inputs, &old, inputs));
+        let diff = private::open(old).and_then(|old| self.plan(&old, inputs));
         diff.map_err(|error| self.redactor(Some(old), inputs).redact(format!("{error:#}")))
     }
 
     fn preview(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<Value, Reason> {
         let (operation, inputs) = self.begin(call, old, inputs)?;
         let old = old.map(private::open::<R>).transpose().map_err(|error| operation.reason(error))?;
+        let old = old.filter(|old| self.resource.server().is_some_and(|now| now.endpoint == old.home.endpoint));
         let mut outputs = self.outputs.unknown(&inputs);
         self.resource
             .preview(&operation, old.as_ref(), &inputs, &mut outputs)
@@ -241,19 +225,13 @@ impl<R: Resource> Handler for Adapter<R> {
     }
 
     fn refreshes_before_update(&self) -> bool {
-        self.resource.detects_drift()
+        self.outputs.detects_drift == Some(true)
     }
 
     fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
         Box::pin(async move {
             let operation = Operation::new(call, self.redactor(None, &old.inputs), Waiting::default(), READ_PATIENCE);
-            let work = async {
-                if private::is_present(&old.outputs) {
-                    self.refresh(&operation, &old).await
-                } else {
-                    Ok(Some((self.import(&operation, &old.id).await?, None)))
-                }
-            };
+            let work = self.refresh_or_import(&operation, &old);
             match operation.supervise(work).await.map_err(|error| operation.reason(error))? {
                 // The engine overwrites its stored errors with ours: silence would turn "not ready" into "fine".
                 Some((resource, Some(reason))) => Err(Failure::Unfinished {
@@ -301,15 +279,6 @@ fn keep_live_values(inputs: &mut Value, live: &Value, ignored: &[Path]) {
         match live.get(&path) {
             Some(value) => inputs.set(&path, value.clone()),
             None => drop(inputs.remove(&path)),
-        }
-    }
-}
-
-/// In a list that has drifted, a secret may now stand at any index.
-fn conceal_moved_secrets(inputs: &mut Value, old_inputs: &Value) {
-    for list in old_inputs.secret_paths().iter().map(Path::up_to_first_list) {
-        if inputs.get(&list).map(Value::to_json) != old_inputs.get(&list).map(Value::to_json) {
-            inputs.conceal(&list);
         }
     }
 }

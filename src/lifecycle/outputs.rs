@@ -8,10 +8,12 @@ pub struct Composer {
     pub declaration: Declaration,
     /// Those that the resource computes.
     computed: Declaration,
+    /// None for a resource that never does.
+    pub detects_drift: Option<bool>,
 }
 
 impl Composer {
-    pub fn of<R: Resource>() -> Self {
+    pub fn of<R: Resource>(detect_drift: bool) -> Self {
         let mut echoed = Declaration::of::<R::Inputs>().without(R::INPUTS_ONLY);
         if let Some(([name], _)) = R::NAME {
             echoed = echoed.requiring(name);
@@ -20,7 +22,11 @@ impl Composer {
             echoed = echoed.and(Waiting::declaration());
         }
         let computed = Declaration::of::<R::Outputs>();
-        Self { declaration: echoed.as_outputs().and(computed.clone()), computed }
+        Self {
+            declaration: echoed.as_outputs().and(computed.clone()),
+            computed,
+            detects_drift: R::DETECTS_DRIFT.then_some(detect_drift),
+        }
     }
 
     fn echo(&self, inputs: &Value) -> Value {
@@ -57,7 +63,7 @@ impl Composer {
         R::conceal(state, &mut outputs);
         self.mark_secrets::<R>(inputs, &mut outputs);
         let has_secrets = redactor.knows_secrets() || !outputs.secret_paths().is_empty();
-        private::store(&mut outputs, state, unfinished, has_secrets);
+        private::store(&mut outputs, state, unfinished, self.detects_drift, has_secrets);
         outputs
     }
 

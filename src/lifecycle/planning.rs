@@ -55,7 +55,7 @@ fn fill_in_name<R: Resource>(inputs: &mut Value, old_inputs: &Value, names: &Nam
     None
 }
 
-pub fn diff<R: Resource>(resource: &R, declaration: &Declaration, old: &Prior<R>, inputs: &Value) -> Result<Diff> {
+pub fn diff<R: Resource>(declaration: &Declaration, old: &Prior<R>, inputs: &Value) -> Result<Diff> {
     // So that a default which a later release adds is no change.
     let (old_inputs, inputs) = (declaration.conform(&old.inputs).value, declaration.conform(inputs).value);
     let mut diff = Diff::between(&old_inputs, &inputs);
@@ -77,7 +77,7 @@ pub fn diff<R: Resource>(resource: &R, declaration: &Declaration, old: &Prior<R>
         }
     }
     diff.delete_before_replace = !is_another_object;
-    resource.plan(old, &inputs, &mut diff)?;
+    R::plan(old, &inputs, &mut diff)?;
     Ok(diff)
 }
 

@@ -13,8 +13,11 @@ const KEY: &str = "__ready";
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Private<State> {
     version: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detects_drift: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unfinished: Option<String>,
     state: State,
@@ -34,20 +37,28 @@ pub fn open<R: Resource>(stored: &Stored) -> Result<Prior<R>> {
             env!("CARGO_PKG_VERSION")
         );
     }
-    let Private { unfinished, state, .. } =
+    let Private { unfinished, mut state, detects_drift, .. } =
         serde_json::from_value(private).context("the resource's `__ready` state is damaged")?;
     Ok(Prior {
         id: stored.id.clone(),
         inputs: stored.inputs.clone(),
         outputs: stored.outputs.clone(),
+        home: R::home(&mut state).clone(),
         state,
         unfinished,
+        detects_drift,
     })
 }
 
 /// The state holds digests, from which a short secret could be guessed, so it is secret wherever any input is.
-pub fn store(outputs: &mut Value, state: &impl Serialize, unfinished: Option<String>, secret: bool) {
-    outputs.set(&Path::of(&[KEY]), Value::of(&Private { version: VERSION, unfinished, state }));
+pub fn store(
+    outputs: &mut Value,
+    state: &impl Serialize,
+    unfinished: Option<String>,
+    detects_drift: Option<bool>,
+    secret: bool,
+) {
+    outputs.set(&Path::of(&[KEY]), Value::of(&Private { version: VERSION, detects_drift, unfinished, state }));
     if secret {
         outputs.conceal(&Path::of(&[KEY, "state"]));
     }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Ledger, Operation};
+use super::{Ledger, Marked, Operation, Server};
 use crate::condition::Vocabulary;
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 
@@ -16,10 +16,14 @@ pub trait Resource: Sized + Send + Sync + 'static {
     const NAME: Option<(&'static [&'static str], NameRules)>;
     /// The inputs that tell two objects apart. A replacement that changes none must delete first.
     const IDENTITY: &'static [&'static [&'static str]];
+    /// The inputs that say where [`Self::marked_objects`] looks.
+    const PLACE: &'static [&'static [&'static str]] = &[];
     /// Set if the resource takes `readyConditions` and the other wait inputs.
     const VOCABULARY: Option<Vocabulary> = None;
     /// The inputs that are not repeated among the outputs.
     const INPUTS_ONLY: &'static [&'static str] = &[];
+    /// Whether a plain `pulumi up` is to refresh it first, unless the provider's `detectDrift` is false.
+    const DETECTS_DRIFT: bool = false;
 
     /// Its doc comments, defaults and `x-replaces` marks are the schema's.
     type Inputs: DeserializeOwned + JsonSchema + Send + Sync;
@@ -31,12 +35,13 @@ pub trait Resource: Sized + Send + Sync + 'static {
     /// Finds the mistakes that the declaration of the inputs cannot express. It may mark inputs as secret.
     fn check(&self, inputs: &mut Value) -> Vec<Problem>;
 
-    /// Whether a plain `pulumi up` is to refresh the resource first.
-    fn detects_drift(&self) -> bool {
-        false
-    }
+    /// Where the provider's configuration leads, if that can be told. It does not connect.
+    fn server(&self) -> Option<&Server>;
 
-    /// Whether a refresh ended so because the server could not be asked. It matters only with `detects_drift`.
+    /// The server that the object was made on.
+    fn home(state: &mut Self::State) -> &mut Server;
+
+    /// Whether a refresh ended so because the server could not be asked. It matters only with `DETECTS_DRIFT`.
     fn is_unreachable(_error: &anyhow::Error) -> bool {
         false
     }
@@ -51,19 +56,22 @@ pub trait Resource: Sized + Send + Sync + 'static {
         true
     }
 
-    /// Amends the difference of the inputs by what only the state or the provider's configuration shows.
-    fn plan(&self, _old: &Prior<Self>, _inputs: &Value, _diff: &mut Diff) -> Result<()> {
+    /// Amends the difference of the inputs by what only the state shows.
+    fn plan(_old: &Prior<Self>, _inputs: &Value, _diff: &mut Diff) -> Result<()> {
         Ok(())
     }
 
-    /// Fills in what is known before acting. `outputs` comes with the inputs, and all else unknown.
+    /// Fills in what is known before acting. `outputs` comes with the inputs, and all else unknown. There is no
+    /// `old` for an object that is new, or that was made on another server.
     fn preview(
         &self,
-        operation: &Operation,
-        old: Option<&Prior<Self>>,
-        inputs: &Value,
-        outputs: &mut Value,
-    ) -> Result<()>;
+        _operation: &Operation,
+        _old: Option<&Prior<Self>>,
+        _inputs: &Value,
+        _outputs: &mut Value,
+    ) -> Result<()> {
+        Ok(())
+    }
 
     /// Where else among the outputs the input at this path appears, so that a secret is marked there too.
     fn copy_of(_input: &Path) -> Option<Path> {
@@ -86,6 +94,11 @@ pub trait Resource: Sized + Send + Sync + 'static {
         async { Ok(()) }
     }
 
+    /// The objects that have a "creating" mark, whoever's it is, where an object with these inputs would be.
+    fn marked_objects(&self, _inputs: &Value) -> impl Future<Output = Result<Vec<Marked>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
     /// Never waits for readiness.
     fn refresh(&self, operation: &Operation, old: &Prior<Self>)
     -> impl Future<Output = Result<Refreshed<Self>>> + Send;
@@ -106,6 +119,9 @@ pub struct Prior<R: Resource> {
     pub state: R::State,
     /// Why the last operation did not succeed.
     pub unfinished: Option<String>,
+    pub(super) home: Server,
+    /// What the engine was last told. It learns of a change only from an update.
+    pub(super) detects_drift: Option<bool>,
 }
 
 pub struct Want<R: Resource> {
@@ -126,8 +142,8 @@ pub struct Found<R: Resource> {
 
 pub enum Refreshed<R: Resource> {
     Here(Found<R>),
-    /// The recorded server itself says so.
-    Gone,
+    /// This server says that it has no such object. Whether that means gone is not the back end's to say.
+    Absent(Server),
     /// Nothing could be learnt of the object, so all stays as stored, but for this state.
     Unseen(R::State),
 }

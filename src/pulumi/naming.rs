@@ -23,6 +23,13 @@ pub enum NameSource {
 }
 
 impl NameSource {
+    /// Whether both are random names for one logical name.
+    pub fn differ_only_by_chance(a: &str, b: &str) -> bool {
+        let is_suffix = |text: &str| text.len() == SUFFIX_DIGITS && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let parts = a.rsplit_once('-').zip(b.rsplit_once('-'));
+        parts.is_some_and(|(a, b)| a.0 == b.0 && is_suffix(a.1) && is_suffix(b.1))
+    }
+
     /// Gives nothing if auto-naming is off. An enforced name is not adjusted, so the resource may refuse it.
     pub fn generate(&self, rules: &NameRules) -> Option<String> {
         match self {

@@ -3,6 +3,7 @@
 
 mod backoff;
 mod report;
+mod rereading;
 #[cfg(test)]
 mod simulation;
 mod source;
@@ -16,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::backoff::Backoff;
 pub use self::report::{Cause, Shortfall, Standing, Unmet, spelled};
+pub use self::rereading::{News, Rereading, Subject};
 pub use self::source::{Attempts, Observation, Source, SourceError};
 
 /// A connection can die without a word, so the object is read once more before a timeout is reported.

@@ -30,6 +30,10 @@ impl Standing {
         Self::Failed(vec![Unmet::Wish { path: String::new(), wanted: wanted.into(), seen: seen.into() }])
     }
 
+    pub fn deleted(subject: impl Into<String>) -> Self {
+        Self::failed(subject, "it deleted by someone else")
+    }
+
     pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
         if let Self::Pending(unmet) | Self::Failed(unmet) = &mut self {
             unmet.extend(notes.into_iter().map(Unmet::Note));

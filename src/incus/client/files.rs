@@ -6,8 +6,9 @@ use http::{HeaderMap, Method, Request, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 
-use super::{ApiError, Body, Incus, Url, error, whole};
+use super::{ApiError, Body, Incus, Url, whole};
 use crate::pulumi::blob::Chunks;
+use crate::web::root_cause;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Access {
@@ -31,7 +32,7 @@ pub struct Download {
 
 impl Download {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let frame = self.body.frame().await.transpose().map_err(|error| anyhow::anyhow!(error::root_cause(&error)))?;
+        let frame = self.body.frame().await.transpose().map_err(|error| anyhow::anyhow!(root_cause(&error)))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 }
@@ -44,7 +45,7 @@ impl Incus {
     /// Does not follow a link.
     pub(in crate::incus) async fn file_kind(&self, instance: &Url, path: &str) -> Result<Option<FileKind>, ApiError> {
         let request = Request::builder().method(Method::HEAD);
-        let response = self.in_time(self.send(request, &url(instance, path), whole(""))).await?;
+        let response = self.contact.in_time(self.send(request, &url(instance, path), whole(""))).await?;
         match response.headers().get("X-Incus-type").map(|kind| kind.as_bytes()) {
             Some(b"directory") => Ok(Some(FileKind::Directory)),
             Some(b"symlink") => Ok(Some(FileKind::Symlink)),
@@ -56,12 +57,12 @@ impl Incus {
     }
 
     pub(in crate::incus) async fn download(&self, instance: &Url, path: &str) -> Result<Option<Download>, ApiError> {
-        let response = self.in_time(self.send(Request::builder(), &url(instance, path), whole(""))).await?;
+        let response = self.contact.in_time(self.send(Request::builder(), &url(instance, path), whole(""))).await?;
         if response.status().is_success() {
             let (head, body) = response.into_parts();
             return Ok(Some(Download { headers: head.headers, body }));
         }
-        match self.in_time(self.open_envelope(response)).await {
+        match self.contact.in_time(self.open_envelope(response)).await {
             Err(error) if !error.is(StatusCode::NOT_FOUND) => Err(error),
             _ => Ok(None),
         }
@@ -80,7 +81,7 @@ impl Incus {
         access: Access,
         content: impl Into<Bytes>,
     ) -> Result<(), ApiError> {
-        self.in_time(self.post_file(instance, path, kind, access, whole(content))).await
+        self.contact.in_time(self.post_file(instance, path, kind, access, whole(content))).await
     }
 
     pub(in crate::incus) async fn upload(

@@ -8,10 +8,6 @@ mod operations;
 mod transport;
 mod url;
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
-
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, ETAG, IF_MATCH};
@@ -23,6 +19,7 @@ use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
 pub use self::error::ApiError;
+use self::error::Refusal;
 pub use self::events::Subscription;
 pub use self::exec::{Command, Exit, SharedOutput};
 pub use self::files::{Access, FileKind};
@@ -30,20 +27,17 @@ pub use self::operations::has_ended;
 use self::transport::Transport;
 pub use self::url::Url;
 use super::settings::{Settings, Target};
-use crate::lifecycle::{Operation, Server};
+use crate::lifecycle::{Contact, Operation, Server};
 use crate::wait::SourceError;
-
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(45);
+use crate::web::root_cause;
 
 type Body = UnsyncBoxBody<Bytes, std::io::Error>;
 
 /// The connection to a server, made on first use and shared by all its resources.
 pub struct Incus {
     pub(super) settings: Settings,
-    pub(super) detects_drift: bool,
-    link: OnceLock<(Target, Transport)>,
+    contact: Contact<Transport>,
     identity: OnceCell<Option<String>>,
-    has_answered: AtomicBool,
     events: events::Hubs,
 }
 
@@ -56,29 +50,16 @@ pub struct Reply {
 }
 
 impl Incus {
-    pub fn new(settings: Settings, detects_drift: bool) -> Self {
-        Self {
-            settings,
-            detects_drift,
-            link: OnceLock::new(),
-            identity: OnceCell::new(),
-            has_answered: AtomicBool::new(false),
-            events: events::Hubs::default(),
-        }
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, contact: Contact::default(), identity: OnceCell::new(), events: events::Hubs::default() }
     }
 
-    /// Only a success is kept: another resource may yet write the configuration in this run.
-    fn link(&self) -> Result<&(Target, Transport), ApiError> {
-        if let Some(link) = self.link.get() {
-            return Ok(link);
-        }
-        let target = self.settings.target().map_err(ApiError::Setup)?;
-        let transport = Transport::to(&target).map_err(ApiError::Setup)?;
-        Ok(self.link.get_or_init(|| (target, transport)))
+    fn transport(&self) -> Result<&Transport, ApiError> {
+        self.contact.route(|| Transport::to(self.settings.target()?))
     }
 
     pub(super) fn target(&self) -> Result<&Target, ApiError> {
-        Ok(&self.link()?.0)
+        Ok(&self.transport()?.target)
     }
 
     /// A server is known by its certificate.
@@ -150,12 +131,7 @@ impl Incus {
             self.open_envelope(self.send(request, url, whole(body.map(Json::to_string).unwrap_or_default())).await?)
                 .await
         };
-        self.in_time(exchange).await
-    }
-
-    async fn in_time<T>(&self, exchange: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-        let silent = |_| Err(self.broken(format!("no answer in {} seconds", REQUEST_TIMEOUT.as_secs()), true));
-        tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or_else(silent)
+        self.contact.in_time(exchange).await
     }
 
     async fn send(
@@ -164,17 +140,17 @@ impl Incus {
         url: &Url,
         body: Body,
     ) -> Result<Response<Incoming>, ApiError> {
-        let transport = &self.link()?.1;
+        let transport = self.transport()?;
         let request = request.uri(format!("http://{}{url}", transport.authority())).body(body);
         let sent = transport.http.request(request.map_err(|error| ApiError::Setup(error.into()))?).await;
-        let response = sent.map_err(|error| self.broken(error::root_cause(&error), !error.is_connect()))?;
-        self.has_answered.store(true, Ordering::Relaxed);
+        let response = sent.map_err(|error| self.contact.broken(root_cause(&error), !error.is_connect()))?;
+        self.contact.note_answer();
         Ok(response)
     }
 
     async fn open_envelope(&self, response: Response<Incoming>) -> Result<Reply, ApiError> {
         let (head, body) = response.into_parts();
-        let bytes = body.collect().await.map_err(|error| self.broken(error::root_cause(&error), true))?.to_bytes();
+        let bytes = body.collect().await.map_err(|error| self.contact.broken(root_cause(&error), true))?.to_bytes();
         let mut envelope: Json = serde_json::from_slice(&bytes).unwrap_or_default();
         match envelope["type"].as_str() {
             Some("sync" | "async") if head.status.is_success() => Ok(Reply {
@@ -185,24 +161,18 @@ impl Incus {
                     .map(str::to_owned),
                 metadata: envelope["metadata"].take(),
             }),
-            Some("error") => Err(ApiError::Refused {
+            Some("error") => Err(ApiError::Refused(Refusal {
                 code: envelope["error_code"]
                     .as_u64()
                     .and_then(|code| StatusCode::from_u16(code as u16).ok())
                     .unwrap_or(head.status),
                 message: envelope["error"].as_str().unwrap_or_default().to_owned(),
-            }),
+            })),
             _ => {
                 let sent = head.status != StatusCode::TOO_MANY_REQUESTS;
-                Err(self.broken(format!("something that is not Incus answered {}", head.status), sent))
+                Err(self.contact.broken(format!("something that is not Incus answered {}", head.status), sent))
             }
         }
-    }
-
-    fn broken(&self, cause: String, sent: bool) -> ApiError {
-        let address = self.link.get().map(|(target, _)| target.server.address.clone()).unwrap_or_default();
-        let known = self.has_answered.load(Ordering::Relaxed) || (sent && !cause.contains("alert"));
-        ApiError::Unreachable { address, cause, sent, known }
     }
 }
 

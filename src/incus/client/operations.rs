@@ -17,7 +17,7 @@ impl Incus {
             Ok(reply) => Ok(Some(reply.metadata)),
             Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(None),
             // Before 6.0.5, a failure and the end of our second are both errors that say no more.
-            Err(ApiError::Refused { .. }) => Ok(self.find(&url).await?.map(|reply| reply.metadata)),
+            Err(ApiError::Refused(_)) => Ok(self.find(&url).await?.map(|reply| reply.metadata)),
             Err(error) => Err(error),
         }
     }

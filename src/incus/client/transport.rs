@@ -20,8 +20,10 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
 
-use super::{ApiError, Body, Incus, Url, error};
+use super::{ApiError, Body, Incus, Refusal, Url};
 use crate::incus::settings::{Address, Target};
+use crate::lifecycle::{Route, Server};
+use crate::web::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -38,8 +40,18 @@ impl Connection for Box<dyn Io> {
 pub type Socket = WebSocketStream<Box<dyn Io>>;
 
 pub struct Transport {
+    pub target: Target,
     pub http: Client<Dialer, Body>,
     dialer: Dialer,
+}
+
+impl Route for Transport {
+    const NOUN: &str = "Incus";
+    type Refusal = Refusal;
+
+    fn server(&self) -> &Server {
+        &self.target.server
+    }
 }
 
 #[derive(Clone)]
@@ -49,8 +61,8 @@ pub struct Dialer {
 }
 
 impl Transport {
-    pub fn to(target: &Target) -> Result<Self> {
-        let tls = matches!(target.address, Address::Https { .. }).then(|| tls_config(target)).transpose()?;
+    pub fn to(target: Target) -> Result<Self> {
+        let tls = matches!(target.address, Address::Https { .. }).then(|| tls_config(&target)).transpose()?;
         let dialer = Dialer { address: target.address.clone(), tls: tls.map(|config| Arc::new(config).into()) };
         let mut http = Client::builder(TokioExecutor::new());
         // A pool opens spare connections. On its local socket the daemon waits for the first bytes of each new
@@ -58,7 +70,7 @@ impl Transport {
         if dialer.tls.is_none() {
             http.pool_max_idle_per_host(0);
         }
-        Ok(Self { http: http.build(dialer.clone()), dialer })
+        Ok(Self { target, http: http.build(dialer.clone()), dialer })
     }
 
     pub fn authority(&self) -> String {
@@ -71,14 +83,13 @@ impl Transport {
 
 impl Incus {
     pub(super) async fn websocket(&self, url: &Url) -> Result<Socket, ApiError> {
-        let transport = &self.link()?.1;
+        let transport = self.transport()?;
         let open = async {
-            let stream =
-                transport.dialer.clone().dial().await.map_err(|error| self.broken(error.to_string(), false))?;
+            let stream = transport.dialer.clone().dial().await.map_err(|error| self.contact.broken(error, false))?;
             let opened = tokio_tungstenite::client_async(format!("ws://{}{url}", transport.authority()), stream).await;
-            opened.map(|(socket, _)| socket).map_err(|error| self.broken(error::root_cause(&error), true))
+            opened.map(|(socket, _)| socket).map_err(|error| self.contact.broken(root_cause(&error), true))
         };
-        self.in_time(open).await
+        self.contact.in_time(open).await
     }
 }
 

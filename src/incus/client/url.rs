@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+use crate::web::encoded;
 
 #[derive(Clone, Debug)]
 pub struct Url {
@@ -18,12 +16,12 @@ impl Url {
     }
 
     pub fn child(&self, segment: &str) -> Self {
-        Self { path: format!("{}/{}", self.path, utf8_percent_encode(segment, RESERVED)), query: self.query.clone() }
+        Self { path: format!("{}/{}", self.path, encoded(segment)), query: self.query.clone() }
     }
 
     /// Leaves out a parameter that is `None`.
     pub fn with<'a>(mut self, key: &str, value: impl Into<Option<&'a str>>) -> Self {
-        self.query.extend(value.into().map(|value| format!("{key}={}", utf8_percent_encode(value, RESERVED))));
+        self.query.extend(value.into().map(|value| format!("{key}={}", encoded(value))));
         self
     }
 }

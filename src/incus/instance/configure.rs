@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 
 use super::State;
 use super::machine::Machine;
 use super::view::{self, READY_KEY};
+use crate::incus::Incus;
+use crate::incus::client::ApiError;
 use crate::incus::shared_keys::{self, Owned};
-use crate::incus::{Incus, ownership};
 use crate::lifecycle::Operation;
+use crate::machine::refuse_restart;
 use crate::pulumi::Path;
 
 /// A container accepts these while it runs, and goes on without them. The server's own `liveupdate` flags are no
@@ -70,14 +72,6 @@ pub fn needing_restart(before: &Json, after: &Json) -> Vec<Path> {
     keys.map(|key| Path::of(&["config", key])).chain(devices.map(|name| Path::of(&["devices", name]))).collect()
 }
 
-pub fn refuse_restart(inputs: &[Path]) -> Result<()> {
-    if !inputs.is_empty() {
-        let inputs = inputs.iter().map(Path::to_string).collect::<Vec<_>>().join(", ");
-        bail!("{inputs}: this change needs a restart. Set allowRestart to allow it, or set running to false");
-    }
-    Ok(())
-}
-
 pub fn warn_of_cloud_init(operation: &Operation, before: &Json, after: &Json) {
     for key in changed_keys(before, after, "config").filter(|key| key.starts_with("cloud-init.")) {
         let advice = "name it in the resource option replaceOnChanges to get one";
@@ -101,7 +95,7 @@ impl Machine<'_> {
             self.save();
             let change = |live: &Json| Ok(shared_keys::merged(live, inputs, &self.state.owned));
             let result = modify(self.incus, self.operation, &self.state, change).await;
-            if result.as_ref().is_err_and(|error| !ownership::is_unreachable(error)) {
+            if result.as_ref().is_err_and(|error| !ApiError::is_unanswered(error)) {
                 // Only what the server took needs a restart.
                 let before = self.view.live.clone();
                 self.read_again().await?;
@@ -123,7 +117,7 @@ impl Machine<'_> {
             return Ok(());
         }
         if !self.want.inputs.allow_restart {
-            refuse_restart(&reasons)?;
+            refuse_restart(&reasons, "running")?;
         }
         if view::is_virtual_machine(&self.view.live) {
             return self.stop().await;

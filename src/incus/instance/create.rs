@@ -13,6 +13,7 @@ use crate::incus::client::Url;
 use crate::incus::ownership::{self, CREATING_KEY, TOKEN_KEY};
 use crate::incus::shared_keys::{self, Owned};
 use crate::lifecycle::{Claim, Ledger, Operation, Want};
+use crate::machine::stop_timeout_seconds;
 
 impl<'a> Machine<'a> {
     pub async fn find_or_create(
@@ -31,9 +32,9 @@ impl<'a> Machine<'a> {
             creating: None,
             restart_after: None,
             ready_boot: None,
-            stop_timeout_seconds: want.inputs.stop_timeout_seconds(),
+            stop_timeout_seconds: stop_timeout_seconds(&want.marked),
             imported: false,
-            detects_drift: incus.detects_drift,
+
             steps: Progress::new(operation.creating_mark()),
         };
         if let Some(id) = old.and_then(|old| old.creating.as_ref()) {
@@ -42,20 +43,17 @@ impl<'a> Machine<'a> {
         let found = incus.read(operation, &state.full_url()).await?.map(|reply| reply.metadata);
         let live = match (old, found) {
             (Some(old), Some(live)) if old.covers(&live) => {
-                let State { stop_timeout_seconds, detects_drift, .. } = state;
                 let claim = Claim { server, ..old.claim.clone() };
-                state = State { claim, stop_timeout_seconds, detects_drift, creating: None, ..old.clone() };
+                state =
+                    State { claim, stop_timeout_seconds: state.stop_timeout_seconds, creating: None, ..old.clone() };
                 live
             }
             (old, found) => {
                 if let Some(old) = old {
-                    old.claim.allow_making_again(
-                        operation,
-                        &server,
-                        &state.subject(),
-                        old.claim.uid.is_some(),
-                        ownership::ADVICE,
-                    )?;
+                    let (home, existed) = (&old.claim.server, old.claim.uid.is_some());
+                    let warning =
+                        home.allow_making_again(&server, &state.subject(), existed, Some(ownership::ADVICE))?;
+                    warning.inspect(|warning| operation.warn(warning));
                 }
                 let creation = Creation { incus, operation, want, ledger };
                 match found {

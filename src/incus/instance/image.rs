@@ -33,10 +33,11 @@ pub async fn source(incus: &Incus, operation: &Operation, project: &str, image: 
     if !remote.public && source["protocol"] == "incus" {
         // A private image is fetched with a secret that its server gives us, and that works once.
         let config_dir = settings.incus_config_dir.clone();
-        let holder = Incus::new(
-            Settings { incus_remote: Some(name.to_owned()), incus_config_dir: config_dir, ..Settings::default() },
-            false,
-        );
+        let holder = Incus::new(Settings {
+            incus_remote: Some(name.to_owned()),
+            incus_config_dir: config_dir,
+            ..Settings::default()
+        });
         let project = holder.target()?.project.clone();
         let fingerprint = fingerprint(&holder, operation, &project, alias).await?;
         let url = Url::to(&["images", &fingerprint, "secret"]).with("project", project.as_str());

@@ -6,12 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::steps::{Results, Step};
 
 use crate::incus::shared_keys::{Config, Devices};
-use crate::lifecycle::{check_duration, parse_duration};
+use crate::lifecycle::check_duration;
 use crate::machine::Interfaces;
 use crate::pulumi::{Path, Problem, Value};
 
 pub const LONGEST_NAME: usize = 63;
-pub const DEFAULT_STOP_SECONDS: u64 = 60;
 
 /// An Incus container or virtual machine that is done only when its `steps` have run and its `readyConditions`
 /// hold. Its condition types are `Running`, `Ready`, `IPv4`, `IPv6`, `Agent` and `CloudInit`. Import id:
@@ -88,13 +87,6 @@ pub struct Outputs {
     pub interfaces: Interfaces,
     /// What each `run` step gave when it last ran, by the step's name.
     pub step_results: Results,
-}
-
-impl Inputs {
-    pub fn stop_timeout_seconds(&self) -> u64 {
-        let given = self.stop_timeout.as_deref().and_then(|text| parse_duration(text).ok());
-        given.map_or(DEFAULT_STOP_SECONDS, |timeout| timeout.as_secs_f64().ceil() as u64)
-    }
 }
 
 pub fn stays_stopped(inputs: &Value) -> bool {

@@ -4,7 +4,6 @@ use anyhow::{Context, Result, ensure};
 use http::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
-use super::inputs::DEFAULT_STOP_SECONDS;
 use super::steps::{Progress, Results};
 use super::view::{self, View};
 use super::{Instance, State, power};
@@ -12,6 +11,7 @@ use crate::incus::client::has_ended;
 use crate::incus::shared_keys::{self, Owned};
 use crate::incus::{Incus, ownership};
 use crate::lifecycle::{Claim, Found, Operation, Prior, Refreshed, random_token};
+use crate::machine::DEFAULT_STOP_SECONDS;
 use crate::pulumi::{Path, Value};
 
 async fn find(incus: &Incus, operation: &Operation, state: &State) -> Result<Option<Json>> {
@@ -20,7 +20,7 @@ async fn find(incus: &Incus, operation: &Operation, state: &State) -> Result<Opt
 
 pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>) -> Result<Refreshed<Instance>> {
     let (server, mut state) = (incus.server(operation).await?, old.state.clone());
-    state.detects_drift = incus.detects_drift;
+
     // While its image is still coming, an instance is not there yet, and is not gone either.
     if let Some(id) = &state.creating
         && incus.look_at_operation(id).await?.is_some_and(|seen| !has_ended(&seen))
@@ -28,7 +28,7 @@ pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>
         return Ok(Refreshed::Unseen(state));
     }
     let Some(live) = find(incus, operation, &state).await? else {
-        return Ok(Refreshed::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
+        return Ok(Refreshed::Absent(server));
     };
     let view = View::of(live, state.ready_boot.as_deref());
     (state.claim.server, state.claim.uid) = (server, view::uid(&view.live).map(str::to_owned));
@@ -54,7 +54,7 @@ pub async fn import(incus: &Incus, operation: &Operation, id: &str) -> Result<Fo
         ready_boot: None,
         stop_timeout_seconds: DEFAULT_STOP_SECONDS,
         imported: true,
-        detects_drift: incus.detects_drift,
+
         steps: Progress::new(random_token()?),
     };
     let found = incus.read(operation, &state.full_url()).await?;
@@ -79,7 +79,7 @@ pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Resu
         if let Some(id) = &state.creating {
             incus.outcome(operation, id, "waiting for its creation to end").await?;
         }
-        let Some(live) = find(incus, operation, state).await? else { return state.claim.require_home(&server) };
+        let Some(live) = find(incus, operation, state).await? else { return state.claim.server.require_same(&server) };
         // The server would refuse too, but only after we had stopped it.
         ensure!(
             live["expanded_config"]["security.protection.delete"] != "true",

@@ -6,11 +6,12 @@ use super::inputs::Outputs;
 use super::probes::DEGRADED;
 use super::steps::Results;
 use super::view::{self, View};
-use super::watch::{Sighting, Watch};
+use super::watch::{Sighting, Watch, watch};
 use super::{Instance, State};
 use crate::condition::{Criteria, Needs, Snapshot};
 use crate::incus::Incus;
 use crate::lifecycle::{Ledger, Operation, Want};
+use crate::machine;
 use crate::pulumi::Value;
 use crate::wait::Standing;
 
@@ -91,14 +92,11 @@ impl Machine<'_> {
 
     fn standing(&mut self, criteria: &Criteria, seen: Option<&Sighting>) -> Standing {
         let Some(Sighting { view, document, probed }) = seen else {
-            return Standing::failed(self.state.subject(), "it deleted by someone else");
+            return Standing::deleted(self.state.subject());
         };
         self.take_in(view.clone());
         let snapshot = Snapshot { probed: probed.as_deref().unwrap_or_default(), ..view::snapshot_of(document) };
-        match Standing::from(criteria.judge(&snapshot)) {
-            Standing::Met if criteria.ready.is_empty() && !view::is_running(&view.live) => {
-                Standing::pending("the instance to run", view.status())
-            }
+        match machine::standing(criteria, &snapshot, "instance", view::is_running(&view.live)) {
             // A fail condition outranks ready, and may be among the probes.
             Standing::Met if probed.is_none() => Standing::pending("the probes to be tried", "no result yet"),
             standing => standing,
@@ -108,7 +106,7 @@ impl Machine<'_> {
 
 impl<'a> Machine<'a> {
     fn watch(&self, needs: Needs) -> Watch<'a> {
-        Watch::new(self.incus, self.state.clone(), needs, self.earlier_outputs().clone())
+        watch(self.incus, self.state.clone(), needs, self.earlier_outputs().clone())
     }
 }
 

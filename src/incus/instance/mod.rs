@@ -22,11 +22,11 @@ use serde_json::Value as Json;
 use self::inputs::{Inputs, Outputs};
 use self::machine::Machine;
 pub use self::view::{VOCABULARY, snapshot_of};
-use super::client::Url;
+use super::client::{ApiError, Url};
 use super::shared_keys::{self, Owned};
 use super::{Incus, ownership};
 use crate::condition::Vocabulary;
-use crate::lifecycle::{Claim, Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
+use crate::lifecycle::{Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
 use crate::pulumi::{Change, Diff, NameRules, Path, Problem, Value};
 
 pub struct Instance(pub Arc<Incus>);
@@ -51,8 +51,7 @@ pub struct State {
     /// Kept here because, after a failed update, the engine holds the old inputs.
     stop_timeout_seconds: u64,
     imported: bool,
-    /// What the engine was last told. It learns of a change only from an update.
-    detects_drift: bool,
+
     steps: steps::Progress,
 }
 
@@ -84,8 +83,10 @@ impl Resource for Instance {
     const NAME: Option<(&'static [&'static str], NameRules)> =
         Some((&["name"], NameRules { max_length: inputs::LONGEST_NAME, lowercase: false }));
     const IDENTITY: &'static [&'static [&'static str]] = &[&["name"], &["project"]];
+    const PLACE: &'static [&'static [&'static str]] = &[&["project"]];
     const VOCABULARY: Option<Vocabulary> = Some(VOCABULARY);
     const INPUTS_ONLY: &'static [&'static str] = &["steps"];
+    const DETECTS_DRIFT: bool = true;
 
     type Inputs = Inputs;
     type Outputs = Outputs;
@@ -95,8 +96,12 @@ impl Resource for Instance {
         [inputs::check(inputs), shared_keys::check(inputs), steps::check(inputs)].concat()
     }
 
-    fn detects_drift(&self) -> bool {
-        self.0.detects_drift
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
+    }
+
+    fn home(state: &mut State) -> &mut Server {
+        &mut state.claim.server
     }
 
     fn why_nothing_waits(inputs: &Value) -> Option<&'static str> {
@@ -112,7 +117,7 @@ impl Resource for Instance {
         }
     }
 
-    fn plan(&self, old: &Prior<Self>, inputs: &Value, diff: &mut Diff) -> Result<()> {
+    fn plan(old: &Prior<Self>, inputs: &Value, diff: &mut Diff) -> Result<()> {
         // Two instances must not write to one volume at the same time.
         let mut devices = old.inputs.field("devices").into_iter().flat_map(Value::entries);
         diff.delete_before_replace |=
@@ -123,10 +128,6 @@ impl Resource for Instance {
                 diff.changes.insert(step, Change::Updated);
             }
         }
-        if old.state.detects_drift != self.0.detects_drift {
-            diff.changes.insert(Path::of(&["detectDrift"]), Change::Updated);
-        }
-        self.0.plan_move(&old.state.claim.server, diff);
         Ok(())
     }
 
@@ -137,10 +138,7 @@ impl Resource for Instance {
         inputs: &Value,
         outputs: &mut Value,
     ) -> Result<()> {
-        let stays = |old: &&Prior<Self>| {
-            self.0.target().is_ok_and(|now| now.server.endpoint == old.state.claim.server.endpoint)
-        };
-        preview::preview(operation, old.filter(stays), inputs, outputs)
+        preview::preview(operation, old, inputs, outputs)
     }
 
     fn conceal(state: &State, outputs: &mut Value) {
@@ -174,12 +172,18 @@ impl Resource for Instance {
         configure::modify(&self.0, operation, state, unmark).await
     }
 
+    async fn marked_objects(&self, inputs: &Value) -> Result<Vec<Marked>> {
+        let project = inputs.text_at(&["project"]).unwrap_or(&self.0.target()?.project);
+        ownership::marked_objects(&self.0, Url::to(&["instances"]).with("project", project), &[project.to_owned()])
+            .await
+    }
+
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         lookup::refresh(&self.0, operation, old).await
     }
 
     fn is_unreachable(error: &anyhow::Error) -> bool {
-        ownership::is_unreachable(error)
+        ApiError::is_unanswered(error)
     }
 
     async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {

@@ -8,6 +8,7 @@ use super::machine::Machine;
 use super::{State, view};
 use crate::incus::Incus;
 use crate::lifecycle::Operation;
+use crate::machine::warn_of_force;
 
 struct Switch<'a> {
     incus: &'a Incus,
@@ -34,7 +35,7 @@ impl Switch<'_> {
             if self.act(json!({"action": action, "timeout": timeout}), doing).await.is_ok() || is_over().await? {
                 return Ok(());
             }
-            self.operation.warn(format!("the guest did not shut down within {timeout}s, so force is used"));
+            warn_of_force(self.operation, timeout);
         }
         match self.act(json!({"action": action, "force": true}), doing).await {
             Err(error) if !is_over().await? => {

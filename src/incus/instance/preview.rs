@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::inputs::stays_stopped;
 use super::{Instance, configure, steps};
 use crate::lifecycle::{Operation, Prior};
+use crate::machine::refuse_restart;
 use crate::pulumi::{Diff, Path, Value};
 
 pub fn preview(
@@ -30,9 +31,7 @@ pub fn preview(
         if after["allowRestart"] != true
             && ["allowRestart", "running"].iter().all(|key| inputs.is_known(&Path::of(&[key])))
         {
-            configure::refuse_restart(
-                &restarts.iter().filter(|path| inputs.is_known(path)).cloned().collect::<Vec<_>>(),
-            )?;
+            refuse_restart(restarts.iter().filter(|path| inputs.is_known(path)), "running")?;
         }
     }
 

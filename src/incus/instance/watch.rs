@@ -1,12 +1,12 @@
-//! Follows an instance. An event is a reason to read it again; a timer stands in where Incus has no event.
+//! Follows an instance.
 
 use std::time::Duration;
 
 use anyhow::anyhow;
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, TryFutureExt};
 use serde_json::Value as Json;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::State;
 use super::probes::{self, CloudInit};
@@ -16,7 +16,7 @@ use crate::incus::Incus;
 use crate::incus::client::{ApiError, Subscription};
 use crate::machine::{SLOW_PAUSE, polling_pause};
 use crate::pulumi::Value;
-use crate::wait::{Observation, Source, SourceError};
+use crate::wait::{News, Observation, Rereading, SourceError, Subject};
 
 #[derive(Clone)]
 pub struct Sighting {
@@ -35,82 +35,79 @@ struct Reader<'a> {
     earlier_outputs: Value,
 }
 
-type Reading = Result<Option<(View, Option<Vec<(Probe, ProbeResult)>>)>, ApiError>;
+/// Nothing if our instance is gone.
+type Reading = Option<(View, Option<Vec<(Probe, ProbeResult)>>)>;
 
-/// All that outlasts a call of `next` is kept here, so the call may be dropped at any point.
-pub struct Watch<'a> {
+pub type Watch<'a> = Rereading<Watched<'a>>;
+
+pub struct Watched<'a> {
     reader: Reader<'a>,
     subscription: Option<Subscription>,
-    reading: Option<BoxFuture<'a, Reading>>,
-    read_at: Option<Instant>,
+    /// Set if the last read began before the server was sending events.
+    deaf_until: Option<Instant>,
     cloud_init: CloudInit<'a>,
     started: Instant,
-    has_reported: bool,
-    after_gap: bool,
     last_boot: Option<String>,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(incus: &'a Incus, state: State, needs: Needs, earlier_outputs: Value) -> Self {
-        Self {
-            cloud_init: CloudInit::new(incus, state.url()),
-            reader: Reader { incus, state, needs, earlier_outputs },
-            subscription: None,
-            reading: None,
-            read_at: None,
-            started: Instant::now(),
-            has_reported: false,
-            after_gap: false,
-            last_boot: None,
-        }
-    }
+pub fn watch(incus: &Incus, state: State, needs: Needs, earlier_outputs: Value) -> Watch<'_> {
+    Rereading::new(Watched {
+        cloud_init: CloudInit::new(incus, state.url()),
+        reader: Reader { incus, state, needs, earlier_outputs },
+        subscription: None,
+        deaf_until: None,
+        started: Instant::now(),
+        last_boot: None,
+    })
+}
 
-    async fn advance(&mut self) -> Result<Option<Sighting>, SourceError> {
-        let Reader { incus, state, .. } = &self.reader;
-        if self.subscription.is_none() {
-            let subscribed = incus.subscribe(&state.project, &state.name).await;
-            self.subscription = Some(subscribed.map_err(|error| self.classify(error))?);
-            self.read_at = Some(Instant::now());
-        }
-        if let (None, Some(subscription)) = (&self.reading, &mut self.subscription) {
-            tokio::select! {
-                biased;
-                event = subscription.next() => if event.is_none() {
-                    (self.subscription, self.after_gap) = (None, true);
-                    return Err(SourceError::Transient(anyhow!("the connection to Incus broke")));
-                },
-                () = self.cloud_init.progress() => {}
-                () = sleep_until(self.read_at.unwrap_or(self.started)), if self.read_at.is_some() => {}
-            }
-            subscription.drain();
-            // Events from here on are a reason for another read, if the server is sending them yet.
-            self.read_at = Some(subscription.reliable_from).filter(|from| *from > Instant::now());
-            // The first read tries no probe, so that one that hangs cannot keep the rest from being reported.
-            self.reading = Some(self.reader.clone().read(self.has_reported).boxed());
-        }
-        let reading = match &mut self.reading {
-            Some(reading) => reading.await,
-            None => Ok(None),
+impl<'a> Subject for Watched<'a> {
+    type Read = BoxFuture<'a, Result<Reading, SourceError>>;
+    type Reading = Reading;
+    type Seen = Option<Sighting>;
+
+    async fn news(&mut self) -> Result<News, SourceError> {
+        let Some(subscription) = &mut self.subscription else {
+            let Reader { incus, state, .. } = &self.reader;
+            self.subscription = Some(incus.subscribe(&state.project, &state.name).await.map_err(ApiError::in_a_wait)?);
+            return Ok(News::Change);
         };
-        self.reading = None;
-        self.digest(reading)
+        tokio::select! {
+            biased;
+            event = subscription.next() => if event.is_none() {
+                self.subscription = None;
+                return Err(SourceError::Transient(anyhow!("the connection to Incus broke")));
+            },
+            () = self.cloud_init.progress() => {}
+        }
+        Ok(News::Change)
     }
 
-    fn digest(&mut self, reading: Reading) -> Result<Option<Sighting>, SourceError> {
-        let found = reading.map_err(|error| self.classify(error))?;
-        self.has_reported = true;
-        let Some((view, probed)) = found else { return Ok(None) };
+    fn read(&mut self) -> Self::Read {
+        if let Some(subscription) = &mut self.subscription {
+            subscription.drain();
+            self.deaf_until = Some(subscription.reliable_from).filter(|from| *from > Instant::now());
+        }
+        // The first read tries no probe, so that one that hangs cannot keep the rest from being reported.
+        self.reader.clone().read(self.last_boot.is_some()).map_err(ApiError::in_a_wait).boxed()
+    }
+
+    fn digest(&mut self, reading: Reading) -> (Observation<Self::Seen>, Option<Duration>) {
+        let Some((view, probed)) = reading else { return (Observation { seen: None, after_gap: false }, None) };
         self.reader.state.ready_boot = view.ready_boot();
         // A restart between two reads is a break, although both may look the same.
         let boot = view::boot(&view.live);
-        self.after_gap |= self.last_boot.replace(boot.to_owned()).is_some_and(|last| last != boot);
+        let after_gap = self.last_boot.replace(boot.to_owned()).is_some_and(|last| last != boot);
 
         let pause = if probed.is_none() { Some(Duration::ZERO) } else { self.pause(&view) };
-        self.read_at = self.read_at.into_iter().chain(pause.map(|pause| Instant::now() + pause)).min();
+        let pause = pause.into_iter().chain(self.deaf_until.map(|until| until - Instant::now())).min();
         let cloud_init = self.reader.needs.has_type("CloudInit").then(|| self.cloud_init.entry(&view));
-        Ok(Some(Sighting { document: view.document(cloud_init), view, probed }))
+        let seen = Some(Sighting { document: view.document(cloud_init), view, probed });
+        (Observation { seen, after_gap }, pause)
     }
+}
 
+impl Watched<'_> {
     /// None if an event will tell of every change that matters.
     fn pause(&self, view: &View) -> Option<Duration> {
         let needs = &self.reader.needs;
@@ -124,21 +121,10 @@ impl<'a> Watch<'a> {
             (false, false) => None,
         }
     }
-
-    fn classify(&mut self, error: ApiError) -> SourceError {
-        (self.read_at, self.after_gap) = (Some(Instant::now()), true);
-        // Reading an instance that is just starting or stopping can fail with any error.
-        if matches!(error, ApiError::Setup(_)) {
-            SourceError::Fatal(error.into())
-        } else {
-            SourceError::Transient(error.into())
-        }
-    }
 }
 
 impl Reader<'_> {
-    /// Gives nothing if our instance is gone.
-    async fn read(self, with_probes: bool) -> Reading {
+    async fn read(self, with_probes: bool) -> Result<Reading, ApiError> {
         let Some(view) = self.view().await? else { return Ok(None) };
         if self.needs.probes.is_empty() || !with_probes {
             return Ok(Some((view, self.needs.probes.is_empty().then(Vec::new))));
@@ -168,29 +154,5 @@ impl Reader<'_> {
             view.has_agent = self.incus.file_kind(&self.state.url(), "/").await.is_ok_and(|kind| kind.is_some());
         }
         Ok(Some(view))
-    }
-}
-
-impl Source for Watch<'_> {
-    type Seen = Option<Sighting>;
-
-    async fn next(&mut self) -> Result<Observation<Self::Seen>, SourceError> {
-        let seen = self.advance().await?;
-        Ok(Observation { seen, after_gap: std::mem::take(&mut self.after_gap) })
-    }
-
-    async fn confirm(&mut self) -> Result<Self::Seen, SourceError> {
-        if self.reading.take().is_some() {
-            self.read_at = Some(Instant::now());
-        }
-        let reading = self.reader.clone().read(true).await;
-        let seen = self.digest(reading)?;
-        if std::mem::take(&mut self.after_gap) {
-            self.read_at = Some(Instant::now());
-            return Err(SourceError::Transient(anyhow!(
-                "the instance has restarted, or could not be seen for a while"
-            )));
-        }
-        Ok(seen)
     }
 }

@@ -14,10 +14,10 @@ use serde_json::{Value as Json, json};
 
 pub use self::kinds::{Network, NetworkForward, Profile, Project, StoragePool, StorageVolume};
 use super::Incus;
-use super::client::Url;
+use super::client::{ApiError, Url};
 use super::ownership::{self, CREATING_KEY, TOKEN_KEY};
 use super::shared_keys::{self, Owned, snake_case};
-use crate::lifecycle::{Claim, Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
+use crate::lifecycle::{Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 
 /// Implemented by the struct that declares a kind's inputs.
@@ -112,6 +112,10 @@ impl<K: Kind> Simple<K> {
         Self(Arc::clone(incus), PhantomData)
     }
 
+    fn place(inputs: &Value) -> Vec<String> {
+        K::PLACE.iter().map(|key| inputs.text_at(&[key]).unwrap_or_default().to_owned()).collect()
+    }
+
     fn collection(state: &State) -> Url {
         K::collection(&state.place).with("project", state.project.as_deref()).with("target", state.target.as_deref())
     }
@@ -144,7 +148,7 @@ impl<K: Kind> Simple<K> {
         let receipt = ledger.record(state.id(), state);
         let created = self.0.perform(operation, Method::POST, &Self::collection(state), &document, "creating").await;
         // Most refusals come as 500, which does not say whether something was made.
-        if created.as_ref().is_err_and(|error| !ownership::is_unreachable(error))
+        if created.as_ref().is_err_and(|error| !ApiError::is_unanswered(error))
             && !self.read(operation, state).await?.is_some_and(|live| state.covers(&live))
         {
             ledger.retract(receipt);
@@ -161,6 +165,7 @@ impl<K: Kind> Resource for Simple<K> {
     };
     /// Not the project: one that lacks a feature shares the default project's objects.
     const IDENTITY: &'static [&'static [&'static str]] = &[&["name"], &["listenAddress"], &["pool"]];
+    const PLACE: &'static [&'static [&'static str]] = &[&["project"], &["pool"]];
 
     type Inputs = Declared<K>;
     type Outputs = K::Outputs;
@@ -185,6 +190,14 @@ impl<K: Kind> Resource for Simple<K> {
         problems
     }
 
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
+    }
+
+    fn home(state: &mut State) -> &mut Server {
+        &mut state.claim.server
+    }
+
     fn needs_replacing(input: &Path, new: Option<&Value>, old: &Prior<Self>) -> bool {
         match (input.root(), new.and_then(Value::as_text)) {
             (_, None) => false,
@@ -194,11 +207,11 @@ impl<K: Kind> Resource for Simple<K> {
         }
     }
 
-    fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
+    fn plan(old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
         if K::HOLDS_DATA {
             diff.refuse_replacing(&Self::subject(&old.state))?;
         }
-        self.0.plan_move(&old.state.claim.server, diff);
+
         Ok(())
     }
 
@@ -223,7 +236,7 @@ impl<K: Kind> Resource for Simple<K> {
         let server = self.0.server(operation).await?;
         let mut state = State {
             project: self.project(inputs.text_at(&["project"]).or(old.and_then(|old| old.state.project.as_deref())))?,
-            place: K::PLACE.iter().map(|key| inputs.text_at(&[key]).unwrap_or_default().to_owned()).collect(),
+            place: Self::place(inputs),
             claim: Claim::new(server.clone())?,
             owned: Owned::by(inputs),
             target: inputs.text_at(&["target"]).map(str::to_owned),
@@ -238,13 +251,9 @@ impl<K: Kind> Resource for Simple<K> {
             }
             _ => {
                 if let Some(old) = old {
-                    old.state.claim.allow_making_again(
-                        operation,
-                        &server,
-                        &subject,
-                        old.state.confirmed,
-                        ownership::ADVICE,
-                    )?;
+                    let (home, existed) = (&old.state.claim.server, old.state.confirmed);
+                    let warning = home.allow_making_again(&server, &subject, existed, Some(ownership::ADVICE))?;
+                    warning.inspect(|warning| operation.warn(warning));
                 }
                 match &live {
                     Some(live) => ownership::require_leftover(operation, live, &subject, &state.id())?,
@@ -274,10 +283,17 @@ impl<K: Kind> Resource for Simple<K> {
         Ok(state.project.into())
     }
 
+    async fn marked_objects(&self, inputs: &Value) -> Result<Vec<Marked>> {
+        let (project, mut place) = (self.project(inputs.text_at(&["project"]))?, Self::place(inputs));
+        let collection = K::collection(&place).with("project", project.as_deref());
+        place.pop();
+        ownership::marked_objects(&self.0, collection, &[Vec::from_iter(project), place].concat()).await
+    }
+
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         let (mut state, server) = (old.state.clone(), self.0.server(operation).await?);
         let Some(live) = self.read(operation, &state).await?.filter(|live| state.covers(live)) else {
-            return Ok(Refreshed::not_found(operation, &server, state, |state: &mut State| &mut state.claim));
+            return Ok(Refreshed::Absent(server));
         };
         state.claim.server = server;
         let inputs = shared_keys::live_inputs(&old.inputs, &live);
@@ -319,7 +335,8 @@ impl<K: Kind> Resource for Simple<K> {
         if !self.read(operation, state).await?.is_some_and(|live| state.covers(&live)) {
             return state
                 .claim
-                .require_home(&server)
+                .server
+                .require_same(&server)
                 .with_context(|| format!("cannot delete {}", Self::subject(state)));
         }
         let deleted = match self.0.write(operation, Method::DELETE, &Self::url(state), &json!({}), None).await? {

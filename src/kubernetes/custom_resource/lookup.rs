@@ -1,4 +1,4 @@
-//! Refresh, import and delete: the operations that start by finding the object.
+//! Refresh, import, delete and the search for leftovers: the operations that start by finding the object.
 
 use anyhow::{Context, Result, anyhow, bail};
 use http::{Method, StatusCode};
@@ -11,9 +11,10 @@ use crate::kubernetes::discovery::Kind;
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::watch::{Sighting, Watch};
 use crate::kubernetes::{Cluster, object};
-use crate::lifecycle::{Absence, Claim, Found, Operation, Prior, Refreshed, Server};
+use crate::lifecycle::{Absence, Claim, Found, Marked, Operation, Prior, Refreshed, Server};
 use crate::pulumi::Value;
 use crate::wait::{SourceError, Standing};
+use crate::web::encoded;
 
 const UNREACHABLE_ADVICE: &str = "If the cluster is gone for good, set the provider's deleteUnreachable to forget the \
     resource; if this stack made the cluster, give the resource the option deletedWith";
@@ -35,16 +36,11 @@ pub async fn refresh(
     let mut state = old.state.clone();
     let (server, found) = operation.persist(|| async { Ok(find(cluster, &old.state).await?) }).await?;
     let Some((_, live)) = found else {
-        let absence = state.claim.absence_from(&server);
-        if absence == Absence::Gone {
-            return Ok(Refreshed::Gone);
-        } else if absence == Absence::Misdirected && !cluster.settings.delete_unreachable {
-            bail!("{} is not in this cluster: {}", state.locator, state.claim.contrast(&server));
+        let home = &state.claim.server;
+        if home.absence_from(&server) == Absence::Misdirected && !cluster.settings.delete_unreachable {
+            bail!("{} is not on this server: {}", state.locator, home.contrast(&server));
         }
-        operation.warn(format!("the next `up` makes {} anew: {}", state.locator, state.claim.contrast(&server)));
-        // So that Diff sees a move, even if the new cluster has the old one's address.
-        state.claim.server.endpoint.clear();
-        return Ok(Refreshed::Unseen(state));
+        return Ok(Refreshed::Absent(server));
     };
     (state.claim.server, state.claim.uid) = (server, object::uid(&live).map(str::to_owned));
     Ok(Refreshed::Here(described(drift::live_inputs(&old.inputs, &live), &live, state)))
@@ -68,6 +64,24 @@ pub async fn import(cluster: &Cluster, operation: &Operation, id: &str) -> Resul
     Ok(described(inputs::describing(&live), &live, State { locator, claim, baseline: Some(Baseline::default()) }))
 }
 
+pub async fn marked_objects(cluster: &Cluster, inputs: &Value) -> Result<Vec<Marked>> {
+    let text = |keys: &[&str]| inputs.text_at(keys).map(str::to_owned);
+    let (api_version, kind) = text(&["apiVersion"]).zip(text(&["kind"])).unwrap_or_default();
+    let Some(found) = cluster.kind(&api_version, &kind).await? else { return Ok(Vec::new()) };
+    let namespace = text(&["metadata", "namespace"]).map_or_else(|| cluster.default_namespace(), Ok)?;
+    let namespace = Some(namespace).filter(|_| found.namespaced);
+    // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
+    let query = format!("labelSelector={}&resourceVersion=0", encoded(object::CREATING_LABEL));
+    let listed = cluster.get(&format!("{}?{query}", found.collection_url(namespace.as_deref()))).await?;
+    let place = Locator { api_version, kind, namespace, name: String::new() };
+    let marked = listed["items"].as_array().into_iter().flatten().map(|live| {
+        let locator = Locator { name: object::name(live).to_owned(), ..place.clone() };
+        let mark = live["metadata"]["labels"][object::CREATING_LABEL].as_str().unwrap_or_default().to_owned();
+        Marked { id: locator.id(), name: locator.name, mark: Some(mark) }
+    });
+    Ok(marked.collect())
+}
+
 fn described(inputs: Value, live: &Json, state: State) -> Found<CustomResource> {
     let declared = inputs.field("metadata").and_then(|metadata| serde_json::from_value(metadata.to_json()).ok());
     Found { outputs: Outputs::of(declared.unwrap_or_default(), live), inputs, state }
@@ -84,8 +98,8 @@ pub async fn delete(cluster: &Cluster, operation: &Operation, state: &State) -> 
     let start_deleting = || async {
         match find(cluster, state).await {
             Ok((_, Some((kind, live)))) => ask_to_delete(cluster, state, kind, &live).await,
-            Ok((server, None)) if state.claim.absence_from(&server) == Absence::Gone => Ok(None),
-            Ok((server, None)) => forget_or_fail(state.claim.contrast(&server)),
+            Ok((server, None)) if state.claim.server.absence_from(&server) == Absence::Gone => Ok(None),
+            Ok((server, None)) => forget_or_fail(state.claim.server.contrast(&server)),
             Err(error @ ApiError::Unreachable { known: false, .. }) => forget_or_fail(error.to_string()),
             Err(error @ ApiError::Setup(_)) if cluster.target().is_err() => forget_or_fail(error.to_string()),
             Err(error) => Err(error.into()),

@@ -21,7 +21,7 @@ use super::warnings::WithWarnings;
 use super::watch::{Query, Sighting, Watch};
 use super::{Cluster, VOCABULARY, object};
 use crate::condition::Vocabulary;
-use crate::lifecycle::{Claim, Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
+use crate::lifecycle::{Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 use crate::wait::Standing;
 
@@ -55,6 +55,7 @@ impl Resource for CustomResource {
         Some((&["metadata", "name"], NameRules { max_length: 52, lowercase: true }));
     const IDENTITY: &'static [&'static [&'static str]] =
         &[&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
+    const PLACE: &'static [&'static [&'static str]] = &[&["apiVersion"], &["kind"], &["metadata", "namespace"]];
     const VOCABULARY: Option<Vocabulary> = Some(VOCABULARY);
 
     type Inputs = Inputs;
@@ -63,6 +64,14 @@ impl Resource for CustomResource {
 
     fn check(&self, inputs: &mut Value) -> Vec<Problem> {
         inputs::check(inputs)
+    }
+
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
+    }
+
+    fn home(state: &mut State) -> &mut Server {
+        &mut state.claim.server
     }
 
     fn why_nothing_waits(inputs: &Value) -> Option<&'static str> {
@@ -80,21 +89,19 @@ impl Resource for CustomResource {
         }
     }
 
-    fn plan(&self, old: &Prior<Self>, inputs: &Value, diff: &mut Diff) -> Result<()> {
+    fn plan(old: &Prior<Self>, inputs: &Value, diff: &mut Diff) -> Result<()> {
         let recorded_group = group_of(&old.state.locator.api_version);
         if inputs.text_at(&["apiVersion"]).is_some_and(|new| group_of(new) != recorded_group) {
             diff.replace_for(&Path::of(&["apiVersion"]));
             diff.delete_before_replace = false;
         }
-        self.0.plan_move(&old.state.claim.server, diff);
+
         Ok(())
     }
 
     fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
         let known = |text: &Option<String>| text.as_deref().map_or(Value::Null, Value::from);
-        let stays =
-            old.filter(|old| self.0.target().is_ok_and(|now| now.server.endpoint == old.state.claim.server.endpoint));
-        let uid = stays.and_then(|old| old.state.claim.uid.as_deref()).map_or(Value::Unknown, Value::from);
+        let uid = old.and_then(|old| old.state.claim.uid.as_deref()).map_or(Value::Unknown, Value::from);
         outputs.set(&Path::of(&["metadata", "uid"]), uid);
         if inputs.get(&Path::of(&["metadata", "namespace"])).is_none() {
             let namespace = old.map_or(Value::Unknown, |old| known(&old.state.locator.namespace));
@@ -141,7 +148,7 @@ impl Resource for CustomResource {
                 Standing::from(operation.criteria().judge(&baseline.snapshot(live)))
                     .with_notes(sighting.warnings.clone())
             }
-            _ => Standing::failed(state.locator.to_string(), "it deleted by someone else"),
+            _ => Standing::deleted(state.locator.to_string()),
         };
         let passed = operation.wait_until_ready(&mut source, goal).await?;
         Ok(outputs(passed.objects().next().unwrap_or(&serde_json::Value::Null)))
@@ -157,6 +164,10 @@ impl Resource for CustomResource {
         let patch = json!({"metadata": {"uid": uid, "labels": {object::CREATING_LABEL: null}}});
         self.0.request(Method::PATCH, &url, Some(("application/merge-patch+json", &patch))).await?;
         Ok(())
+    }
+
+    async fn marked_objects(&self, inputs: &Value) -> Result<Vec<Marked>> {
+        lookup::marked_objects(&self.0, inputs).await
     }
 
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {

@@ -15,6 +15,9 @@ use crate::kubernetes::object::{self, CREATING_LABEL, TOKEN_ANNOTATION};
 use crate::lifecycle::{Absence, Claim, Ledger, Operation, Server, Want, name_is_taken};
 use crate::wait::SourceError::{self, Fatal, Transient};
 
+const ADVICE: &str =
+    "Switch the context back; or, to make it here, set the provider's kubeconfig, kubeContext or deleteUnreachable";
+
 pub struct Written {
     pub state: State,
     pub kind: Kind,
@@ -46,7 +49,7 @@ impl<'a> Writer<'a> {
             tokio::try_join!(self.cluster.server(), self.cluster.kind(&inputs.api_version, &inputs.kind))?;
         let recorded = self.ledger.state().or_else(|| self.want.old.as_ref().map(|old| old.state.clone()));
         let Some(kind) = kind else {
-            if let Some(recorded) = recorded.filter(|state| state.claim.absence_from(&server) != Absence::Gone) {
+            if let Some(recorded) = recorded.filter(|state| state.claim.server.absence_from(&server) != Absence::Gone) {
                 self.allow_making_again(&recorded, &server)?;
             }
             return Err(Transient(anyhow!(self.cluster.missing_kind(&inputs.api_version, &inputs.kind).await)));
@@ -84,19 +87,11 @@ impl<'a> Writer<'a> {
     }
 
     fn allow_making_again(&self, State { locator, claim, .. }: &State, server: &Server) -> Result<(), SourceError> {
-        let warning = match claim.absence_from(server) {
-            Absence::Gone if claim.uid.is_none() => return Ok(()),
-            Absence::Gone => format!("{locator} was deleted by someone else, so it is made again"),
-            Absence::Misdirected if !self.cluster.settings.delete_unreachable => {
-                return Err(Fatal(anyhow!(
-                    "{locator} is not in this cluster: {}. Switch the context back; or, to make it here, set the \
-                     provider's kubeconfig, kubeContext or deleteUnreachable",
-                    claim.contrast(server)
-                )));
-            }
-            Absence::Moved | Absence::Misdirected => format!("{locator} is made anew: {}", claim.contrast(server)),
-        };
-        self.warned.call_once(|| self.operation.warn(warning));
+        let refusal = Some(ADVICE).filter(|_| !self.cluster.settings.delete_unreachable);
+        let warning = claim.server.allow_making_again(server, &locator.to_string(), claim.uid.is_some(), refusal);
+        if let Some(warning) = warning.map_err(Fatal)? {
+            self.warned.call_once(|| self.operation.warn(warning));
+        }
         Ok(())
     }
 

@@ -15,9 +15,10 @@ use crate::libvirt::Libvirt;
 use crate::libvirt::definition::{self, Definition};
 use crate::libvirt::objects::{DOMAIN, NETWORK, Object};
 use crate::libvirt::storage::DEFAULT_POOL;
-use crate::libvirt::watch::Watch;
+use crate::libvirt::watch::watch;
 use crate::libvirt::xml::Tree;
 use crate::lifecycle::{Ledger, Operation, Want};
+use crate::machine;
 use crate::pulumi::Value;
 use crate::wait::{Cause, Shortfall, Standing};
 
@@ -88,16 +89,16 @@ impl<'a> Work<'a> {
         let (mut seeds, old_leases) = old.map(|old| (old.seeds.clone(), old.old_leases.clone())).unwrap_or_default();
         // A killed run's leftover brings its seed along.
         seeds.extend(saved.and_then(dialect::seed_path).filter(|_| creating.is_some()));
-        let state = State { definition, seeds, old_leases, stop_timeout_seconds: want.inputs.stop_timeout_seconds() };
+        let state =
+            State { definition, seeds, old_leases, stop_timeout_seconds: machine::stop_timeout_seconds(&want.marked) };
         let mut work = Self { libvirt, operation, ledger, state };
 
         if creating.is_some() || !(draft.changed.is_empty() || want.only_waits) {
             let needs_restart =
                 want.inputs.running && found.is_some_and(|object| object.is_active) && !draft.changed.is_empty();
-            definition::refuse_restart(
-                if needs_restart && !want.inputs.allow_restart { &draft.changed } else { &[] },
-                "running",
-            )?;
+            if needs_restart && !want.inputs.allow_restart {
+                machine::refuse_restart(&draft.changed, "running")?;
+            }
             if draft.changed.contains(&"cloudInit") {
                 work.make_seed(seed, pool.as_deref().unwrap_or(DEFAULT_POOL), &mut draft.document)
                     .await
@@ -182,18 +183,18 @@ impl<'a> Work<'a> {
         };
         let goal = |seen: &Option<(View, Vec<(Probe, ProbeResult)>)>| {
             let Some((view, probed)) = seen else {
-                return Standing::failed(format!("the domain {}", state.definition.name), "it deleted by someone else");
+                return Standing::deleted(format!("the domain {}", state.definition.name));
             };
             self.ledger.observe(&view.outputs(earlier_outputs));
-            match Standing::from(criteria.judge(&Snapshot { probed, ..Snapshot::of(&view.document()) })) {
-                Standing::Met if criteria.ready.is_empty() && !view.is_running() => {
-                    Standing::pending("the domain to run", view.status)
-                }
-                standing => standing,
-            }
+            machine::standing(
+                criteria,
+                &Snapshot { probed, ..Snapshot::of(&view.document()) },
+                "domain",
+                view.is_running(),
+            )
         };
         let polls = needs.anything || !needs.probes.is_empty() || needs.types.iter().any(|r#type| r#type != "Running");
-        let mut watch = Watch::new(self.libvirt, state.definition.uuid(), polls, || look().boxed());
+        let mut watch = watch(self.libvirt, state.definition.uuid(), polls, || look().boxed());
         let (view, _) = self.operation.wait_until_ready(&mut watch, goal).await?.context("it is gone")?;
         Ok(view.outputs(earlier_outputs))
     }
@@ -206,7 +207,7 @@ pub async fn stop(libvirt: &Libvirt, operation: &Operation, state: &State, objec
         && !timeout.is_zero()
         && libvirt.insist(operation, SHUT_DOWN, object.handle.arguments()).await?.is_ok()
     {
-        let mut watch = Watch::new(libvirt, uuid, false, || libvirt.object(&DOMAIN, uuid).boxed());
+        let mut watch = watch(libvirt, uuid, false, || libvirt.object(&DOMAIN, uuid).boxed());
         let goal = |seen: &Option<Object>| match seen {
             Some(object) if object.is_active => Standing::pending("the guest to shut down", "it still running"),
             _ => Standing::Met,
@@ -214,7 +215,7 @@ pub async fn stop(libvirt: &Libvirt, operation: &Operation, state: &State, objec
         match operation.wait_at_most(timeout, &mut watch, goal).await {
             Err(error) if matches!(error.downcast_ref(), Some(Shortfall { cause: Cause::TimedOut, waited, .. }) if *waited >= timeout) =>
             {
-                operation.warn(format!("the guest did not shut down within {}s, so force is used", timeout.as_secs()));
+                machine::warn_of_force(operation, timeout.as_secs());
             }
             ended => return ended.map(drop),
         }

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::seed;
 use crate::libvirt::Libvirt;
-use crate::libvirt::definition::Dialect;
+use crate::libvirt::definition::{Dialect, items};
 use crate::libvirt::objects::{Calls, DOMAIN, NETWORK, parse_uuid};
 use crate::libvirt::rpc::xdr::Encoder;
 use crate::libvirt::xml::{Element, Tree, element};
@@ -19,10 +19,6 @@ const READ_CAPABILITIES: u32 = 7;
 const BEST_TYPE: &str = "bestType";
 
 pub struct DomainXml;
-
-fn items<'a>(inputs: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
-    inputs[key].as_array().into_iter().flatten()
-}
 
 /// The inputs, spelled as [`DomainXml::describe`] gives them back, and the pool of the first disk that has one.
 pub async fn comparable(libvirt: &Libvirt, operation: &Operation, inputs: &Value) -> Result<(Json, Option<String>)> {

@@ -5,11 +5,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::lifecycle::{check_duration, parse_duration};
+use crate::lifecycle::check_duration;
 use crate::machine::Interfaces;
 use crate::pulumi::{Path, Problem, Value};
 
-pub const DEFAULT_STOP_SECONDS: u64 = 60;
 /// One letter each, and one is left for the seed.
 const MOST_DISKS: usize = 25;
 
@@ -116,13 +115,6 @@ pub struct Outputs {
     pub ipv6_address: Option<String>,
     /// Its NICs, as `net0`, `net1` and so on.
     pub interfaces: Interfaces,
-}
-
-impl Inputs {
-    pub fn stop_timeout_seconds(&self) -> u64 {
-        let given = self.stop_timeout.as_deref().and_then(|text| parse_duration(text).ok());
-        given.map_or(DEFAULT_STOP_SECONDS, |timeout| timeout.as_secs_f64().ceil() as u64)
-    }
 }
 
 pub fn mac_fault(mac: &str) -> Option<&'static str> {

@@ -14,13 +14,15 @@ use serde_json::json;
 
 use self::dialect::DomainXml;
 pub use self::inputs::mac_fault;
-use self::inputs::{DEFAULT_STOP_SECONDS, Inputs, Outputs};
+use self::inputs::{Inputs, Outputs};
 use self::view::{Lease, View};
 use super::Libvirt;
 use super::definition::{self, Definition, Dialect};
 use super::objects::DOMAIN;
+use super::rpc::RpcError;
 use crate::condition::Vocabulary;
-use crate::lifecycle::{Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
+use crate::lifecycle::{Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
+use crate::machine::DEFAULT_STOP_SECONDS;
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 
 const UNDEFINE: u32 = 231;
@@ -47,6 +49,7 @@ impl Resource for Domain {
         Some((&["name"], NameRules { max_length: 63, lowercase: false }));
     const IDENTITY: &'static [&'static [&'static str]] = &[&["name"]];
     const VOCABULARY: Option<Vocabulary> = Some(view::VOCABULARY);
+    const DETECTS_DRIFT: bool = true;
 
     type Inputs = Inputs;
     type Outputs = Outputs;
@@ -56,26 +59,27 @@ impl Resource for Domain {
         [definition::check::<DomainXml>(inputs), inputs::check(inputs)].concat()
     }
 
-    fn detects_drift(&self) -> bool {
-        self.0.detects_drift
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
+    }
+
+    fn home(state: &mut State) -> &mut Server {
+        &mut state.definition.claim.server
     }
 
     fn why_nothing_waits(inputs: &Value) -> Option<&'static str> {
         inputs.is_false("running").then_some("with running set to false nothing waits")
     }
 
-    fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
+    fn plan(old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
         // Two domains must not write to one disk, or have one MAC or UUID, at the same time.
         diff.delete_before_replace |= ["disks", "nics", "xml"].iter().any(|key| old.inputs.field(key).is_some());
-        old.state.definition.plan(&self.0, diff);
+
         Ok(())
     }
 
     fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
-        let stays = |old: &&Prior<Self>| {
-            self.0.server().is_ok_and(|now| now.endpoint == old.state.definition.claim.server.endpoint)
-        };
-        let Some(old) = old.filter(stays) else { return Ok(()) };
+        let Some(old) = old else { return Ok(()) };
         definition::foresee_restart(
             old,
             inputs,
@@ -103,20 +107,20 @@ impl Resource for Domain {
         state.definition.unmark(&self.0, operation, &DOMAIN).await
     }
 
+    async fn marked_objects(&self, _: &Value) -> Result<Vec<Marked>> {
+        definition::marked_objects(&self.0, &DOMAIN).await
+    }
+
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         let mut state = old.state.clone();
-        state.definition.detects_drift = self.0.detects_drift;
+
         let Some(object) = state.definition.find(&self.0, operation, &DOMAIN).await? else {
+            let server = self.0.server()?;
             // Forgetting it would leave its seed behind.
-            if !state.seeds.is_empty()
-                && state.definition.claim.require_home(&self.0.server()?).is_ok()
+            let has_only_a_seed = !state.seeds.is_empty()
                 && old.unfinished.is_some()
-            {
-                return Ok(Refreshed::Unseen(state));
-            }
-            return Ok(Refreshed::not_found(operation, &self.0.server()?, state, |state: &mut State| {
-                &mut state.definition.claim
-            }));
+                && state.definition.claim.server.require_same(&server).is_ok();
+            return Ok(if has_only_a_seed { Refreshed::Unseen(state) } else { Refreshed::Absent(server) });
         };
         state.definition.claim.server = self.0.server()?;
         let view = View::read_now(&self.0, operation, &state).await?;
@@ -134,7 +138,7 @@ impl Resource for Domain {
     }
 
     fn is_unreachable(error: &anyhow::Error) -> bool {
-        definition::is_unreachable(error)
+        RpcError::is_unanswered(error)
     }
 
     async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {
@@ -161,7 +165,7 @@ impl Resource for Domain {
                         undefined?;
                     }
                 }
-                None => definition.claim.require_home(&libvirt.server()?)?,
+                None => definition.claim.server.require_same(&libvirt.server()?)?,
             }
             // One with our UUID and another token has taken it over, seed and all.
             if libvirt.read(operation, &DOMAIN, definition.uuid()).await?.is_none() {

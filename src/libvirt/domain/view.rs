@@ -102,8 +102,8 @@ impl View {
             return Ok(Vec::new());
         }
         let answer = match libvirt.call(LIST_ADDRESSES, self.handle.arguments().u32(FROM_THE_AGENT).u32(0)).await {
-            Err(RpcError::Refused { message, .. }) => {
-                self.agent_trouble = Some(message);
+            Err(RpcError::Refused(refusal)) => {
+                self.agent_trouble = Some(refusal.message);
                 return Ok(Vec::new());
             }
             answer => answer?,

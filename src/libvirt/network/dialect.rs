@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::libvirt::definition::Dialect;
+use crate::libvirt::definition::{Dialect, items};
 use crate::libvirt::domain::mac_fault;
 use crate::libvirt::objects::{Calls, NETWORK};
 use crate::libvirt::xml::{Element, Tree, element};
@@ -66,10 +66,6 @@ struct Host {
     mac: Option<String>,
     /// The address, in one of the network's subnets.
     ip: String,
-}
-
-fn items<'a>(inputs: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
-    inputs[key].as_array().into_iter().flatten()
 }
 
 fn subnets(inputs: &Json) -> Vec<IpNet> {

@@ -14,11 +14,12 @@ use self::dialect::{Inputs, NetworkXml};
 use super::Libvirt;
 use super::definition::{self, Definition, Dialect};
 use super::objects::{NETWORK, Object, spell_uuid};
-use super::watch::Watch;
+use super::rpc::RpcError;
+use super::watch::watch;
 use super::xml::{Element, Tree};
 use crate::condition::{Snapshot, Vocabulary};
-use crate::lifecycle::{Found, Ledger, Operation, Prior, Refreshed, Resource, Want};
-use crate::machine::condition;
+use crate::lifecycle::{Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
+use crate::machine::{self, condition};
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 use crate::wait::Standing;
 
@@ -77,21 +78,16 @@ impl Network {
         let read = || self.0.object(&NETWORK, state.uuid()).boxed();
         let goal = |seen: &Option<Object>| {
             let Some(object) = seen.as_ref().filter(|object| state.covers(object)) else {
-                return Standing::failed(format!("the network {}", state.name), "it deleted by someone else");
+                return Standing::deleted(format!("the network {}", state.name));
             };
             let document = json!({
                 "metadata": {"name": state.name},
                 "status": {"phase": if object.is_active { "Active" } else { "Inactive" }, "conditions": [condition("Active", object.is_active, "")]},
                 "libvirt": {"uuid": state.uuid(), "xml": object.saved.to_xml()},
             });
-            match Standing::from(operation.criteria().judge(&Snapshot::of(&document))) {
-                Standing::Met if operation.criteria().ready.is_empty() && !object.is_active => {
-                    Standing::pending("the network to be active", "it inactive")
-                }
-                standing => standing,
-            }
+            machine::standing(operation.criteria(), &Snapshot::of(&document), "network", object.is_active)
         };
-        operation.wait_until_ready(&mut Watch::new(&self.0, state.uuid(), false, read), goal).await.map(drop)
+        operation.wait_until_ready(&mut watch(&self.0, state.uuid(), false, read), goal).await.map(drop)
     }
 }
 
@@ -103,6 +99,7 @@ impl Resource for Network {
     const IDENTITY: &'static [&'static [&'static str]] = &[];
     const VOCABULARY: Option<Vocabulary> =
         Some(Vocabulary { types: &["Active"], phases: &["Active", "Inactive"], ..Vocabulary::OPEN });
+    const DETECTS_DRIFT: bool = true;
 
     type Inputs = Inputs;
     type Outputs = Outputs;
@@ -112,24 +109,26 @@ impl Resource for Network {
         [definition::check::<NetworkXml>(inputs), dialect::check(inputs)].concat()
     }
 
-    fn detects_drift(&self) -> bool {
-        self.0.detects_drift
+    fn server(&self) -> Option<&Server> {
+        Some(&self.0.target().ok()?.server)
+    }
+
+    fn home(state: &mut Definition) -> &mut Server {
+        &mut state.claim.server
     }
 
     fn why_nothing_waits(inputs: &Value) -> Option<&'static str> {
         inputs.is_false("active").then_some("with active set to false nothing waits")
     }
 
-    fn plan(&self, old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
+    fn plan(_: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
         diff.delete_before_replace = true;
-        old.state.plan(&self.0, diff);
+
         Ok(())
     }
 
     fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
-        let Some(old) =
-            old.filter(|old| self.0.server().is_ok_and(|now| now.endpoint == old.state.claim.server.endpoint))
-        else {
+        let Some(old) = old else {
             return Ok(());
         };
         let diff = Diff::between(&old.inputs, inputs);
@@ -151,7 +150,9 @@ impl Resource for Network {
         if creating.is_some() || !(draft.changed.is_empty() || want.only_waits) {
             let cold: Vec<_> = draft.changed.iter().copied().filter(|key| *key != "hosts").collect();
             if want.inputs.active && found.is_some_and(|object| object.is_active) && !cold.is_empty() {
-                definition::refuse_restart(if want.inputs.allow_restart { &[] } else { &cold }, "active")?;
+                if !want.inputs.allow_restart {
+                    machine::refuse_restart(&cold, "active")?;
+                }
                 state.restart_due = true;
             }
             state.begin::<NetworkXml>(&inputs);
@@ -192,13 +193,15 @@ impl Resource for Network {
         state.unmark(&self.0, operation, &NETWORK).await
     }
 
+    async fn marked_objects(&self, _: &Value) -> Result<Vec<Marked>> {
+        definition::marked_objects(&self.0, &NETWORK).await
+    }
+
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         let mut state = old.state.clone();
-        state.detects_drift = self.0.detects_drift;
+
         let Some(object) = state.find(&self.0, operation, &NETWORK).await? else {
-            return Ok(Refreshed::not_found(operation, &self.0.server()?, state, |state: &mut Definition| {
-                &mut state.claim
-            }));
+            return Ok(Refreshed::Absent(self.0.server()?));
         };
         state.claim.server = self.0.server()?;
         let inputs = definition::live_inputs::<NetworkXml>(
@@ -212,7 +215,7 @@ impl Resource for Network {
     }
 
     fn is_unreachable(error: &anyhow::Error) -> bool {
-        definition::is_unreachable(error)
+        RpcError::is_unanswered(error)
     }
 
     async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {
@@ -224,7 +227,7 @@ impl Resource for Network {
     async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
         let remove = async {
             let Some(object) = state.find(&self.0, operation, &NETWORK).await? else {
-                return state.claim.require_home(&self.0.server()?);
+                return state.claim.server.require_same(&self.0.server()?);
             };
             self.0.switch(operation, &NETWORK, &object.handle, false).await?;
             match self.0.insist(operation, UNDEFINE, object.handle.arguments()).await? {

@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::Refusal;
 use super::xdr::{Decoder, Encoder, Malformed, Uuid};
 use crate::libvirt::uri::Link;
 
@@ -34,7 +35,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(5);
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 pub enum Failure {
-    Refused { code: u32, message: String },
+    Refused(Refusal),
     Broken(String),
 }
 
@@ -176,7 +177,7 @@ impl Connection {
 
 fn refusal(body: &mut Decoder) -> Result<Failure, Malformed> {
     let (code, _module, message) = (body.u32()?, body.u32()?, body.optional_text()?);
-    Ok(Failure::Refused { code, message: message.unwrap_or_else(|| format!("error {code}")) })
+    Ok(Failure::Refused(Refusal { code, message: message.unwrap_or_else(|| format!("error {code}")) }))
 }
 
 /// Without its length.

@@ -3,9 +3,6 @@
 mod connection;
 pub mod xdr;
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use anyhow::Result;
 use tokio::sync::{Mutex, broadcast};
 
@@ -13,8 +10,7 @@ pub use self::connection::Stream;
 use self::connection::{Connection, Failure};
 use self::xdr::{Decoder, Encoder, Malformed, Uuid};
 use super::uri::{Settings, Target};
-use crate::lifecycle::{Operation, Server};
-use crate::wait::SourceError;
+use crate::lifecycle::{self, Contact, Operation, RequestError, Server};
 
 const OPEN: u32 = 1;
 const SUPPORTS_FEATURE: u32 = 60;
@@ -28,58 +24,51 @@ const KEEPALIVE_FEATURE: u32 = 10;
 const LIFECYCLE_EVENT: u32 = 0;
 const AGENT_EVENT: u32 = 18;
 
+pub type RpcError = RequestError<Refusal>;
+
 #[derive(Debug, thiserror::Error)]
-pub enum RpcError {
-    #[error("libvirt says: {message}")]
-    Refused { code: u32, message: String },
-    /// `known` tells whether the daemon has ever answered.
-    #[error("cannot reach libvirt at {address}: {cause}")]
-    Unreachable { address: String, cause: String, known: bool },
-    #[error(transparent)]
-    Malformed(#[from] Malformed),
-    #[error("{0:#}")]
-    Setup(anyhow::Error),
+#[error("libvirt says: {message}")]
+pub struct Refusal {
+    code: u32,
+    pub message: String,
+}
+
+impl lifecycle::Refusal for Refusal {
+    fn is_transient(&self) -> bool {
+        false
+    }
+
+    fn changed_nothing(&self) -> bool {
+        true
+    }
 }
 
 impl RpcError {
     pub fn is(&self, wanted: u32) -> bool {
-        matches!(self, Self::Refused { code, .. } if *code == wanted)
+        self.refusal().is_some_and(|refusal| refusal.code == wanted)
     }
 }
 
-/// A daemon that has never answered is more likely misconfigured than restarting.
-impl From<RpcError> for SourceError {
-    fn from(error: RpcError) -> Self {
-        match error {
-            RpcError::Unreachable { known: true, .. } => Self::Transient(error.into()),
-            _ => Self::Fatal(error.into()),
-        }
+impl From<Malformed> for RpcError {
+    fn from(error: Malformed) -> Self {
+        Self::Setup(error.into())
     }
 }
 
 /// The connection to a daemon, made on first use and shared by all its resources.
 pub struct Libvirt {
     settings: Settings,
-    pub(super) detects_drift: bool,
-    target: OnceLock<Target>,
+    contact: Contact<Target>,
     connection: Mutex<Option<Connection>>,
-    has_answered: AtomicBool,
 }
 
 impl Libvirt {
-    pub fn new(settings: Settings, detects_drift: bool) -> Self {
-        Self {
-            settings,
-            detects_drift,
-            target: OnceLock::new(),
-            connection: Mutex::default(),
-            has_answered: false.into(),
-        }
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, contact: Contact::default(), connection: Mutex::default() }
     }
 
-    fn target(&self) -> Result<&Target, RpcError> {
-        let made = self.settings.target().map_err(RpcError::Setup)?;
-        Ok(self.target.get_or_init(|| made))
+    pub(super) fn target(&self) -> Result<&Target, RpcError> {
+        self.contact.route(|| self.settings.target())
     }
 
     /// A daemon is known by its URI.
@@ -141,18 +130,15 @@ impl Libvirt {
         call(REGISTER_DOMAIN_EVENT, of_every_object(AGENT_EVENT)).await?;
         // A session may have no network daemon, and then has no networks to wait for.
         drop(call(REGISTER_NETWORK_EVENT, of_every_object(LIFECYCLE_EVENT)).await);
-        self.has_answered.store(true, Ordering::Relaxed);
+        self.contact.note_answer();
         Ok(slot.insert(connection).clone())
     }
 
     pub(super) fn failed(&self, failure: Failure) -> RpcError {
         match failure {
-            Failure::Refused { code, message } => RpcError::Refused { code, message },
-            Failure::Broken(cause) => RpcError::Unreachable {
-                address: self.target.get().map(|target| target.server.address.clone()).unwrap_or_default(),
-                known: self.has_answered.load(Ordering::Relaxed),
-                cause,
-            },
+            Failure::Refused(refusal) => RpcError::Refused(refusal),
+            // Until a connection has been opened, nothing of a resource's has gone out.
+            Failure::Broken(cause) => self.contact.broken(cause, self.contact.has_answered()),
         }
     }
 

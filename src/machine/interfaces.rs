@@ -1,4 +1,4 @@
-//! What the back ends that run machines share: their NICs, which address they hand on, and the `tcpPort` probe.
+//! A machine's NICs, which address it hands on, and the `tcpPort` probe.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -6,21 +6,14 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 use tokio::net::TcpStream;
 
+use super::condition;
 use crate::condition::ProbeResult;
 use crate::pulumi::Value;
 
-/// Between reads, where no event tells of the change that is awaited.
-const BRISK_PAUSE: Duration = Duration::from_millis(200);
-pub const SLOW_PAUSE: Duration = Duration::from_millis(750);
-const BRISK_FOR: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
-
-pub fn polling_pause(waited: Duration) -> Duration {
-    if waited < BRISK_FOR { BRISK_PAUSE } else { SLOW_PAUSE }
-}
 
 /// One of a machine's own NICs.
 #[derive(Clone, Default, Serialize, JsonSchema)]
@@ -103,9 +96,4 @@ impl Interfaces {
             Err(_) => ProbeResult::failed(format!("no answer from {address}")),
         }
     }
-}
-
-/// An entry of a snapshot's `status.conditions`.
-pub fn condition(r#type: &str, holds: bool, message: &str) -> Json {
-    json!({"type": r#type, "status": if holds { "True" } else { "False" }, "message": message})
 }

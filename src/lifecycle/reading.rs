@@ -1,0 +1,70 @@
+//! The engine's Read, which is a refresh or an import.
+
+use anyhow::Result;
+
+use super::{Absence, Adapter, Found, Operation, Refreshed, Resource, planning, private};
+use crate::pulumi::{Handler, Path, Stored, Value};
+
+impl<R: Resource> Adapter<R> {
+    /// Gives the resource and why it is unfinished, or nothing if it is gone.
+    pub(super) async fn refresh_or_import(
+        &self,
+        operation: &Operation,
+        stored: &Stored,
+    ) -> Result<Option<(Stored, Option<String>)>> {
+        if !private::is_present(&stored.outputs) {
+            return Ok(Some((self.import(operation, &stored.id).await?, None)));
+        }
+        let old = private::open::<R>(stored)?;
+        let refreshed = match self.resource.refresh(operation, &old).await {
+            // The read before every `up` must not block the rest of the stack, or a change of our configuration.
+            Err(error) if self.refreshes_before_update() && R::is_unreachable(&error) => {
+                operation.warn(format!("not refreshed: {error:#}"));
+                Refreshed::Unseen(old.state.clone())
+            }
+            result => result?,
+        };
+        let (inputs, computed, state) = match refreshed {
+            Refreshed::Absent(server) if old.home.absence_from(&server) == Absence::Gone => return Ok(None),
+            // The next update decides: a refresh runs with the provider's stored configuration, and failing would
+            // keep that from being changed.
+            Refreshed::Absent(server) => {
+                operation.warn(format!("not refreshed: {}", old.home.contrast(&server)));
+                let mut state = old.state.clone();
+                // So that Diff sees a move, even if the new server has the old one's address.
+                R::home(&mut state).endpoint.clear();
+                (old.inputs.clone(), old.outputs.clone(), state)
+            }
+            // The engine keeps no inputs for what `.get()` has read, so they come from the object again.
+            Refreshed::Here(_) if old.inputs.entries().next().is_none() => {
+                return Ok(Some((self.import(operation, &old.id).await?, None)));
+            }
+            Refreshed::Unseen(state) => (old.inputs.clone(), old.outputs.clone(), state),
+            Refreshed::Here(Found { mut inputs, outputs, state }) => {
+                old.inputs.secret_paths().iter().for_each(|path| inputs.conceal(path));
+                conceal_moved_secrets(&mut inputs, &old.inputs);
+                (inputs, Value::of(&outputs), state)
+            }
+        };
+        let outputs =
+            self.outputs.compose::<R>(&inputs, &computed, &state, old.unfinished.clone(), operation.redactor());
+        Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)))
+    }
+
+    async fn import(&self, operation: &Operation, id: &str) -> Result<Stored> {
+        let Found { inputs, outputs, state } = self.resource.import(operation, id).await?;
+        let inputs = planning::check(&*self.resource, &self.inputs, &inputs, None).inputs;
+        let redactor = operation.redactor().clone().with_secrets_of(&inputs);
+        let outputs = self.outputs.compose::<R>(&inputs, &Value::of(&outputs), &state, None, &redactor);
+        Ok(Stored { id: id.to_owned(), inputs, outputs })
+    }
+}
+
+/// In a list that has drifted, a secret may now stand at any index.
+fn conceal_moved_secrets(inputs: &mut Value, old_inputs: &Value) {
+    for list in old_inputs.secret_paths().iter().map(Path::up_to_first_list) {
+        if inputs.get(&list).map(Value::to_json) != old_inputs.get(&list).map(Value::to_json) {
+            inputs.conceal(&list);
+        }
+    }
+}

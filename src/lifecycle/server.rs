@@ -1,0 +1,83 @@
+//! Which server a resource lives on, and what another server's "not found" means.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Server {
+    /// For messages.
+    pub address: String,
+    /// What the server itself says it is, if we may read that.
+    pub identity: Option<String>,
+    /// A digest of how it is reached, which is known without connecting.
+    pub endpoint: String,
+    /// A digest of the provider's configuration that chose it.
+    pub settings: String,
+}
+
+/// What it means that a server does not have a resource's object.
+#[derive(Debug, PartialEq)]
+pub enum Absence {
+    Gone,
+    /// It is another server, to which the provider's own configuration was changed.
+    Moved,
+    /// It is another server, which the environment chose.
+    Misdirected,
+}
+
+/// In these, `self` is the server that the object was made on, and `now` the one that does not have it.
+impl Server {
+    pub fn absence_from(&self, now: &Self) -> Absence {
+        let is_same = match (&self.identity, &now.identity) {
+            (Some(own), Some(other)) => own == other,
+            _ => self.endpoint == now.endpoint,
+        };
+        if is_same {
+            Absence::Gone
+        } else if self.settings != now.settings {
+            Absence::Moved
+        } else {
+            Absence::Misdirected
+        }
+    }
+
+    /// Fails unless its "not found" counts.
+    pub fn require_same(&self, now: &Self) -> Result<()> {
+        if self.absence_from(now) != Absence::Gone {
+            bail!("{}. Point the provider back at the first", self.contrast(now));
+        }
+        Ok(())
+    }
+
+    /// For an update: fails if the object must not be made again, and else gives the warning that is due.
+    /// `existed` tells whether the server ever confirmed it. `refusal` is the advice for a server that the
+    /// environment chose; without one, that server will do.
+    pub fn allow_making_again(
+        &self,
+        now: &Self,
+        subject: &str,
+        existed: bool,
+        refusal: Option<&str>,
+    ) -> Result<Option<String>> {
+        Ok(match (self.absence_from(now), refusal) {
+            (Absence::Gone, _) => {
+                existed.then(|| format!("{subject} was deleted by someone else, so it is made again"))
+            }
+            (Absence::Misdirected, Some(advice)) => {
+                bail!("{subject} is not on this server: {}. {advice}", self.contrast(now))
+            }
+            _ => Some(format!("{subject} is made anew: {}", self.contrast(now))),
+        })
+    }
+
+    pub fn contrast(&self, now: &Self) -> String {
+        format!("it was made on {}, but the provider now reaches {}", self.described(), now.described())
+    }
+
+    fn described(&self) -> String {
+        match &self.identity {
+            Some(identity) => format!("{} (identity {})", self.address, &identity[..identity.floor_char_boundary(13)]),
+            None => self.address.clone(),
+        }
+    }
+}

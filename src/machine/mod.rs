@@ -1,0 +1,37 @@
+//! What the back ends that run machines share. It knows none of them.
+
+mod interfaces;
+mod power;
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+pub use self::interfaces::{Interface, Interfaces};
+pub use self::power::{DEFAULT_STOP_SECONDS, refuse_restart, stop_timeout_seconds, warn_of_force};
+use crate::condition::{Criteria, Snapshot};
+use crate::wait::Standing;
+
+/// Between reads, where no event tells of the change that is awaited.
+const BRISK_PAUSE: Duration = Duration::from_millis(200);
+pub const SLOW_PAUSE: Duration = Duration::from_millis(750);
+const BRISK_FOR: Duration = Duration::from_secs(120);
+
+pub fn polling_pause(waited: Duration) -> Duration {
+    if waited < BRISK_FOR { BRISK_PAUSE } else { SLOW_PAUSE }
+}
+
+/// An entry of a snapshot's `status.conditions`.
+pub fn condition(r#type: &str, holds: bool, message: &str) -> Json {
+    json!({"type": r#type, "status": if holds { "True" } else { "False" }, "message": message})
+}
+
+/// Without ready conditions, a machine or a network is waited for until it runs.
+pub fn standing(criteria: &Criteria, snapshot: &Snapshot, noun: &str, is_running: bool) -> Standing {
+    match criteria.judge(snapshot).into() {
+        Standing::Met if criteria.ready.is_empty() && !is_running => {
+            Standing::pending(format!("the {noun} to run"), snapshot.object["status"]["phase"].as_str().unwrap_or(""))
+        }
+        standing => standing,
+    }
+}

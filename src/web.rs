@@ -1,0 +1,22 @@
+//! What the back ends that speak HTTP share.
+
+use std::error::Error;
+use std::fmt::Display;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// For any part of a URL, so that users' text stays text.
+pub fn encoded(text: &str) -> impl Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
+}
+
+/// The layers of an HTTP client each say only that the one below has failed.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
+}
