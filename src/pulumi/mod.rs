@@ -3,6 +3,7 @@
 pub mod blob;
 mod conform;
 mod diff;
+mod failure;
 mod log;
 mod naming;
 mod path;
@@ -17,13 +18,13 @@ mod wire;
 
 pub use conform::{Conformed, Problem};
 pub use diff::{Change, Diff};
+pub use failure::SMALL_OUTPUT_BYTES;
 pub use log::Log;
 pub use naming::{NameRules, NameSource};
 pub use path::{Path, Segment};
 pub use provider::{Call, Failure, Handler, Handlers, Provider, Stored};
 pub use secrets::{Reason, Redactor};
 pub use server::serve;
-pub use service::SMALL_OUTPUT_BYTES;
 pub use shape::Declaration;
 pub use value::Value;
 

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use prost::Message;
 use prost_types::Struct;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Request, Response, Status};
 
+use super::failure::{self, Reporter, refused};
 use super::proto::check_request::autonaming_options::Mode;
 use super::proto::diff_response::DiffChanges;
 use super::proto::property_diff::Kind;
@@ -21,6 +21,7 @@ type Reply<T> = Result<Response<T>, Status>;
 
 pub struct Service<P> {
     provider: P,
+    is_started_by_engine: bool,
     session: Mutex<Session>,
     background: TaskTracker,
 }
@@ -42,7 +43,7 @@ impl Session {
 impl<P> Service<P> {
     pub fn new(provider: P, engine_address: Option<&str>, background: TaskTracker) -> Self {
         let session = engine_address.map(Session::with_engine).unwrap_or_default();
-        Self { provider, session: Mutex::new(session), background }
+        Self { provider, is_started_by_engine: engine_address.is_some(), session: Mutex::new(session), background }
     }
 
     fn session(&self) -> MutexGuard<'_, Session> {
@@ -70,6 +71,10 @@ impl<P> Service<P> {
         }
     }
 
+    fn room_bytes<T>(&self, request: &Request<T>) -> usize {
+        failure::room_bytes(request.metadata(), self.is_started_by_engine)
+    }
+
     /// A preview gives no id.
     async fn create_or_update(
         &self,
@@ -78,6 +83,7 @@ impl<P> Service<P> {
         inputs: Value,
         ignored: Vec<Path>,
         preview: bool,
+        room_bytes: usize,
     ) -> Result<proto::CreateResponse, Status> {
         let (handler, log) = (self.handler(&call.urn)?, call.log.clone());
         let result = if preview {
@@ -87,7 +93,8 @@ impl<P> Service<P> {
         };
         log.close().await;
         let refresh_before_update = handler.refreshes_before_update();
-        let (id, outputs) = result.map_err(|failure| failed(failure, false, refresh_before_update))?;
+        let reporter = Reporter { room_bytes, with_inputs: false, refresh_before_update };
+        let (id, outputs) = result.map_err(|failure| reporter.status(failure))?;
         Ok(proto::CreateResponse { id, properties: Some(wire::encode(&outputs)), refresh_before_update })
     }
 }
@@ -157,34 +164,34 @@ impl<P: Provider> ResourceProvider for Service<P> {
     }
 
     async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
-        let request = request.into_inner();
+        let (room_bytes, request) = (self.room_bytes(&request), request.into_inner());
         let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.properties)?);
-        self.create_or_update(call, None, inputs, Vec::new(), request.preview).await.map(Response::new)
+        self.create_or_update(call, None, inputs, Vec::new(), request.preview, room_bytes).await.map(Response::new)
     }
 
     async fn update(&self, request: Request<proto::UpdateRequest>) -> Reply<proto::UpdateResponse> {
-        let request = request.into_inner();
+        let (room_bytes, request) = (self.room_bytes(&request), request.into_inner());
         let (call, inputs) = (self.call(request.urn, request.timeout), decode(request.news)?);
         let old = stored(request.id, request.old_inputs, request.olds)?;
         let ignored = paths(&request.ignore_changes);
         let proto::CreateResponse { properties, refresh_before_update, .. } =
-            self.create_or_update(call, Some(old), inputs, ignored, request.preview).await?;
+            self.create_or_update(call, Some(old), inputs, ignored, request.preview, room_bytes).await?;
         Ok(Response::new(proto::UpdateResponse { properties, refresh_before_update }))
     }
 
     async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {
-        let request = request.into_inner();
+        let (room_bytes, request) = (self.room_bytes(&request), request.into_inner());
         let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, request.timeout));
         let (log, refresh_before_update) = (call.log.clone(), handler.refreshes_before_update());
         let found = handler.read(call, stored(request.id, request.inputs, request.properties)?).await;
         log.close().await;
-        let response =
-            found.map_err(|failure| failed(failure, true, refresh_before_update))?.map(|found| proto::ReadResponse {
-                id: found.id,
-                properties: Some(wire::encode(&found.outputs)),
-                inputs: Some(wire::encode(&found.inputs)),
-                refresh_before_update,
-            });
+        let reporter = Reporter { room_bytes, with_inputs: true, refresh_before_update };
+        let response = found.map_err(|failure| reporter.status(failure))?.map(|found| proto::ReadResponse {
+            id: found.id,
+            properties: Some(wire::encode(&found.outputs)),
+            inputs: Some(wire::encode(&found.inputs)),
+            refresh_before_update,
+        });
         Ok(Response::new(response.unwrap_or_default()))
     }
 
@@ -258,48 +265,4 @@ fn diff_response(diff: &Diff) -> proto::DiffResponse {
     response.diffs = changed.into_iter().map(str::to_owned).collect();
     response.replaces = replacing.into_iter().map(str::to_owned).collect();
     response
-}
-
-/// A specific code: Unknown or Internal would tell the engine that the state may be corrupt.
-fn refused(reason: Reason) -> Status {
-    Status::failed_precondition(reason.to_string())
-}
-
-/// An unfinished operation travels in a header, which the engine's gRPC library is about to limit to 8 KiB.
-/// A larger one loses the resource. This is what fits after base64 and the other headers.
-const MAX_DETAIL_BYTES: usize = 5000;
-/// An output of no more than this always travels.
-pub const SMALL_OUTPUT_BYTES: usize = 512;
-
-fn failed(failure: Failure, with_inputs: bool, refresh_before_update: bool) -> Status {
-    let (Stored { id, inputs, outputs }, reason) = match failure {
-        Failure::Clean(reason) => return refused(reason),
-        Failure::Unfinished { resource, reason } => (*resource, reason),
-    };
-    let mut detail = proto::ErrorResourceInitFailed {
-        id,
-        properties: Some(wire::encode(&outputs)),
-        reasons: vec![reason.to_string()],
-        inputs: with_inputs.then(|| wire::encode(&inputs)),
-        refresh_before_update,
-    };
-    while detail.encoded_len() > MAX_DETAIL_BYTES && shed_largest_part(&mut detail) {}
-
-    let (code, message) = (Code::Unknown, "unfinished");
-    let type_url = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed".to_owned();
-    let details = vec![prost_types::Any { type_url, value: detail.encode_to_vec() }];
-    let envelope = proto::rpc::Status { code: code.into(), message: message.to_owned(), details };
-    Status::with_details(code, message, envelope.encode_to_vec().into())
-}
-
-/// Without inputs the engine keeps the old ones. Outputs come back with the next success. Private state stays.
-fn shed_largest_part(detail: &mut proto::ErrorResourceInitFailed) -> bool {
-    if detail.inputs.take().is_some() {
-        return true;
-    }
-    let outputs = &mut detail.properties.get_or_insert_default().fields;
-    let public =
-        outputs.iter().filter(|(key, output)| !key.starts_with("__") && output.encoded_len() > SMALL_OUTPUT_BYTES);
-    let largest = public.max_by_key(|(_, output)| output.encoded_len()).map(|(key, _)| key.clone());
-    largest.is_some_and(|key| outputs.remove(&key).is_some())
 }
