@@ -34,7 +34,7 @@ fn paths_follow_the_jsonpath_compliance_suite() {
         match JsonPath::parse(selector) {
             Ok(_) if case["invalid_selector"] == true => accepted.push(selector),
             Ok(path) => {
-                let found = json!(path.values(&case["document"]));
+                let found = json!(path.values(&case["document"]).unwrap());
                 assert!(
                     case["result"] == found || case["results"].as_array().is_some_and(|all| all.contains(&found)),
                     "{case}"

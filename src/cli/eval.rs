@@ -42,15 +42,12 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
         !criteria.ready.is_empty() || !criteria.fail.is_empty(),
         "{name}: it has no readyConditions and no failConditions"
     );
-    ensure!(
-        criteria.needs().probes.is_empty(),
-        "{name}: command and tcpPort need a running machine, not a saved object"
-    );
+    let needs = criteria.needs();
+    ensure!(needs.probes.is_empty(), "{name}: command and tcpPort need a running machine, not a saved object");
 
-    let objects = items_of_list(&saved).map_or(std::slice::from_ref(&saved), Vec::as_slice);
-    if let Some(object) =
-        objects.iter().find(|object| criteria.needs().health_rule && health::rule_of(object).is_none())
-    {
+    let items = items_of_list(&saved);
+    let objects = items.map_or(std::slice::from_ref(&saved), Vec::as_slice);
+    if let Some(object) = objects.iter().find(|object| needs.health_rule && health::rule_of(object).is_none()) {
         let text = |key: &str| object[key].as_str().map_or_else(|| format!("(no {key})"), str::to_owned);
         bail!("{name}: healthy: {}", health::no_rule(&text("apiVersion"), &text("kind")));
     }
@@ -61,7 +58,7 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
             if is_instance { incus::snapshot_of(object) } else { kubernetes::snapshot_of(object, ignores_generation) };
         criteria.judge(&snapshot)
     };
-    let judgement = match items_of_list(&saved) {
+    let judgement = match items {
         Some(items) if items.iter().all(Json::is_object) => judge_all(items, judge),
         None if saved.is_object() => judge(&saved),
         _ => bail!("{}: it must be an object, or a List of objects", document::name(object_file)),

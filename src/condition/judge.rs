@@ -7,7 +7,7 @@ use super::compile::Form;
 use super::freshness::staleness;
 use super::reading::{conditions_in, read_cel, read_entry, read_path, read_phase, read_probe};
 use super::spec::Quantifier;
-use super::{Condition, Criteria, Finding, Judgement, Outcome, Probe, ProbeResult, health};
+use super::{Condition, Criteria, Finding, Judgement, Outcome, Probe, ProbeResult, cost, health};
 
 /// An object, and what its back end knows about how far to trust it.
 #[derive(Clone, Copy)]
@@ -83,14 +83,19 @@ impl Condition {
             Form::AnyOf(inner) => return judge_group(inner, snapshot, Quantifier::Any),
             Form::AllOf(inner) => return judge_group(inner, snapshot, Quantifier::All),
             Form::Healthy => return judge_health(snapshot),
-            Form::Cel(expression) => read_cel(snapshot, expression, self.secret),
-            Form::Entry { r#type, status, reason, quantifier } => read_entry(snapshot, r#type, *quantifier, |entry| {
-                is_word(&entry["status"], status) && reason.as_ref().is_none_or(|r| is_word(&entry["reason"], r))
-            }),
-            Form::Phase(words) => read_phase(snapshot, words),
-            Form::Probe(probe) => read_probe(snapshot, probe, self.secret),
-            Form::Path { path, operator, quantifier } => read_path(snapshot, path, operator, *quantifier, self.secret),
+            Form::Cel(expression) => cost::metered(|| read_cel(snapshot, expression, self.secret)),
+            Form::Path { path, operator, quantifier } => {
+                cost::metered(|| read_path(snapshot, path, operator, *quantifier, self.secret))
+            }
+            Form::Entry { r#type, status, reason, quantifier } => {
+                Some(read_entry(snapshot, r#type, *quantifier, |entry| {
+                    is_word(&entry["status"], status) && reason.as_ref().is_none_or(|r| is_word(&entry["reason"], r))
+                }))
+            }
+            Form::Phase(words) => Some(read_phase(snapshot, words)),
+            Form::Probe(probe) => Some(read_probe(snapshot, probe, self.secret)),
         };
+        let Some(reading) = reading else { return (Outcome::Failed, "it do too much work on this object".to_owned()) };
         let doubt = snapshot.doubt.filter(|_| reading.passes).map(str::to_owned);
         match reading.stale.or(doubt) {
             Some(why) => (Outcome::Pending, format!("{}, but {why}", reading.seen)),

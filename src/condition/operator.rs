@@ -2,37 +2,24 @@
 
 use std::fmt;
 
-use regex::{Regex, RegexBuilder};
 use serde_json::Value as Json;
 
 use super::compare::{equal, exists, number, text};
-
-const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
+use super::pattern::Pattern;
 
 #[derive(Clone, Debug)]
 pub enum Operator {
     Equals(Json),
     NotEquals(Json),
     OneOf(Vec<Json>),
-    Matches { pattern: String, whole: Regex },
+    Matches { pattern: String, whole: Pattern },
     Within { least: Option<f64>, most: Option<f64> },
     Exists(bool),
 }
 
 impl Operator {
-    /// The error gives the cause without quoting the pattern, which may be secret.
     pub fn matching(pattern: &str) -> Result<Self, String> {
-        let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build();
-        // Alone first, so that `a)|(b` cannot break out of the anchors.
-        match compile(pattern).and_then(|_| compile(&format!(r"\A(?:{pattern})\z"))) {
-            Ok(whole) => Ok(Self::Matches { pattern: pattern.to_owned(), whole }),
-            Err(regex::Error::CompiledTooBig(_)) => Err("the regular expression is too complex".to_owned()),
-            Err(error) => {
-                let explanation = error.to_string();
-                let cause = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("not a valid regular expression: {cause}"))
-            }
-        }
+        Ok(Self::Matches { pattern: pattern.to_owned(), whole: Pattern::whole(pattern)? })
     }
 
     pub fn passes(&self, value: &Json) -> bool {

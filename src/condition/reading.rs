@@ -1,10 +1,13 @@
 //! Reads what one form of condition asks about, and says what it saw.
 
+use std::collections::HashSet;
+
 use serde_json::Value as Json;
 
-use super::cel::{Expression, Fault};
+use super::cel::Expression;
 use super::compare::{exists, is_word, text};
 use super::freshness::entries;
+use super::json_path::Match;
 use super::operator::Operator;
 use super::spec::Quantifier;
 use super::{JsonPath, Probe, ProbeResult, Snapshot};
@@ -83,16 +86,21 @@ pub fn read_path(
             ..Reading::default()
         };
     }
-    let described = found.iter().map(|found| {
+    let described = found.iter().take(MAX_VALUES_SHOWN).map(|found| {
         let value = if secret || snapshot.confidential { "[secret]".to_owned() } else { found.value.to_string() };
         value + &found.entry.map(explanation).unwrap_or_default()
     });
     Reading {
         passes: quantifier.holds(found.iter().map(|found| operator.passes(found.value))),
-        seen: listed(described) + &about_status,
-        stale: found.iter().find_map(|found| snapshot.staleness(found.entry)),
+        seen: and_more(listed(described), found.len().saturating_sub(MAX_VALUES_SHOWN)) + &about_status,
+        stale: distinct_entries(&found).find_map(|entry| snapshot.staleness(entry)),
         ..Reading::default()
     }
+}
+
+fn distinct_entries<'a>(found: &[Match<'a>]) -> impl Iterator<Item = Option<&'a Json>> {
+    let mut seen = HashSet::new();
+    found.iter().map(|found| found.entry).filter(move |entry| seen.insert(entry.map(std::ptr::from_ref)))
 }
 
 pub fn read_cel(snapshot: &Snapshot, expression: &Expression, secret: bool) -> Reading {
@@ -115,11 +123,8 @@ pub fn read_cel(snapshot: &Snapshot, expression: &Expression, secret: bool) -> R
             Reading { passes, seen: passes.to_string(), ..Reading::default() }
         }
         Ok(passes) => Reading { passes, seen: values, ..Reading::default() },
-        Err(Fault::NotYet(_)) if is_hidden => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
-        Err(Fault::NotYet(seen)) => Reading { seen, ..Reading::default() },
-        Err(Fault::TooCostly) => {
-            Reading { never_will: true, seen: "it do too much work on this object".to_owned(), ..Reading::default() }
-        }
+        Err(_) if is_hidden => Reading { seen: "no result yet".to_owned(), ..Reading::default() },
+        Err(seen) => Reading { seen, ..Reading::default() },
     };
     // The entries whose type the expression names are taken to be the ones that it tests.
     let mut named =
@@ -161,7 +166,11 @@ fn explanation(holder: &Json) -> String {
 
 fn listed(mut items: impl Iterator<Item = String>) -> String {
     let shown = items.by_ref().take(MAX_VALUES_SHOWN).collect::<Vec<_>>().join(", ");
-    match items.count() {
+    and_more(shown, items.count())
+}
+
+fn and_more(shown: String, more: usize) -> String {
+    match more {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }

@@ -14,6 +14,7 @@ mod watch;
 pub use cluster::Cluster;
 pub use custom_resource::CustomResource;
 pub use kubeconfig::Settings;
+pub use locator::Locator;
 pub use object::snapshot_of;
 pub use wait::Wait;
 

@@ -68,7 +68,7 @@ pub fn check<D: Dialect>(inputs: &mut Value) -> Vec<Problem> {
         for key in D::KEYS.iter().filter(|key| inputs.field(key).is_some()) {
             refuse(key, "does not go with xml".to_owned());
         }
-        match xml::parse(text).map(|document| (document.name == D::CALLS.noun, document.value("name"))) {
+        match xml::parse_users(text).map(|document| (document.name == D::CALLS.noun, document.value("name"))) {
             Err(error) => refuse("xml", format!("{error:#}")),
             Ok((false, _)) => refuse("xml", format!("must be a <{}> element", D::CALLS.noun)),
             Ok((_, Some(own))) if inputs.remove(&Path::of(&[AUTO_NAMED])).is_some() => {

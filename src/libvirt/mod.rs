@@ -16,3 +16,11 @@ pub use network::Network;
 pub use rpc::Libvirt;
 pub use uri::{Settings, check_settings};
 pub use volume::Volume;
+
+/// For the fuzzer.
+pub mod parsers {
+    pub use super::domain::addresses::{from_agent, leases};
+    pub use super::objects::{Handle, parse_uuid, spell_uuid};
+    pub use super::rpc::message::Message;
+    pub use super::rpc::xdr::Decoder;
+}

@@ -1,13 +1,35 @@
 //! Reading and building libvirt's XML as a tree, so that users' text stays text.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use xml::reader::{EventReader, XmlEvent};
 pub use xmltree::Element;
 use xmltree::{EmitterConfig, XMLNode};
 
 use crate::pulumi::{Path, Problem, Value};
 
+/// The tree is built and walked by recursion. libvirt's own parser stops at 256 levels.
+const MAX_DEPTH: usize = 100;
+
+fn content(text: &str) -> &[u8] {
+    text.trim_start_matches('\u{feff}').trim_start().as_bytes()
+}
+
 pub fn parse(text: &str) -> Result<Element> {
-    Element::parse(text.trim_start_matches('\u{feff}').trim_start().as_bytes()).context("not valid XML")
+    Element::parse(content(text)).context("not valid XML")
+}
+
+/// For XML that has not been through libvirt.
+pub fn parse_users(text: &str) -> Result<Element> {
+    let mut depth = 0;
+    for event in EventReader::new(content(text)) {
+        match event.context("not valid XML")? {
+            XmlEvent::StartElement { .. } => depth += 1,
+            XmlEvent::EndElement { .. } => depth -= 1,
+            _ => {}
+        }
+        ensure!(depth <= MAX_DEPTH, "is nested more than {MAX_DEPTH} levels deep");
+    }
+    parse(text)
 }
 
 pub fn element(name: &str, attributes: &[(&str, &str)]) -> Element {

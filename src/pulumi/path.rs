@@ -79,7 +79,7 @@ impl Path {
     }
 
     /// The longest start of the path that the engine can parse: its syntax cannot escape a backslash.
-    pub(super) fn spellable(&self) -> Self {
+    pub fn spellable(&self) -> Self {
         let can_spell = |segment: &&Segment| !matches!(segment, Segment::Key(key) if key.ends_with('\\'));
         Self(self.0.iter().take_while(can_spell).cloned().collect())
     }

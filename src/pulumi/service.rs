@@ -212,7 +212,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
 }
 
 fn decode(bag: Option<Struct>) -> Result<Value, Status> {
-    wire::decode(bag).map_err(|error| Status::invalid_argument(error.to_string()))
+    wire::decode(bag).map_err(|(key, error)| Status::invalid_argument(format!("{key}: {error}")))
 }
 
 fn stored(id: String, inputs: Option<Struct>, outputs: Option<Struct>) -> Result<Stored, Status> {

@@ -28,15 +28,19 @@ const MAX_DEPTH: usize = 100;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum DecodeError {
-    #[error("a property is nested more than {MAX_DEPTH} levels deep")]
+    #[error("is nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
-    #[error("a property holds a kind of Pulumi value that this provider does not know")]
+    #[error("holds a kind of Pulumi value that this provider does not know")]
     UnknownSignature,
 }
 
-/// An absent bag is an empty one.
-pub fn decode(bag: Option<Struct>) -> Result<Value, DecodeError> {
-    decode_object(bag.unwrap_or_default(), 0)
+/// An absent bag is an empty one. The error comes with its property.
+pub fn decode(bag: Option<Struct>) -> Result<Value, (String, DecodeError)> {
+    let decode_property = |(key, value)| match decode_value(value, 1) {
+        Ok(value) => Ok((key, value)),
+        Err(error) => Err((key, error)),
+    };
+    bag.unwrap_or_default().fields.into_iter().map(decode_property).collect::<Result<_, _>>().map(Value::Object)
 }
 
 fn decode_value(value: prost_types::Value, depth: usize) -> Result<Value, DecodeError> {
@@ -152,7 +156,9 @@ pub(super) mod tests {
     }
 
     fn through_the_wire(field: serde_json::Value) -> Result<Value, DecodeError> {
-        decode(Some(encode(&json!({"a": field}).into()))).map(|bag| bag.field("a").unwrap().clone())
+        decode(Some(encode(&json!({"a": field}).into())))
+            .map(|bag| bag.field("a").unwrap().clone())
+            .map_err(|(_, error)| error)
     }
 
     #[test]

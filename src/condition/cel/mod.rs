@@ -11,8 +11,8 @@ use cel::objects::Map;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value, extensions};
 use serde_json::Value as Json;
 
-use self::budget::Budget;
 use self::survey::Survey;
+use super::cost;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib().with_optional_support(true);
@@ -27,12 +27,6 @@ pub struct Expression {
     written: String,
     metered: Arc<IdedExpr>,
     pub(super) survey: Survey,
-}
-
-pub(super) enum Fault {
-    /// It may come right when the object changes.
-    NotYet(String),
-    TooCostly,
 }
 
 impl Expression {
@@ -51,7 +45,8 @@ impl Expression {
     }
 
     /// `generation` is the one that a status must speak for. The built-in rules read it as `_generation`.
-    pub(super) fn evaluate(&self, object: &Json, generation: Option<i64>) -> Result<bool, Fault> {
+    /// An error may come right when the object changes.
+    pub(super) fn evaluate(&self, object: &Json, generation: Option<i64>) -> Result<bool, String> {
         let mut context = Context::with_env(Arc::clone(&ENVIRONMENT));
         for name in &self.survey.variables {
             match (name.as_str(), object.get(name)) {
@@ -61,17 +56,15 @@ impl Expression {
                 (_, None) => {}
             }
         }
-        let budget = Budget::install(&mut context, object);
+        budget::install(&mut context, object);
         add_sets(&mut context);
         match context.resolve(&self.metered) {
-            // The error itself may have been swallowed by a `||`.
-            _ if budget.is_spent() => Err(Fault::TooCostly),
             Ok(Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err(Fault::NotYet("a result that is neither true nor false".to_owned())),
+            Ok(_) => Err("a result that is neither true nor false".to_owned()),
             Err(ExecutionError::NoSuchKey(key) | ExecutionError::UndeclaredReference(key)) => {
-                Err(Fault::NotYet(format!("no key {key}")))
+                Err(format!("no key {key}"))
             }
-            Err(error) => Err(Fault::NotYet(format!("an error: {error}"))),
+            Err(error) => Err(format!("an error: {error}")),
         }
     }
 }
@@ -99,12 +92,14 @@ fn value(json: &Json) -> Value {
 fn add_sets(context: &mut Context) {
     type List = Arc<Vec<Value>>;
     fn contains(all: &List, some: &List) -> bool {
-        some.iter().all(|item| all.contains(item))
+        cost::pay(all.len() * some.len()) && some.iter().all(|item| all.contains(item))
     }
     let added = [
         context.add_function("sets.contains", |all: List, some: List| contains(&all, &some)),
         context.add_function("sets.equivalent", |a: List, b: List| contains(&a, &b) && contains(&b, &a)),
-        context.add_function("sets.intersects", |a: List, b: List| a.iter().any(|item| b.contains(item))),
+        context.add_function("sets.intersects", |a: List, b: List| {
+            cost::pay(a.len() * b.len()) && a.iter().any(|item| b.contains(item))
+        }),
     ];
     debug_assert!(added.iter().all(Result::is_ok));
 }

@@ -1,5 +1,6 @@
 //! `libvirt:Domain`: a virtual machine that is waited for until it has a usable address.
 
+pub mod addresses;
 mod converge;
 mod dialect;
 mod inputs;
@@ -12,10 +13,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::addresses::Lease;
 use self::dialect::DomainXml;
 pub use self::inputs::mac_fault;
 use self::inputs::{Inputs, Outputs};
-use self::view::{Lease, View};
+use self::view::View;
 use super::Libvirt;
 use super::definition::{self, Definition, Dialect};
 use super::objects::DOMAIN;

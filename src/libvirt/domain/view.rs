@@ -3,17 +3,18 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+
 use serde_json::{Value as Json, json};
 
 use super::State;
+use super::addresses::{self, Lease};
 use super::dialect::AGENT_CHANNEL;
 use super::inputs::Outputs;
 use crate::condition::Vocabulary;
 use crate::libvirt::Libvirt;
 use crate::libvirt::objects::{DOMAIN, Handle, NETWORK, spell_uuid};
 use crate::libvirt::rpc::RpcError;
-use crate::libvirt::rpc::xdr::{Decoder, Malformed};
+
 use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::Operation;
 use crate::machine::{Interface, Interfaces, condition};
@@ -31,13 +32,6 @@ const GET_STATE: u32 = 212;
 const LIST_LEASES: u32 = 341;
 const LIST_ADDRESSES: u32 = 353;
 const FROM_THE_AGENT: u32 = 1;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lease {
-    address: IpAddr,
-    /// Seconds since 1970. A renewal changes it.
-    expiry: u64,
-}
 
 pub struct View {
     pub handle: Handle,
@@ -72,7 +66,7 @@ impl View {
             let from_agent: Vec<_> = told
                 .iter()
                 .filter(|(mac, _)| mac.eq_ignore_ascii_case(&interface.mac))
-                .map(|(_, address)| *address)
+                .flat_map(|(_, addresses)| addresses.clone())
                 .collect();
             from_agent
                 .into_iter()
@@ -92,8 +86,8 @@ impl View {
         self.status == "Running"
     }
 
-    /// Gives pairs of a MAC and an address. An agent that does not answer is no error: it may not be up yet.
-    async fn ask_agent(&mut self, libvirt: &Libvirt) -> Result<Vec<(String, IpAddr)>, RpcError> {
+    /// Gives addresses by MAC. An agent that does not answer is no error: it may not be up yet.
+    async fn ask_agent(&mut self, libvirt: &Libvirt) -> Result<Vec<(String, Vec<IpAddr>)>, RpcError> {
         let is_connected = |target: &Element| {
             target.attribute("name") == Some(AGENT_CHANNEL) && target.attribute("state") == Some("connected")
         };
@@ -108,15 +102,7 @@ impl View {
             }
             answer => answer?,
         };
-        let interfaces = Decoder(&answer).list(|interface| {
-            let (_name, mac) = (interface.text()?, interface.optional_text()?.unwrap_or_default());
-            let addresses = interface.list(|address| Ok((address.u32()?, address.text()?, address.u32()?)))?;
-            Ok(addresses
-                .into_iter()
-                .filter_map(|(_family, text, _prefix)| Some((mac.clone(), text.parse().ok()?)))
-                .collect::<Vec<_>>())
-        })?;
-        Ok(interfaces.concat())
+        Ok(addresses::from_agent(&answer)?)
     }
 
     pub fn document(&self) -> Json {
@@ -144,11 +130,5 @@ pub async fn leases(libvirt: &Libvirt, nic: &Element) -> Result<Vec<Lease>, RpcE
     };
     let Some(network) = libvirt.handle(&NETWORK, &network).await? else { return Ok(Vec::new()) };
     let answer = libvirt.call(LIST_LEASES, network.arguments().optional_text(Some(&mac)).u32(1).u32(0)).await?;
-    Ok(Decoder(&answer).list(|lease| {
-        let (_interface, expiry, _family) = (lease.text()?, lease.u64()?, lease.u32()?);
-        let (_mac, _iaid, address, _prefix) =
-            (lease.optional_text()?, lease.optional_text()?, lease.text()?, lease.u32()?);
-        let (_host_name, _client_id) = (lease.optional_text()?, lease.optional_text()?);
-        Ok(Lease { address: address.parse().map_err(|_| Malformed)?, expiry })
-    })?)
+    Ok(addresses::leases(&answer)?)
 }

@@ -1,4 +1,4 @@
-//! One connection: frames, replies matched by serial, streams, events and keepalive.
+//! One connection: replies matched by serial, streams, events and keepalive.
 
 use std::collections::HashMap;
 use std::io;
@@ -11,24 +11,10 @@ use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::Refusal;
-use super::xdr::{Decoder, Encoder, Malformed, Uuid};
+use super::message::{self, FRAME_BYTES, Message};
+use super::xdr::{Encoder, Malformed, Uuid};
 use crate::libvirt::uri::Link;
 
-const REMOTE: u32 = 0x2000_8086;
-const KEEPALIVE: u32 = 0x6b65_6570;
-const PING: u32 = 1;
-const PONG: u32 = 2;
-
-const CALL: u32 = 0;
-const EVENT: u32 = 2;
-const STREAM: u32 = 3;
-
-const OK: u32 = 0;
-const ERROR: u32 = 1;
-const CONTINUE: u32 = 2;
-
-const HEADER_BYTES: usize = 28;
-const LARGEST_FRAME_BYTES: usize = 32 << 20;
 /// What every version of the daemon accepts in one frame of a stream.
 const STREAM_FRAME_BYTES: usize = 256 * 1024 - 24;
 const PING_INTERVAL: Duration = Duration::from_secs(5);
@@ -61,11 +47,6 @@ pub struct Stream {
     ended: oneshot::Receiver<Answer>,
 }
 
-fn frame(program: u32, procedure: u32, kind: u32, serial: u32, status: u32, body: &[u8]) -> Vec<u8> {
-    let header = [(HEADER_BYTES + body.len()) as u32, program, 1, procedure, kind, serial, status];
-    [&header.into_iter().fold(Encoder::default(), Encoder::u32).0, body].concat()
-}
-
 impl Connection {
     pub fn over(link: Link) -> Self {
         let (frames, outgoing) = mpsc::channel(8);
@@ -96,7 +77,7 @@ impl Connection {
 
     async fn call_as(&self, serial: u32, procedure: u32, arguments: &Encoder) -> Answer {
         let answer = self.expect(serial);
-        drop(self.frames.send(frame(REMOTE, procedure, CALL, serial, OK, &arguments.0)).await);
+        drop(self.frames.send(message::call(procedure, serial, arguments)).await);
         answer.await.unwrap_or_else(|_| Err(self.why_broken()))
     }
 
@@ -120,7 +101,7 @@ impl Connection {
         let write = async {
             loop {
                 let next = timeout(PING_INTERVAL, outgoing.recv()).await.ok().flatten();
-                let next = next.unwrap_or_else(|| frame(KEEPALIVE, PING, EVENT, 0, OK, &[]));
+                let next = next.unwrap_or_else(message::ping);
                 if let Err(error) = writer.write_all(&next).await {
                     return error;
                 }
@@ -152,38 +133,24 @@ impl Connection {
     }
 
     fn dispatch(&self, received: &[u8]) -> Result<(), Malformed> {
-        let mut body = Decoder(received);
-        let (program, _version, procedure) = (body.u32()?, body.u32()?, body.u32()?);
-        let (kind, serial, status) = (body.u32()?, body.u32()?, body.u32()?);
         let Calls::Open(waiting, events) = &mut *self.calls() else { return Ok(()) };
-        match (program, kind) {
+        match Message::decode(received)? {
             // If the queue is full, what is in it shows the daemon that we are alive.
-            (KEEPALIVE, _) if procedure == PING => {
-                drop(self.frames.try_send(frame(KEEPALIVE, PONG, EVENT, 0, OK, &[])))
+            Message::Ping => drop(self.frames.try_send(message::pong())),
+            Message::Event(uuid) => drop(events.send(uuid)),
+            Message::Answer { serial, result } => {
+                waiting.remove(&serial).map(|caller| caller.send(result.map_err(Failure::Refused)));
             }
-            (REMOTE, EVENT) => {
-                let (_callback, _name, uuid) = (body.u32()?, body.text()?, body.fixed()?);
-                let _ = events.send(uuid);
-            }
-            (REMOTE, _) if status != CONTINUE => {
-                let answer = if status == ERROR { Err(refusal(&mut body)?) } else { Ok(body.0.to_vec()) };
-                waiting.remove(&serial).map(|caller| caller.send(answer));
-            }
-            _ => {}
+            Message::Other => {}
         }
         Ok(())
     }
 }
 
-fn refusal(body: &mut Decoder) -> Result<Failure, Malformed> {
-    let (code, _module, message) = (body.u32()?, body.u32()?, body.optional_text()?);
-    Ok(Failure::Refused(Refusal { code, message: message.unwrap_or_else(|| format!("error {code}")) }))
-}
-
 /// Without its length.
 async fn read_frame(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let length = reader.read_u32().await? as usize;
-    if !(HEADER_BYTES..=LARGEST_FRAME_BYTES).contains(&length) {
+    if !FRAME_BYTES.contains(&length) {
         return Err(io::Error::other("what answers is not libvirt"));
     }
     let mut frame = vec![0; length - 4];
@@ -195,7 +162,7 @@ impl Stream {
     pub async fn send(&mut self, data: &[u8]) -> Result<(), Failure> {
         for part in data.chunks(STREAM_FRAME_BYTES) {
             match self.ended.try_recv() {
-                Err(oneshot::error::TryRecvError::Empty) => self.send_frame(CONTINUE, part).await,
+                Err(oneshot::error::TryRecvError::Empty) => self.send_frame(Some(part)).await,
                 Ok(Err(failure)) => return Err(failure),
                 _ => return Err(self.connection.why_broken()),
             }
@@ -205,11 +172,11 @@ impl Stream {
 
     /// Returns once the daemon has written it all.
     pub async fn finish(self) -> Result<(), Failure> {
-        self.send_frame(OK, &[]).await;
+        self.send_frame(None).await;
         self.ended.await.unwrap_or_else(|_| Err(self.connection.why_broken())).map(drop)
     }
 
-    async fn send_frame(&self, status: u32, data: &[u8]) {
-        drop(self.connection.frames.send(frame(REMOTE, self.procedure, STREAM, self.serial, status, data)).await);
+    async fn send_frame(&self, data: Option<&[u8]>) {
+        drop(self.connection.frames.send(message::stream(self.procedure, self.serial, data)).await);
     }
 }

@@ -1,6 +1,7 @@
 //! A small client for libvirt's RPC protocol, which libvirt keeps stable.
 
 mod connection;
+pub mod message;
 pub mod xdr;
 
 use anyhow::Result;

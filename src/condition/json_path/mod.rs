@@ -1,20 +1,20 @@
 //! RFC 9535 paths, and the spellings that people paste from kubectl.
 
+mod shape;
+
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
 
-/// The parser takes time exponential in the depth of nested filters, and recurses on parentheses.
-const MAX_BRACKET_DEPTH: usize = 6;
-const MAX_PARENTHESIS_DEPTH: usize = 16;
-/// Each `..` multiplies the work by the object's depth.
-const MAX_DESCENTS: usize = 3;
+use self::shape::Shape;
+use super::cost;
+use super::freshness::entries;
 
 const QUOTED: &str = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
 
-static QUOTED_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(QUOTED));
 /// Quoted text and numbers come first, so that what is inside them is not taken for a name.
 static KUBECTL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
@@ -32,6 +32,7 @@ pub struct JsonPath {
     written: String,
     query: serde_json_path::JsonPath,
     root_key: Option<String>,
+    shape: Shape,
 }
 
 /// One value that a path leads to.
@@ -44,25 +45,28 @@ pub(super) struct Match<'a> {
 impl JsonPath {
     pub fn parse(written: &str) -> Result<Self, String> {
         let standard = to_standard(written);
-        check_limits(&standard)?;
+        let shape = Shape::of(&standard)?;
         let query = serde_json_path::JsonPath::parse(&standard).map_err(|error| explain(&standard, &error))?;
         let root_key = ROOT_KEY.captures(&standard).map(|found| found.extract::<1>().1[0].to_owned());
-        Ok(Self { written: written.trim().to_owned(), query, root_key })
+        Ok(Self { written: written.trim().to_owned(), query, root_key, shape })
     }
 
-    pub fn values<'a>(&self, object: &'a Json) -> Vec<&'a Json> {
-        self.query.query(object).all()
+    /// Gives nothing if that would be too much work.
+    pub fn values<'a>(&self, object: &'a Json) -> Option<Vec<&'a Json>> {
+        cost::metered(|| self.matches(object).iter().map(|found| found.value).collect())
     }
 
     pub(super) fn matches<'a>(&self, object: &'a Json) -> Vec<Match<'a>> {
-        let located = self.query.query_located(object).into_iter().map(|found| {
-            let step = |position| found.location().get(position);
-            let in_conditions =
-                step(0).is_some_and(|key| key == "status") && step(1).is_some_and(|key| key == "conditions");
-            let index = step(2).and_then(|step| step.as_index()).filter(|_| in_conditions);
-            Match { value: found.node(), entry: index.map(|index| &object["status"]["conditions"][index]) }
-        });
-        located.collect()
+        if !cost::pay(self.shape.cost(object)) {
+            return Vec::new();
+        }
+        // By address: the library's own locations would take memory for each level of each match.
+        let mut holders = HashMap::new();
+        for entry in entries(object) {
+            visit(entry, 0, &mut |part, _| holders.extend([(std::ptr::from_ref(part), entry)]));
+        }
+        let found = self.query.query(object).all().into_iter();
+        found.map(|value| Match { value, entry: holders.get(&std::ptr::from_ref(value)).copied() }).collect()
     }
 
     pub(super) fn root_key(&self) -> Option<&str> {
@@ -79,6 +83,14 @@ impl fmt::Display for JsonPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.written)
     }
+}
+
+/// Calls `each` with the value and all that is inside it, and with their depths.
+fn visit(value: &Json, depth: usize, each: &mut impl FnMut(&Json, usize)) {
+    each(value, depth);
+    let inside =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values()));
+    inside.for_each(|part| visit(part, depth + 1, each));
 }
 
 /// Leaves the meaning of a standard path as it is.
@@ -102,26 +114,6 @@ fn to_standard(written: &str) -> String {
 
 fn unescape_dots(text: &str) -> String {
     text.split(r"\\").map(|part| part.replace(r"\.", ".")).collect::<Vec<_>>().join(r"\\")
-}
-
-fn check_limits(path: &str) -> Result<(), String> {
-    let syntax = QUOTED_TEXT.replace_all(path, "''");
-    let depth = |open, close| {
-        let depths = syntax.chars().scan(0usize, |depth, letter| {
-            *depth = (*depth + usize::from(letter == open)).saturating_sub(usize::from(letter == close));
-            Some(*depth)
-        });
-        depths.max().unwrap_or_default()
-    };
-    if depth('[', ']') > MAX_BRACKET_DEPTH {
-        Err(format!("the path nests more than {MAX_BRACKET_DEPTH} brackets"))
-    } else if depth('(', ')') > MAX_PARENTHESIS_DEPTH {
-        Err(format!("the path nests more than {MAX_PARENTHESIS_DEPTH} parentheses"))
-    } else if syntax.matches("..").count() > MAX_DESCENTS {
-        Err(format!("the path uses \"..\" more than {MAX_DESCENTS} times"))
-    } else {
-        Ok(())
-    }
 }
 
 fn explain(path: &str, error: &serde_json_path::ParseError) -> String {
@@ -170,7 +162,7 @@ mod tests {
             "{.a.list[?(@.x-y==1.5e-3)].n}",
             ".a.list[?@.n != 2 && @.n <= 1].n",
         ] {
-            assert_eq!(JsonPath::parse(path).unwrap().values(&object), [&json!(1)], "{path}");
+            assert_eq!(JsonPath::parse(path).unwrap().values(&object).unwrap(), [&json!(1)], "{path}");
         }
     }
 
@@ -184,6 +176,8 @@ mod tests {
             (&format!("${}{}", "[?@".repeat(30), "]".repeat(30)), "more than 6 brackets"),
             (&format!("$[?{}@{}]", "(".repeat(2000), ")".repeat(2000)), "more than 16 parentheses"),
             ("$..*..*..*..*", "more than 3 times"),
+            (&"[*,*]".repeat(30), "more than 1024 ways"),
+            ("$[?match(@.a, '(a{999}){999}')]", "too complex"),
         ] {
             let error = JsonPath::parse(path).unwrap_err();
             assert!(error.contains(cause), "{path}: {error}");

@@ -1,0 +1,95 @@
+//! Regular expressions of bounded size and cost, for `matches` and for the functions of JSONPath and CEL.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::{Hir, HirKind};
+use serde_json::Value as Json;
+use serde_json_path::functions::{LogicalType, ValueType};
+
+use super::cost;
+
+const MAX_COMPILED_BYTES: usize = 1 << 20;
+const COST_OF_COMPILING: usize = 500_000;
+/// At worst each byte of the text is tried at each position of the pattern.
+const STEPS_PER_UNIT: usize = 4;
+const MOST_KEPT: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    regex: Regex,
+    positions: usize,
+}
+
+impl Pattern {
+    /// The error gives the cause without quoting the pattern, which may be secret.
+    pub fn anywhere(pattern: &str) -> Result<Self, String> {
+        match RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build() {
+            Ok(regex) => Ok(Self { regex, positions: regex_syntax::parse(pattern).map_or(1, |tree| positions(&tree)) }),
+            Err(regex::Error::CompiledTooBig(_)) => Err(TOO_COMPLEX.to_owned()),
+            Err(error) => {
+                let explanation = error.to_string();
+                let cause = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Err(format!("not a valid regular expression: {cause}"))
+            }
+        }
+    }
+
+    pub fn whole(pattern: &str) -> Result<Self, String> {
+        // Alone first, so that `a)|(b` cannot break out of the anchors.
+        Self::anywhere(pattern).and_then(|_| Self::anywhere(&format!(r"\A(?:{pattern})\z")))
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        cost::pay(self.positions.saturating_mul(text.len()) / STEPS_PER_UNIT) && self.regex.is_match(text)
+    }
+}
+
+pub const TOO_COMPLEX: &str = "the regular expression is too complex";
+
+/// How long the pattern is with its repetitions written out.
+fn positions(tree: &Hir) -> usize {
+    let own = match tree.kind() {
+        HirKind::Repetition(repeated) => repeated.max.unwrap_or(repeated.min).max(1) as usize,
+        HirKind::Literal(literal) => literal.0.len(),
+        _ => 1,
+    };
+    own.saturating_mul(tree.kind().subs().iter().map(positions).fold(0, usize::saturating_add).max(1))
+}
+
+/// For a pattern that comes as a function's argument, again and again.
+pub fn search(pattern: &str, text: &str) -> Result<bool, String> {
+    thread_local!(static KEPT: RefCell<HashMap<String, Result<Pattern, String>>> = RefCell::default());
+    KEPT.with_borrow_mut(|kept| {
+        if !kept.contains_key(pattern) && !cost::pay(COST_OF_COMPILING + pattern.len()) {
+            return Ok(false);
+        } else if kept.len() > MOST_KEPT {
+            kept.retain(|own, _| own == pattern);
+        }
+        match kept.entry(pattern.to_owned()).or_insert_with(|| Pattern::anywhere(pattern)) {
+            Ok(compiled) => Ok(compiled.is_match(text)),
+            // A refusal to look must not pass for "no match".
+            Err(cause) if cause == TOO_COMPLEX => Ok(cost::pay(usize::MAX)),
+            Err(cause) => Err(cause.clone()),
+        }
+    })
+}
+
+/// By RFC 9535, what is no text or no valid pattern does not match.
+fn in_path(text: &ValueType, pattern: &ValueType, [before, after]: [&str; 2]) -> LogicalType {
+    let texts = text.as_value().and_then(Json::as_str).zip(pattern.as_value().and_then(Json::as_str));
+    texts.is_some_and(|(text, pattern)| search(&format!("(?R){before}({pattern}){after}"), text) == Ok(true)).into()
+}
+
+// These stand in for the library's own, which compile the pattern anew for each value, and without a bound.
+
+#[serde_json_path::function(name = "match")]
+fn match_in_path(text: ValueType, pattern: ValueType) -> LogicalType {
+    in_path(&text, &pattern, ["^", "$"])
+}
+
+#[serde_json_path::function(name = "search")]
+fn search_in_path(text: ValueType, pattern: ValueType) -> LogicalType {
+    in_path(&text, &pattern, ["", ""])
+}

@@ -1,0 +1,30 @@
+//! What a back end tells the compiler about its snapshots.
+
+/// The words that a back end's snapshots can hold. An empty list allows any.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Vocabulary {
+    pub types: &'static [&'static str],
+    pub phases: &'static [&'static str],
+    /// Pairs of a phase and one that it implies.
+    pub implied_phases: &'static [(&'static str, &'static str)],
+    /// The forms that only some back ends have, by their keys.
+    pub own_forms: &'static [&'static str],
+    /// The snapshot's top-level keys.
+    pub roots: &'static [&'static str],
+}
+
+impl Vocabulary {
+    pub const OPEN: Self = Self { types: &[], phases: &[], implied_phases: &[], own_forms: &[], roots: &[] };
+
+    /// A fail condition on a misspelt key would never hold, and nobody would notice.
+    pub(super) fn check_root(&self, root: Option<&str>) -> Result<(), String> {
+        let Some(root) = root else { return Ok(()) };
+        let is_slip_for =
+            |usual: &&str| *usual != root && strsim::damerau_levenshtein(&root.to_lowercase(), usual) <= 1;
+        match ["status", "metadata"].into_iter().find(is_slip_for) {
+            Some(usual) => Err(format!("there is no key \"{root}\"; did you mean \"{usual}\"?")),
+            None if self.roots.is_empty() || self.roots.contains(&root) => Ok(()),
+            None => Err(format!("there is no key \"{root}\" here, only {}", self.roots.join(", "))),
+        }
+    }
+}
