@@ -1,4 +1,4 @@
-//! A resource of each type that writes, and how to find its objects without the provider.
+//! A resource of each type, and how to find its objects without the provider.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
@@ -35,7 +35,8 @@ pub struct Case {
     pub replaces: bool,
     /// Takes a tag that starts every name, and a number that is unique in the sweep.
     pub inputs: fn(&str, usize, Version) -> Json,
-    /// A shell command that prints one line for each object of `$TAG`, with its marker.
+    /// A shell command that prints one line for each object of `$TAG`, with its marker. It is empty for a
+    /// resource that makes none.
     list: &'static str,
 }
 
@@ -46,16 +47,25 @@ async fn shell(script: &str, tag: &str) -> Result<String> {
 }
 
 impl Case {
-    pub async fn find(&self, tag: &str) -> Result<(usize, String)> {
+    pub async fn expect_one(&self, tag: &str, version: Version) -> Result<()> {
         let listed = shell(self.list, tag).await?;
-        Ok((listed.lines().count(), listed))
+        let is_one = listed.lines().count() == 1 && listed.contains(version.marker());
+        ensure!(is_one || self.list.is_empty(), "there are: {listed:?}");
+        Ok(())
     }
 
-    /// How often each of these steps has run.
-    pub async fn step_runs(&self, tag: &str, steps: &[String]) -> Result<String> {
-        let read = |step| format!("incus file pull $(incus list -f csv -c n \"^$TAG-\" | head -1)/{step} -;");
-        shell(&steps.iter().map(read).collect::<String>(), tag).await
+    pub async fn expect_none(&self, tag: &str) -> Result<()> {
+        let listed = shell(self.list, tag).await?;
+        ensure!(listed.is_empty(), "there are: {listed:?}");
+        Ok(())
     }
+}
+
+/// How often these steps have run, all together.
+pub async fn step_runs(instance_id: &str, steps: &[String]) -> Result<usize> {
+    let name = instance_id.rsplit('/').next().unwrap_or_default();
+    let script: String = steps.iter().map(|step| format!("incus file pull {name}/{step} -;")).collect();
+    Ok(shell(&script, "").await?.lines().count())
 }
 
 fn described(tag: &str, version: Version, mut base: Json) -> Json {
@@ -75,6 +85,13 @@ pub const ALL: &[Case] = &[
             json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec, "readyConditions": [{"jsonPath": ".status.observedGeneration"}]})
         },
         list: "kubectl get pdb --show-labels --ignore-not-found | grep ^$TAG-",
+    },
+    Case {
+        token: "ready:kubernetes:Wait",
+        server: Server::Kubernetes,
+        replaces: false,
+        inputs: |_, _, version| json!({"apiVersion": "v1", "kind": "Namespace", "name": "default", "triggers": [version.marker()], "readyConditions": [{"status": "Active"}], "stableFor": "0.2"}),
+        list: "",
     },
     Case {
         token: "ready:incus:Instance",

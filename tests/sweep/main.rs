@@ -2,25 +2,40 @@
 //! provider and the real servers. After each, one clean `up` must leave exactly the declared object, and a
 //! `destroy` none. Run it with `make sweep`.
 //!
-//! `SWEEP_ONLY` is a pattern for the cases' names, and `SWEEP_SHARE=K` runs a seeded one in K of the faults.
+//! `SWEEP_ONLY` is a pattern for the resources' types. `SWEEP_SHARE=K` runs a seeded one in K of the faults, and
+//! `SWEEP_CLI_SHARE=K` repeats one in K through the real CLI; 0 is none.
 
 mod cases;
-mod engine;
+mod cli;
+mod grpc;
 mod proxy;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
+use serde_json::Value as Json;
 
-use self::cases::{Case, Version};
-use self::engine::Engine;
+use self::cases::{Case, Version, step_runs};
 use self::proxy::{Fault, Proxy};
 
-const AT_ONCE: usize = 4;
-/// `customTimeouts` for an operation that meets a fault, since a hung request ends only by it.
-const PATIENCE_SECONDS: f64 = 6.0;
+/// A trial with a hung request mostly waits.
+const AT_ONCE: usize = 8;
+/// `customTimeouts` for an operation that meets a hung request, since only that ends it.
+const PATIENCE_SECONDS: f64 = 8.0;
+
+/// What keeps the state of one resource, and calls the provider. A timeout of 0 is none.
+trait Engine: Sized {
+    const NAME: &str;
+
+    async fn new(token: &str, name: &str, config: Json) -> Result<Self>;
+    async fn up(&mut self, inputs: &Json, timeout: f64) -> Result<()>;
+    async fn destroy(&mut self, timeout: f64) -> Result<()>;
+    /// An instance's id, and the `run` steps whose results are in the state.
+    async fn finished_steps(&self) -> Result<Option<(String, Vec<String>)>>;
+}
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq)]
 enum Verb {
@@ -30,11 +45,19 @@ enum Verb {
     Delete,
 }
 
-/// Gives how many requests the operation made.
-async fn trial(case: &Case, verb: Verb, fault: Option<(usize, Fault)>, serial: usize) -> Result<usize> {
-    let tag = format!("s{:x}x{serial}", std::process::id() % 4096);
-    let proxy = Proxy::start(case.server).await?;
-    let mut engine = Engine::new(case.token, &tag, proxy.config());
+type Mishap = (Verb, usize, Fault);
+
+struct Passed {
+    requests: usize,
+    /// A run may make fewer requests than the one that was counted.
+    met_its_fault: bool,
+}
+
+async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>) -> Result<Passed> {
+    static SERIAL: AtomicUsize = AtomicUsize::new(0);
+    let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+    let (tag, proxy) = (format!("s{serial}x"), Proxy::start(case.server).await?);
+    let mut engine = E::new(case.token, &tag, proxy.config()).await?;
     let inputs = |version| (case.inputs)(&tag, serial, version);
     if verb != Verb::Create {
         engine.up(&inputs(Version::First), 0.0).await.context("setting up")?;
@@ -45,68 +68,71 @@ async fn trial(case: &Case, verb: Verb, fault: Option<(usize, Fault)>, serial: u
         Verb::Replace => Version::Replaced,
     };
     proxy.arm(fault);
-    let patience = if fault.is_some() { PATIENCE_SECONDS } else { 0.0 };
+    let patience = if matches!(fault, Some((_, Fault::Hung))) { PATIENCE_SECONDS } else { 0.0 };
     let first =
         if verb == Verb::Delete { engine.destroy(patience).await } else { engine.up(&inputs(wanted), patience).await };
     let requests = proxy.disarm();
     let checks = async {
         ensure!(fault.is_some() || first.is_ok(), "it fails without a fault");
         if verb != Verb::Delete {
-            let steps_done = engine.finished_steps();
-            let runs_before = case.step_runs(&tag, &steps_done).await?;
+            let finished = engine.finished_steps().await?;
             engine.up(&inputs(wanted), 0.0).await.context("the clean up")?;
-            let (found, details) = case.find(&tag).await?;
-            ensure!(found == 1 && details.contains(wanted.marker()), "after the clean up there are {found}: {details}");
-            ensure!(
-                verb != Verb::Create || case.step_runs(&tag, &steps_done).await? == runs_before,
-                "a finished step ran again"
-            );
+            case.expect_one(&tag, wanted).await.context("after the clean up")?;
+            let now = engine.finished_steps().await?.map(|(id, _)| id);
+            if let Some((id, steps)) = finished.filter(|(id, _)| Some(id) == now.as_ref()) {
+                ensure!(step_runs(&id, &steps).await? == steps.len(), "of {steps:?}, a finished step ran again");
+            }
         }
         engine.destroy(0.0).await.context("the clean destroy")?;
-        let (found, details) = case.find(&tag).await?;
-        ensure!(found == 0, "after the destroy there are {found}: {details}");
-        Ok(requests)
+        case.expect_none(&tag).await.context("after the destroy")?;
+        Ok(Passed { requests, met_its_fault: proxy.broken_request().is_some() })
     };
     checks.await.with_context(|| {
         format!("{:?} gave {:?}", proxy.broken_request(), first.as_ref().map_err(|error| format!("{error:#}")))
     })
 }
 
+/// Gives how many failed.
+async fn sweep<E: Engine>(case: &Case, all: &[Mishap], share: u64) -> usize {
+    let is_chosen = |mishap: &&Mishap| {
+        let mut hasher = DefaultHasher::new();
+        (E::NAME, case.token, mishap).hash(&mut hasher);
+        share > 0 && hasher.finish().is_multiple_of(share)
+    };
+    let trials = all.iter().filter(is_chosen).map(async |&(verb, nth, fault)| {
+        let result = trial::<E>(case, verb, Some((nth, fault))).await;
+        result.inspect_err(|error| eprintln!("FAILED {} {verb:?}, request {nth} {fault:?}: {error:#}", case.token))
+    });
+    let results: Vec<_> = futures::stream::iter(trials).buffer_unordered(AT_ONCE).collect().await;
+    let failed = results.iter().filter(|result| result.is_err()).count();
+    let missed = results.iter().flatten().filter(|passed| !passed.met_its_fault).count();
+    let (token, tried) = (case.token, results.len());
+    eprintln!("{token} {}: {tried} of {} faults tried, {missed} not reached, {failed} failed", E::NAME, all.len());
+    failed
+}
+
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
-    ensure!(std::env::var("READY_TESTBED").is_ok(), "run this with `make sweep`");
+    let servers = std::env::var("READY_TESTBED").context("run this with `make sweep`")?;
     let only = regex::Regex::new(&std::env::var("SWEEP_ONLY").unwrap_or_default())?;
-    let share: u64 = std::env::var("SWEEP_SHARE").map_or(Ok(1), |share| share.parse())?;
+    let share = |name, default: u64| std::env::var(name).map_or(Ok(default), |share| share.parse());
     let _kubectl_proxy = proxy::start_kubectl_proxy().await?;
-    let (mut serial, mut all_failures) = (0, 0);
+    let mut failed = 0;
     for case in cases::ALL.iter().filter(|case| only.is_match(case.token)) {
-        let (mut faults, mut failures) = (Vec::new(), 0);
-        for verb in [Verb::Create, Verb::Update, Verb::Replace, Verb::Delete]
-            .into_iter()
-            .filter(|verb| case.replaces || *verb != Verb::Replace)
-        {
-            serial += 1;
-            let requests = trial(case, verb, None, serial).await.with_context(|| format!("{} {verb:?}", case.token))?;
-            faults.extend((0..requests).flat_map(|nth| Fault::ALL.map(|fault| (verb, nth, fault))));
+        if !servers.split(',').any(|server| case.token.contains(server)) {
+            ensure!(std::env::var_os("CI").is_none(), "no server test may be skipped in CI");
+            eprintln!("SKIPPED {}: its server is not running", case.token);
+            continue;
         }
-        let all = faults.len();
-        faults.retain(|fault| {
-            let mut hasher = DefaultHasher::new();
-            (case.token, fault).hash(&mut hasher);
-            hasher.finish().is_multiple_of(share)
-        });
-        let trials = faults.iter().zip(serial + 1..).map(async |(&(verb, nth, fault), serial)| {
-            (verb, nth, fault, trial(case, verb, Some((nth, fault)), serial).await)
-        });
-        let mut trials = futures::stream::iter(trials).buffer_unordered(AT_ONCE);
-        while let Some((verb, nth, fault, result)) = trials.next().await {
-            if let Err(error) = result {
-                failures += 1;
-                eprintln!("FAILED {} {verb:?}, request {nth} {fault:?}: {error:#}", case.token);
-            }
+        let mut all = Vec::new();
+        let verbs = [Verb::Create, Verb::Update, Verb::Replace, Verb::Delete];
+        for verb in verbs.into_iter().filter(|verb| case.replaces || *verb != Verb::Replace) {
+            let counted =
+                trial::<grpc::Grpc>(case, verb, None).await.with_context(|| format!("{} {verb:?}", case.token))?;
+            all.extend((0..counted.requests).flat_map(|nth| Fault::ALL.map(|fault| (verb, nth, fault))));
         }
-        eprintln!("{}: {} of {all} faults tried, {failures} failed", case.token, faults.len());
-        (serial, all_failures) = (serial + faults.len(), all_failures + failures);
+        failed += sweep::<grpc::Grpc>(case, &all, share("SWEEP_SHARE", 1)?).await;
+        failed += sweep::<cli::Cli>(case, &all, share("SWEEP_CLI_SHARE", 40)?).await;
     }
-    Ok(if all_failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -13,6 +13,7 @@ use tokio::process::{Child, Command};
 use tonic::transport::Channel;
 
 use self::proto::resource_provider_client::ResourceProviderClient;
+use crate::Engine;
 
 #[allow(dead_code, clippy::enum_variant_names, reason = "it is generated for both ends")]
 mod proto {
@@ -34,7 +35,7 @@ struct Stored {
     refresh_first: bool,
 }
 
-pub struct Engine {
+pub struct Grpc {
     urn: String,
     config: Json,
     current: Option<Stored>,
@@ -69,12 +70,14 @@ fn failure(status: &tonic::Status) -> anyhow::Error {
     anyhow!(unfinished(status).map_or_else(|| status.message().to_owned(), |detail| detail.reasons.concat()))
 }
 
-impl Engine {
-    pub fn new(token: &str, name: &str, config: Json) -> Self {
-        Self { urn: format!("urn:pulumi:sweep::sweep::{token}::{name}"), config, current: None, doomed: Vec::new() }
+impl Engine for Grpc {
+    const NAME: &str = "over gRPC";
+
+    async fn new(token: &str, name: &str, config: Json) -> Result<Self> {
+        Ok(Self { urn: format!("urn:pulumi:sweep::sweep::{token}::{name}"), config, current: None, doomed: Vec::new() })
     }
 
-    pub async fn up(&mut self, inputs: &Json, timeout: f64) -> Result<()> {
+    async fn up(&mut self, inputs: &Json, timeout: f64) -> Result<()> {
         let (process, mut client) = self.start().await?;
         let result = async {
             self.refresh(&mut client, timeout).await?;
@@ -84,7 +87,7 @@ impl Engine {
         end(result.await, process, client).await
     }
 
-    pub async fn destroy(&mut self, timeout: f64) -> Result<()> {
+    async fn destroy(&mut self, timeout: f64) -> Result<()> {
         let (process, mut client) = self.start().await?;
         let result = async {
             self.refresh(&mut client, timeout).await?;
@@ -94,20 +97,18 @@ impl Engine {
         end(result.await, process, client).await
     }
 
-    /// The `run` steps whose results are in the state.
-    pub fn finished_steps(&self) -> Vec<String> {
-        match self.current.as_ref().and_then(|stored| stored.outputs.as_ref()?.fields.get("stepResults")?.kind.as_ref())
-        {
-            Some(Kind::StructValue(results)) => results.fields.keys().cloned().collect(),
-            _ => Vec::new(),
-        }
+    async fn finished_steps(&self) -> Result<Option<(String, Vec<String>)>> {
+        let steps = |stored: &Stored| match stored.outputs.as_ref()?.fields.get("stepResults")?.kind.as_ref() {
+            Some(Kind::StructValue(results)) => Some((stored.id.clone(), results.fields.keys().cloned().collect())),
+            _ => None,
+        };
+        Ok(self.current.as_ref().and_then(steps))
     }
+}
 
+impl Grpc {
     async fn start(&self) -> Result<(Child, Client)> {
-        let mut process = Command::new(env!("CARGO_BIN_EXE_pulumi-resource-ready"))
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
+        let mut process = Command::new("pulumi-resource-ready").stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
         let port = BufReader::new(process.stdout.take().unwrap()).lines().next_line().await?.context("no port")?;
         let mut client = Client::connect(format!("http://127.0.0.1:{port}")).await?;
         client.configure(proto::ConfigureRequest { args: bag(&self.config) }).await?;
