@@ -72,7 +72,11 @@ pub fn check<D: Dialect>(inputs: &mut Value) -> Vec<Problem> {
             Err(error) => refuse("xml", format!("{error:#}")),
             Ok((false, _)) => refuse("xml", format!("must be a <{}> element", D::CALLS.noun)),
             Ok((_, Some(own))) if inputs.remove(&Path::of(&[AUTO_NAMED])).is_some() => {
-                inputs.set(&Path::of(&["name"]), Value::Text(own))
+                let is_secret = inputs.holds_secret(&Path::of(&["xml"]));
+                inputs.set(
+                    &Path::of(&["name"]),
+                    if is_secret { Value::Text(own).into_secret() } else { Value::Text(own) },
+                )
             }
             Ok((_, Some(own))) if inputs.text_at(&["name"]).is_some_and(|name| name != own) => {
                 refuse("name", "differs from the name in xml".to_owned());

@@ -62,9 +62,11 @@ impl<R: Resource> Adapter<R> {
         }
     }
 
+    /// After a failed update, its inputs are only among the outputs.
     fn redactor(&self, old: Option<&Stored>, inputs: &Value) -> Redactor {
-        let values = old.iter().map(|old| &old.inputs).chain([inputs]).collect::<Vec<_>>();
-        values.into_iter().fold(self.defaults.secrets.clone(), Redactor::with_secrets_of)
+        let echoed = old.into_iter().flat_map(|old| old.outputs.entries()).filter(|(key, _)| self.inputs.has(key));
+        let values = echoed.map(|(_, input)| input).chain(old.map(|old| &old.inputs)).chain([inputs]);
+        values.fold(self.defaults.secrets.clone(), Redactor::with_secrets_of)
     }
 
     /// A resource that was made elsewhere gets an update, so that `up` finds out what became of it.
@@ -152,7 +154,8 @@ impl<R: Resource> Adapter<R> {
         }
         let id = old.map_or_else(|| public_id::<R>(id, &inputs, &call.urn), |old| old.id.clone());
         let stored = |computed: &Value, unfinished| {
-            let outputs = self.outputs.compose::<R>(&inputs, computed, &state, unfinished, operation.redactor());
+            let mut outputs = self.outputs.compose::<R>(&inputs, computed, &state, unfinished, operation.redactor());
+            old.inspect(|old| private::stay_secret(&mut outputs, &old.outputs));
             Stored { id: id.clone(), inputs: inputs.clone(), outputs }
         };
         match result {
@@ -172,7 +175,7 @@ impl<R: Resource> Adapter<R> {
         mut inputs: Value,
         ignored: &[Path],
     ) -> anyhow::Result<Want<R>> {
-        let old = old.map(private::open::<R>).transpose()?;
+        let old = old.map(Prior::<R>::open).transpose()?;
         let mut only_waits = false;
         if let Some(old) = old.as_ref().filter(|old| old.unfinished.is_none()) {
             only_waits = planning::only_waits_differ(&self.plan(old, &inputs)?);
@@ -195,13 +198,13 @@ impl<R: Resource> Handler for Adapter<R> {
     }
 
     fn diff(&self, old: &Stored, inputs: &Value) -> Result<Diff, Reason> {
-        let diff = private::open(old).and_then(|old| self.plan(&old, inputs));
+        let diff = Prior::open(old).and_then(|old| self.plan(&old, inputs));
         diff.map_err(|error| self.redactor(Some(old), inputs).redact(format!("{error:#}")))
     }
 
     fn preview(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<Value, Reason> {
         let (operation, inputs) = self.begin(call, old, inputs)?;
-        let old = old.map(private::open::<R>).transpose().map_err(|error| operation.reason(error))?;
+        let old = old.map(Prior::<R>::open).transpose().map_err(|error| operation.reason(error))?;
         let old = old.filter(|old| self.resource.server().is_some_and(|now| now.endpoint == old.home.endpoint));
         let mut outputs = self.outputs.unknown(&inputs);
         self.resource
@@ -230,7 +233,8 @@ impl<R: Resource> Handler for Adapter<R> {
 
     fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
         Box::pin(async move {
-            let operation = Operation::new(call, self.redactor(None, &old.inputs), Waiting::default(), READ_PATIENCE);
+            let operation =
+                Operation::new(call, self.redactor(Some(&old), &Value::Null), Waiting::default(), READ_PATIENCE);
             let work = self.refresh_or_import(&operation, &old);
             match operation.supervise(work).await.map_err(|error| operation.reason(error))? {
                 // The engine overwrites its stored errors with ours: silence would turn "not ready" into "fine".
@@ -249,8 +253,8 @@ impl<R: Resource> Handler for Adapter<R> {
             let timeout = call.timeout.or_else(|| Waiting::read_timeout(&old.inputs, &mut Vec::new()));
             let waiting = Waiting { timeout, ..Waiting::default() };
             let operation =
-                Operation::new(call, self.redactor(None, &old.inputs), waiting, self.defaults.ready_timeout);
-            let work = async { self.resource.delete(&operation, &private::open(&old)?).await };
+                Operation::new(call, self.redactor(Some(&old), &Value::Null), waiting, self.defaults.ready_timeout);
+            let work = async { self.resource.delete(&operation, &Prior::open(&old)?).await };
             operation.supervise(work).await.map_err(|error| operation.reason(error))
         })
     }

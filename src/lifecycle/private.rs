@@ -27,27 +27,33 @@ pub fn is_present(outputs: &Value) -> bool {
     outputs.field(KEY).is_some()
 }
 
-pub fn open<R: Resource>(stored: &Stored) -> Result<Prior<R>> {
-    let private =
-        stored.outputs.field(KEY).context("the resource's state lacks `__ready`; `pulumi refresh` restores it")?;
-    let private = private.to_json();
-    if let Some(version) = private["version"].as_u64().filter(|version| *version > VERSION) {
-        bail!(
-            "the resource's state has format {version}, and ready {} reads formats up to {VERSION}; upgrade the provider",
-            env!("CARGO_PKG_VERSION")
-        );
+pub fn is_secret(outputs: &Value) -> bool {
+    outputs.holds_secret(&Path::of(&[KEY, "state"]))
+}
+
+impl<R: Resource> Prior<R> {
+    pub fn open(stored: &Stored) -> Result<Self> {
+        let private =
+            stored.outputs.field(KEY).context("the resource's state lacks `__ready`; `pulumi refresh` restores it")?;
+        let private = private.to_json();
+        if let Some(version) = private["version"].as_u64().filter(|version| *version > VERSION) {
+            bail!(
+                "the resource's state has format {version}, and ready {} reads formats up to {VERSION}; upgrade the provider",
+                env!("CARGO_PKG_VERSION")
+            );
+        }
+        let Private { unfinished, mut state, detects_drift, .. } =
+            serde_json::from_value(private).context("the resource's `__ready` state is damaged")?;
+        Ok(Self {
+            id: stored.id.clone(),
+            inputs: stored.inputs.clone(),
+            outputs: stored.outputs.clone(),
+            home: R::home(&mut state).clone(),
+            state,
+            unfinished,
+            detects_drift,
+        })
     }
-    let Private { unfinished, mut state, detects_drift, .. } =
-        serde_json::from_value(private).context("the resource's `__ready` state is damaged")?;
-    Ok(Prior {
-        id: stored.id.clone(),
-        inputs: stored.inputs.clone(),
-        outputs: stored.outputs.clone(),
-        home: R::home(&mut state).clone(),
-        state,
-        unfinished,
-        detects_drift,
-    })
 }
 
 /// The state holds digests, from which a short secret could be guessed, so it is secret wherever any input is.
@@ -60,6 +66,13 @@ pub fn store(
 ) {
     outputs.set(&Path::of(&[KEY]), Value::of(&Private { version: VERSION, detects_drift, unfinished, state }));
     if secret {
+        outputs.conceal(&Path::of(&[KEY, "state"]));
+    }
+}
+
+/// A digest can outlast its secret among the inputs, as that of a `once` step does.
+pub fn stay_secret(outputs: &mut Value, earlier: &Value) {
+    if is_secret(earlier) {
         outputs.conceal(&Path::of(&[KEY, "state"]));
     }
 }

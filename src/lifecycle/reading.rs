@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Absence, Adapter, Found, Operation, Refreshed, Resource, planning, private};
+use super::{Absence, Adapter, Found, Operation, Prior, Refreshed, Resource, planning, private};
 use crate::pulumi::{Handler, Path, Stored, Value};
 
 impl<R: Resource> Adapter<R> {
@@ -15,7 +15,7 @@ impl<R: Resource> Adapter<R> {
         if !private::is_present(&stored.outputs) {
             return Ok(Some((self.import(operation, &stored.id).await?, None)));
         }
-        let old = private::open::<R>(stored)?;
+        let old = Prior::<R>::open(stored)?;
         let refreshed = match self.resource.refresh(operation, &old).await {
             // The read before every `up` must not block the rest of the stack, or a change of our configuration.
             Err(error) if self.refreshes_before_update() && R::is_unreachable(&error) => {
@@ -24,31 +24,37 @@ impl<R: Resource> Adapter<R> {
             }
             result => result?,
         };
-        let (inputs, computed, state) = match refreshed {
+        let state = match refreshed {
             Refreshed::Absent(server) if old.home.absence_from(&server) == Absence::Gone => return Ok(None),
             // The next update decides: a refresh runs with the provider's stored configuration, and failing would
             // keep that from being changed.
             Refreshed::Absent(server) => {
                 operation.warn(format!("not refreshed: {}", old.home.contrast(&server)));
-                let mut state = old.state.clone();
+                let mut state = old.state;
                 // So that Diff sees a move, even if the new server has the old one's address.
                 R::home(&mut state).endpoint.clear();
-                (old.inputs.clone(), old.outputs.clone(), state)
+                state
             }
+            Refreshed::Unseen(state) => state,
             // The engine keeps no inputs for what `.get()` has read, so they come from the object again.
             Refreshed::Here(_) if old.inputs.entries().next().is_none() => {
                 return Ok(Some((self.import(operation, &old.id).await?, None)));
             }
-            Refreshed::Unseen(state) => (old.inputs.clone(), old.outputs.clone(), state),
+            // A failed update may have written secrets that the stored inputs know nothing of.
+            Refreshed::Here(found) if old.unfinished.is_some() && private::is_secret(&old.outputs) => found.state,
             Refreshed::Here(Found { mut inputs, outputs, state }) => {
                 old.inputs.secret_paths().iter().for_each(|path| inputs.conceal(path));
                 conceal_moved_secrets(&mut inputs, &old.inputs);
-                (inputs, Value::of(&outputs), state)
+                let (computed, unfinished) = (Value::of(&outputs), old.unfinished.clone());
+                let mut outputs =
+                    self.outputs.compose::<R>(&inputs, &computed, &state, unfinished, operation.redactor());
+                private::stay_secret(&mut outputs, &old.outputs);
+                return Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)));
             }
         };
-        let outputs =
-            self.outputs.compose::<R>(&inputs, &computed, &state, old.unfinished.clone(), operation.redactor());
-        Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)))
+        let (mut kept, is_secret) = (stored.clone(), private::is_secret(&stored.outputs));
+        private::store(&mut kept.outputs, &state, old.unfinished.clone(), self.outputs.detects_drift, is_secret);
+        Ok(Some((kept, old.unfinished)))
     }
 
     async fn import(&self, operation: &Operation, id: &str) -> Result<Stored> {

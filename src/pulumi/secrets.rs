@@ -84,7 +84,8 @@ impl Redactor {
         let decoded = STANDARD_NO_PAD.decode(secret.trim_end_matches('=')).ok().and_then(|b| String::from_utf8(b).ok());
         let lines = secret.lines().map(|line| line.trim().to_owned());
         let credentials = CREDENTIAL.captures_iter(secret).map(|found| found.extract::<1>().1[0].to_owned());
-        let derived = lines.chain(credentials).chain([STANDARD_NO_PAD.encode(secret)]).chain(decoded);
+        let derived =
+            lines.chain(credentials).chain(parts_of_url(secret)).chain([STANDARD_NO_PAD.encode(secret)]).chain(decoded);
         self.spellings.extend(derived.filter(|spelling| spelling.len() >= DISTINCTIVE_LENGTH));
     }
 
@@ -120,6 +121,15 @@ impl Redactor {
     }
 }
 
+/// An error about a URL tends to name only the part that is at fault.
+fn parts_of_url(secret: &str) -> Vec<String> {
+    let Some(url) = reqwest::Url::parse(secret.trim()).ok().filter(|url| !url.cannot_be_a_base()) else {
+        return Vec::new();
+    };
+    let place = [url.username(), url.host_str().unwrap_or_default(), url.path()].map(str::to_owned);
+    url.query_pairs().map(|(_, value)| value.into_owned()).chain(place).collect()
+}
+
 fn occurrences<'a>(text: &'a str, secret: &'a str) -> impl Iterator<Item = usize> + 'a {
     let is_word = move |at: usize| {
         !text[..at].ends_with(char::is_alphanumeric) && !text[at + secret.len()..].starts_with(char::is_alphanumeric)
@@ -151,6 +161,12 @@ mod tests {
         let redactor =
             knowing(json!("USER=robert\nDB_PASSWORD=hunter22\nurl: db://app:swordfish@host\n{\"token\": \"abcdef\"}"));
         assert_eq!(redactor.redact("robert hunter22 swordfish abcdef").as_str(), "robert [secret] [secret] [secret]");
+    }
+
+    #[test]
+    fn each_part_of_a_secret_url_is_hidden_on_its_own() {
+        let redactor = knowing(json!("qemu+ssh://robert@vault.example/system?keyfile=%2Fkeys%2Fown"));
+        assert_eq!(redactor.redact("robert@vault.example: no /keys/own").as_str(), "[secret]@[secret]: no [secret]");
     }
 
     #[test]
