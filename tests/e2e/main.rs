@@ -7,4 +7,5 @@ mod incus;
 mod kubernetes;
 mod languages;
 mod libvirt;
+mod promises;
 mod protocol;

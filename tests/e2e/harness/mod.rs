@@ -3,9 +3,9 @@ mod stack;
 
 use std::time::{Duration, Instant};
 
-pub use process::{Process, Run};
+pub use process::{Offspring, Process, Run};
 pub use serde_json::{Value as Json, json};
-pub use stack::{Stack, installed};
+pub use stack::{SMALL_HEADERS, Stack, installed};
 
 /// Far longer than anything should take. Reaching it is a hang, not a measure of speed.
 const PATIENCE: Duration = Duration::from_secs(600);

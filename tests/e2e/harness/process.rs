@@ -15,6 +15,9 @@ pub struct Process {
     stderr: NamedTempFile,
 }
 
+/// A process that a [`Process`] has started.
+pub struct Offspring(i32);
+
 #[derive(Debug)]
 pub struct Run {
     pub succeeded: bool,
@@ -58,10 +61,49 @@ impl Process {
         self
     }
 
+    /// Those whose names start so. A CLI may have started a provider twice, once only for its schema.
+    pub fn children(&self, name: &str) -> Vec<Offspring> {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        let pids: String =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("children"))).collect();
+        let children = pids.split_whitespace().map(|pid| Offspring(pid.parse().unwrap()));
+        let named: Vec<_> =
+            children.filter(|child| child.status("Name").is_some_and(|own| own.starts_with(name))).collect();
+        assert!(!named.is_empty(), "{} has started no {name}", self.described);
+        named
+    }
+
     pub fn finish(&mut self) -> Run {
         let status = eventually(&format!("{} to end", self.described), || self.child.try_wait().unwrap());
         let [stdout, stderr] = self.printed();
         Run { succeeded: status.success(), text: format!("{stdout}{stderr}"), stdout }
+    }
+}
+
+impl Offspring {
+    fn status(&self, key: &str) -> Option<String> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
+        status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))
+    }
+
+    pub fn kill(&self) {
+        // It may have ended by itself.
+        let _ = kill_process(Pid::from_raw(self.0).unwrap(), Signal::KILL);
+    }
+
+    #[track_caller]
+    pub fn until_it_has_ended(&self) {
+        eventually("a process to end", || {
+            self.status("State").is_none_or(|state| state.starts_with('Z')).then_some(())
+        });
+    }
+
+    pub fn peak_mib(&self) -> u64 {
+        self.status("VmHWM").unwrap().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
+    }
+
+    pub fn open_files(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
     }
 }
 

@@ -6,6 +6,10 @@ use tempfile::TempDir;
 
 use super::{Json, Process, Run, json};
 
+/// The limit that the engine's gRPC library has announced, under which a large failure loses its resource. It is on
+/// unless a test takes it out of the environment.
+pub const SMALL_HEADERS: &str = "GRPC_GO_EXPERIMENTAL_ENABLE_8KB_DEFAULT_HEADER_LIST_SIZE";
+
 /// A path in what `scripts/prepare-examples` makes.
 pub fn installed(path: &str) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/installed");
@@ -65,8 +69,7 @@ impl Stack {
         let environment = BTreeMap::from([
             ("PULUMI_BACKEND_URL".to_owned(), format!("file://{}", folder.path().display())),
             ("PULUMI_IGNORE_AMBIENT_PLUGINS".to_owned(), "true".to_owned()),
-            // The limit that the engine's gRPC library has announced, under which a large failure loses its resource.
-            ("GRPC_GO_EXPERIMENTAL_ENABLE_8KB_DEFAULT_HEADER_LIST_SIZE".to_owned(), "true".to_owned()),
+            (SMALL_HEADERS.to_owned(), "true".to_owned()),
         ]);
         Self { name, program: Json::Null, environment, folder }
     }

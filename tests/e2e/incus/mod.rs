@@ -6,29 +6,41 @@ mod simple;
 mod steps;
 mod virtual_machines;
 
+use std::sync::OnceLock;
+
 use crate::harness::*;
 
 /// What a guest runs to say that it is ready. A busy daemon does not always take the signal the first time.
 const SIGNAL_READY: &str = r#"until curl -s --unix-socket /dev/incus/sock http://incus/1.0 | grep -q '"Ready"'; do
     curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0 || true; sleep 0.1; done"#;
 
-fn stack(resources: Json) -> Stack {
+pub fn stack(resources: Json) -> Stack {
     with_project(Stack::new(resources))
 }
 
 /// Gives the stack a project of its own, which shares the default one's images and has a default profile like its.
-fn with_project(mut stack: Stack) -> Stack {
+pub fn with_project(mut stack: Stack) -> Stack {
     stack.incus(&["project", "create", &stack.name, "-c", "features.images=false"]).ok();
     stack.environment.insert("INCUS_PROJECT".to_owned(), stack.name.clone());
     stack.run("sh", &["-c", "incus profile show default --project default | incus profile edit default"]).ok();
     stack
 }
 
-fn instance(more: Json) -> Json {
+/// Has the testbed's daemon listen on loopback.
+pub fn https_address() -> &'static str {
+    static ADDRESS: OnceLock<String> = OnceLock::new();
+    ADDRESS.get_or_init(|| {
+        let address = format!("127.0.0.1:{}", free_port());
+        Process::run("incus", &["config", "set", &format!("core.https_address={address}")]).ok();
+        format!("https://{address}")
+    })
+}
+
+pub fn instance(more: Json) -> Json {
     json!({"type": "ready:incus:Instance", "properties": with(json!({"image": "busybox", "stopTimeout": 0}), more)})
 }
 
-fn run_step(name: &str, script: &str) -> Json {
+pub fn run_step(name: &str, script: &str) -> Json {
     json!({"name": name, "run": {"script": script}})
 }
 
@@ -55,7 +67,7 @@ impl Stack {
 
     /// Runs a script in the only instance.
     #[track_caller]
-    fn in_guest(&self, script: &str) -> String {
+    pub fn in_guest(&self, script: &str) -> String {
         self.incus(&["exec", &self.machine_name(), "--", "sh", "-ec", script]).ok().stdout
     }
 

@@ -1,20 +1,8 @@
 //! HTTPS, image servers, and a daemon that restarts or is another one.
 
-use std::sync::OnceLock;
-
 use rustix::process::Signal;
 
 use super::*;
-
-/// Has the testbed's daemon listen on loopback.
-fn https_address() -> &'static str {
-    static ADDRESS: OnceLock<String> = OnceLock::new();
-    ADDRESS.get_or_init(|| {
-        let address = format!("127.0.0.1:{}", free_port());
-        Process::run("incus", &["config", "set", &format!("core.https_address={address}")]).ok();
-        format!("https://{address}")
-    })
-}
 
 /// Gives the stack's CLI a configuration of its own, with the testbed's daemon as the remote `lab`.
 fn add_remote(stack: &mut Stack) {
@@ -73,6 +61,10 @@ impl Daemon {
         daemon
     }
 
+    fn kill(mut self) {
+        self.0.signal(Signal::KILL).finish();
+    }
+
     /// As for an upgrade: its instances go on running.
     fn stop(mut self) {
         self.0.signal(Signal::TERM).finish();
@@ -82,7 +74,9 @@ impl Daemon {
 #[test]
 fn a_daemon_that_restarts_is_down_or_is_another_loses_nothing() {
     needs!("incus");
-    let inputs = json!({"image": "lab:busybox", "readyConditions": [{"type": "Ready"}]});
+    let slow = run_step("slow", "echo in the middle; until [ -e /go ]; do sleep 0.1; done");
+    let steps = json!([run_step("first", "echo ran >>/first"), slow]);
+    let inputs = json!({"image": "lab:busybox", "steps": steps, "readyConditions": [{"type": "Ready"}]});
     let mut stack = Stack::new(json!({"box": instance(inputs)}));
     add_remote(&mut stack);
     let testbed = std::env::var("INCUS_DIR").unwrap();
@@ -94,7 +88,15 @@ fn a_daemon_that_restarts_is_down_or_is_another_loses_nothing() {
     stack.incus(&["profile", "device", "add", "default", "root", "disk", "path=/", "pool=default"]).ok();
 
     let mut up = stack.start_up();
+    up.until_it_says("in the middle");
+    daemon.kill();
+    up.finish().fails().says("step \"slow\"");
+    let daemon = Daemon::start(&stack);
+    stack.in_guest("touch /go");
+
+    let mut up = stack.start_up();
     up.until_it_says("waiting for");
+    assert_eq!(stack.in_guest("cat /first"), "ran\n");
     daemon.stop();
     up.until_it_says("trying again");
     let daemon = Daemon::start(&stack);

@@ -45,17 +45,6 @@ impl Relay {
 }
 
 impl Stack {
-    fn kubeconfig(&self) -> Json {
-        self.kubectl(&["config", "view", "--raw", "-o", "json"]).json()
-    }
-
-    /// For the provider alone: the test's own kubectl stays the administrator.
-    fn use_kubeconfig(&self, change: impl FnOnce(&mut Json)) {
-        let mut kubeconfig = self.kubeconfig();
-        change(&mut kubeconfig);
-        self.configure("kubeconfig", self.write("providers-kubeconfig", kubeconfig.to_string()).to_str().unwrap());
-    }
-
     /// Makes an account with these rights to Widgets and no others.
     fn make_account(&self, verbs: &str) {
         self.kubectl(&["create", "serviceaccount", "limited"]).ok();
@@ -73,10 +62,6 @@ impl Stack {
     fn token(&self) -> String {
         self.kubectl(&["create", "token", "limited"]).ok().stdout.trim().to_owned()
     }
-}
-
-fn waiting_widget() -> Stack {
-    stack(json!({"w": widget(json!({"readyConditions": [{"type": "Ready"}]}))}))
 }
 
 #[test]

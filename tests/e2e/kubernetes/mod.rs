@@ -6,6 +6,7 @@ mod mistakes;
 mod operators;
 mod readiness;
 mod secrets;
+mod traffic;
 mod wait;
 
 use std::sync::Once;
@@ -28,7 +29,7 @@ pub fn definition(group: &str, kind: &str, versions: &[&str]) -> Json {
     })
 }
 
-fn stack(resources: Json) -> Stack {
+pub fn stack(resources: Json) -> Stack {
     with_namespace(Stack::new(resources))
 }
 
@@ -53,11 +54,15 @@ fn resource(properties: Json) -> Json {
 }
 
 /// The Widget named `w`.
-fn widget(more: Json) -> Json {
+pub fn widget(more: Json) -> Json {
     resource(with(
         json!({"apiVersion": WIDGETS, "kind": "Widget", "metadata": {"name": "w"}, "spec": {"size": 1}}),
         more,
     ))
+}
+
+fn waiting_widget() -> Stack {
+    stack(json!({"w": widget(json!({"readyConditions": [{"type": "Ready"}]}))}))
 }
 
 fn config_map(name: &str, data: Json) -> Json {
@@ -66,7 +71,7 @@ fn config_map(name: &str, data: Json) -> Json {
     )
 }
 
-fn ready(generation: u32) -> Json {
+pub fn ready(generation: u32) -> Json {
     json!({"observedGeneration": generation, "phase": "Up", "conditions": [{"type": "Ready", "status": "True"}]})
 }
 
@@ -93,7 +98,7 @@ impl Stack {
     }
 
     #[track_caller]
-    fn set_status(&self, object: &str, status: Json) {
+    pub fn set_status(&self, object: &str, status: Json) {
         let patch = json!([{"op": "add", "path": "/status", "value": status}]).to_string();
         self.kubectl(&["patch", object, "--subresource=status", "--type=json", "-p", &patch]).ok();
     }
@@ -101,6 +106,17 @@ impl Stack {
     #[track_caller]
     fn patch(&self, object: &str, patch: Json) {
         self.kubectl(&["patch", object, "--type=merge", "-p", &patch.to_string()]).ok();
+    }
+
+    pub fn kubeconfig(&self) -> Json {
+        self.kubectl(&["config", "view", "--raw", "-o", "json"]).json()
+    }
+
+    /// For the provider alone: the test's own kubectl stays the administrator.
+    fn use_kubeconfig(&self, change: impl FnOnce(&mut Json)) {
+        let mut kubeconfig = self.kubeconfig();
+        change(&mut kubeconfig);
+        self.configure("kubeconfig", self.write("providers-kubeconfig", kubeconfig.to_string()).to_str().unwrap());
     }
 
     /// Runs `up`, and gives the Widget this status once the wait has begun.

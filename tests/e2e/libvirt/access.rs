@@ -173,3 +173,30 @@ fn ssh_reaches_the_daemon_through_a_real_sshd() {
     stack.run("cmp", &["source.img", stack.outputs("volume")["path"].as_str().unwrap()]).ok();
     stack.destroy().ok();
 }
+
+#[test]
+fn a_wait_outlasts_a_restart_of_the_daemon() {
+    needs!("libvirt");
+    let mut stack =
+        Stack::new(json!({"domain": domain(json!({"name": "d", "readyConditions": [{"status": "Paused"}]}))}));
+    let uri = format!("qemu+unix:///system?socket={}/run/libvirt/libvirt-sock", stack.folder().display());
+    stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), uri);
+    // A second daemon, with folders of its own.
+    let script = "mkdir -p var/log/libvirt/qemu; for folder in run var/lib var/log var/cache; do
+        mkdir -p $folder/libvirt; mount --bind $folder/libvirt /$folder/libvirt; done; exec libvirtd --pid-file $PWD/pid";
+    let start = || {
+        let daemon = Process::start(&mut stack.command("unshare", &["--mount", "sh", "-ec", script]), "");
+        eventually("the daemon", || stack.virsh(&["version"]).succeeded.then_some(()));
+        daemon
+    };
+    let (mut daemon, mut up) = (start(), stack.start_up());
+    up.until_it_says("waiting for");
+    let boot = stack.domain_id("d");
+    daemon.signal(rustix::process::Signal::KILL).finish();
+    up.until_it_says("trying again");
+    let _daemon = start();
+    stack.virsh(&["suspend", "d"]).ok();
+    up.finish().ok();
+    assert_eq!(stack.domain_id("d"), boot);
+    stack.destroy().ok();
+}

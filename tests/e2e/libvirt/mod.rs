@@ -7,7 +7,7 @@ mod volumes;
 
 use crate::harness::*;
 
-fn resource(kind: &str, properties: Json) -> Json {
+pub fn resource(kind: &str, properties: Json) -> Json {
     json!({"type": format!("ready:libvirt:{kind}"), "properties": properties})
 }
 
@@ -16,7 +16,7 @@ fn network(subnet: u8, more: Json) -> Json {
     resource("Network", with(json!({"addresses": [format!("203.0.113.{}/28", subnet * 16)]}), more))
 }
 
-fn domain(more: Json) -> Json {
+pub fn domain(more: Json) -> Json {
     resource("Domain", with(json!({"type": "qemu", "memoryMib": 64, "stopTimeout": 0}), more))
 }
 
@@ -28,7 +28,7 @@ fn leasing_domain(more: Json) -> Json {
 }
 
 impl Stack {
-    fn virsh(&self, arguments: &[&str]) -> Run {
+    pub fn virsh(&self, arguments: &[&str]) -> Run {
         self.run("virsh", arguments)
     }
 

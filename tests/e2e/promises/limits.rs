@@ -1,0 +1,159 @@
+//! What is large but allowed works, and what is past a limit is refused.
+
+use std::process::Command;
+
+use crate::harness::*;
+use crate::{incus, kubernetes, libvirt};
+
+fn nested(levels: usize, innermost: Json) -> Json {
+    (0..levels).fold(innermost, |inner, _| json!({"a": inner}))
+}
+
+/// About 1 MiB as JSON, nearly all of it 30 levels deep.
+fn large_and_deep() -> Json {
+    let items: Vec<_> = (0..8200).map(|n| json!({"name": format!("item-{n}"), "text": "x".repeat(100)})).collect();
+    nested(28, json!({"items": items, "last": "here"}))
+}
+
+/// Runs the release build with 512 MiB of address space and 20 s of processor time. Past either, a signal ends it.
+fn eval(conditions: &str, object: &str) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("conditions"), conditions).unwrap();
+    std::fs::write(folder.path().join("object"), object).unwrap();
+    let script = "ulimit -v 524288; ulimit -t 20; pulumi-resource-ready eval conditions object; echo exit $?";
+    Process::start(Command::new("sh").args(["-c", script]).current_dir(&folder), "").finish()
+}
+
+fn wanting(condition: Json) -> String {
+    json!({"readyConditions": [condition]}).to_string()
+}
+
+#[test]
+fn input_past_a_limit_is_refused_under_a_cap_on_memory_and_time() {
+    needs!("kubernetes");
+    let path = |path: String| wanting(json!({"jsonPath": path}));
+    let cel = |expression: String| wanting(json!({"cel": expression}));
+    let bomb =
+        (1..60).fold("a0: &a0 [x, x]\n".to_owned(), |text, n| format!("{text}a{n}: &a{n} [*a{m}, *a{m}]\n", m = n - 1));
+    let (fine, plain) = (wanting(json!({"status": "Up"})), "{\"a\": 1}".to_owned());
+    for (conditions, object, cause) in [
+        (path(format!("${}{}", "[?@".repeat(500), "]".repeat(500))), &plain, "more than 6 brackets"),
+        (path(format!("$[?{}@{}]", "(".repeat(2000), ")".repeat(2000))), &plain, "more than 16 parentheses"),
+        (path(format!("$.spec{}", "[*,*,*,*]".repeat(28))), &plain, "more than 1024 ways"),
+        (path("..*".repeat(20)), &plain, "more than 3 times"),
+        (path(".a".repeat(100_000)), &plain, "longer than 4096 bytes"),
+        (path("$[?search(@, '(a{999}){999}')]".to_owned()), &plain, "too complex"),
+        (wanting(json!({"jsonPath": ".a", "matches": "((a{999}){999}){999}"})), &plain, "too complex"),
+        (cel(format!("{}true{}", "(".repeat(2000), ")".repeat(2000))), &plain, "not valid CEL"),
+        (cel(format!("{}{} == []", "[".repeat(2000), "]".repeat(2000))), &plain, "not valid CEL"),
+        (
+            wanting((0..40).fold(json!({"status": "Up"}), |inner, _| json!({"anyOf": [inner]}))),
+            &plain,
+            "at most 16 levels",
+        ),
+        (wanting(json!({"anyOf": vec![json!({"status": "Up"}); 10_000]})), &plain, "at most 256 conditions"),
+        (bomb.clone(), &plain, "not valid YAML"),
+        (fine.clone(), &bomb, "not valid YAML"),
+        (fine.clone(), &"[".repeat(1_000_000), "not valid YAML"),
+        (fine.clone(), &"{\"a\":".repeat(1_000_000), "not valid JSON"),
+        (fine.clone(), &"- ".repeat(1_000_000), "not valid YAML"),
+        (fine, &" ".repeat(65 << 20), "larger than 64 MiB"),
+    ] {
+        eval(&conditions, object).says(cause).says("exit 2");
+    }
+}
+
+#[test]
+fn a_runaway_test_of_a_large_object_fails_under_the_cap_and_a_sound_one_passes() {
+    needs!("kubernetes");
+    // No window of it repeats soon, which defeats a cache of states.
+    let noise: String = (0..50_000u64).map(|n| format!("{:b}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44)).collect();
+    let object = json!({"spec": large_and_deep(), "data": {"noise": noise}}).to_string();
+    let items = format!("spec{}.items", ".a".repeat(28));
+    let slow = "[01]*1[01]{3000}x";
+    for runaway in [
+        json!({"jsonPath": "$..[?count($..*) > 0]"}),
+        json!({"jsonPath": format!("$..*..*{}..*", "[*,*,*,*]".repeat(5))}),
+        json!({"jsonPath": ".data.noise", "matches": slow}),
+        json!({"jsonPath": format!("$.data[?match(@, '{slow}')]")}),
+        json!({"jsonPath": format!("$.{items}[?search(@.text, @.name)]")}),
+        json!({"cel": format!("data.noise.matches('{slow}')")}),
+        json!({"cel": format!("{items}.all(a, {items}.all(b, true))")}),
+        json!({"cel": format!("['x']{}.size() > 0", ".map(a, a + a + a + a)".repeat(30))}),
+    ] {
+        eval(&wanting(runaway), &object).says("too much work").says("exit 3");
+    }
+    for sound in [
+        json!({"jsonPath": "$..last", "equals": "here"}),
+        json!({"jsonPath": r"$..[?match(@.name, '\\w{4}-8199')].text"}),
+        json!({"jsonPath": ".data.noise", "matches": "[01]+"}),
+        json!({"cel": format!("{items}[8199].name.matches('^item')")}),
+    ] {
+        eval(&wanting(sound), &object).says("exit 0");
+    }
+}
+
+#[test]
+fn a_spec_or_xml_that_is_too_deep_is_refused_by_name_at_preview() {
+    needs!("kubernetes");
+    let mut stack = kubernetes::stack(json!({"w": kubernetes::widget(json!({"spec": nested(110, json!(1))}))}));
+    stack.preview().fails().says("spec: is nested more than 100 levels deep");
+    let xml = format!("<domain>{}{}</domain>", "<a>".repeat(200_000), "</a>".repeat(200_000));
+    stack.program["resources"] = json!({"d": libvirt::resource("Domain", json!({"xml": xml}))});
+    stack.preview().fails().says("xml: is nested more than 100 levels deep");
+}
+
+/// Times out, stays unfinished through a refresh, and is then finished as the same object.
+fn survives_a_timeout(spec: Json, last: Json) {
+    let conditions = json!([{"type": "Ready"}, last]);
+    let stack = kubernetes::stack(
+        json!({"w": kubernetes::widget(json!({"spec": spec, "readyConditions": conditions, "readyTimeout": 2}))}),
+    );
+    stack.up().fails().says("timed out after");
+    stack.refresh().ok().says("left it unfinished");
+    let uid = stack.live("widget/w")["metadata"]["uid"].take();
+    stack.set_status("widget/w", kubernetes::ready(1));
+    stack.up().ok();
+    let outputs = stack.outputs("w");
+    assert!(outputs["metadata"]["uid"] == uid && outputs["spec"] == spec && outputs["object"]["spec"] == spec);
+    stack.assert_settled();
+    stack.destroy().ok();
+    stack.kubectl(&["get", "widget/w"]).fails();
+}
+
+#[test]
+fn a_spec_of_200_kb_survives_a_timeout_under_the_small_header_limit() {
+    needs!("kubernetes");
+    survives_a_timeout(json!({"text": "x".repeat(200_000)}), json!({"jsonPath": ".spec.text"}));
+}
+
+#[test]
+fn an_object_of_1_mib_and_30_levels_works() {
+    needs!("kubernetes");
+    assert!(large_and_deep().to_string().len() >= 1 << 20);
+    survives_a_timeout(large_and_deep(), json!({"jsonPath": "$.spec..last", "equals": "here"}));
+}
+
+#[test]
+fn fifty_steps_that_each_print_1_mib_survive_a_timeout_with_their_results() {
+    needs!("incus");
+    let step = |n| incus::run_step(&format!("step-{n}"), &format!("echo {n} >>/runs; yes {n} | head -c 1048576"));
+    let inputs = json!({"steps": (10..60).map(step).collect::<Vec<_>>(), "readyConditions": [{"type": "Ready"}], "readyTimeout": 1});
+    let mut stack = incus::stack(json!({"box": incus::instance(inputs)}));
+    stack.environment.remove(SMALL_HEADERS);
+    let assert_results = |stack: &Stack| {
+        let results = stack.outputs("box")["stepResults"].take();
+        for n in 10..60 {
+            let result = &results[format!("step-{n}")];
+            let stdout = result["stdout"].as_str().unwrap_or_else(|| panic!("step-{n} has no result"));
+            assert!(stdout.len() == 65536 && stdout.contains(&format!("\n{n}\n")) && result["truncated"] == true);
+        }
+    };
+    stack.up().fails().says("timed out after");
+    assert_results(&stack);
+    stack.inputs("box")["readyConditions"] = json!([]);
+    stack.up().ok();
+    assert_results(&stack);
+    assert_eq!(stack.in_guest("cat /runs").lines().count(), 50);
+    stack.destroy().ok();
+}

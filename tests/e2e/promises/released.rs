@@ -1,0 +1,95 @@
+//! The programs and states in `tests/released` work with today's binary.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::harness::*;
+use crate::kubernetes;
+
+/// The program of each release for one back end.
+pub fn programs(back_end: &str) -> Vec<PathBuf> {
+    let releases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").read_dir().unwrap();
+    let programs = releases.map(|release| release.unwrap().path().join(format!("{back_end}.yaml")));
+    let programs: Vec<_> = programs.filter(|program| program.exists()).collect();
+    assert!(!programs.is_empty());
+    programs
+}
+
+pub fn read(program: &Path) -> Json {
+    serde_saphyr::from_str(&std::fs::read_to_string(program).unwrap()).unwrap()
+}
+
+fn without_servers(program: &Path) -> Stack {
+    let mut stack = Stack::new(json!({}));
+    stack.program = read(program);
+    stack.pulumi(&["stack", "init", "test"]).ok();
+    stack
+}
+
+/// The programs name their servers by relative paths, so that their states hold on any machine. Their addresses and
+/// names are fixed, so only one runs at a time on a back end.
+pub fn with_servers(program: &Path) -> (Stack, MutexGuard<'static, ()>) {
+    static TURNS: [(&str, Mutex<()>); 3] =
+        [("kubernetes", Mutex::new(())), ("incus", Mutex::new(())), ("libvirt", Mutex::new(()))];
+    let (back_end, turn) = TURNS.iter().find(|(back_end, _)| program.file_stem().unwrap() == *back_end).unwrap();
+    let stack = without_servers(program);
+    symlink(std::env::var("INCUS_DIR").unwrap() + "/unix.socket", stack.folder().join("incus.sock")).unwrap();
+    symlink("/run/libvirt/libvirt-sock", stack.folder().join("libvirt.sock")).unwrap();
+    stack.write("tracer.img", vec![7; 1 << 20]);
+    let stack = if *back_end == "kubernetes" { kubernetes::with_namespace(stack) } else { stack };
+    (stack, turn.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Has the resource `main` time out.
+pub fn never_ready(stack: &mut Stack, operand: Json) {
+    let main = stack.inputs("main");
+    main["readyConditions"].as_array_mut().unwrap().push(json!({"jsonPath": ".metadata.name", "equals": operand}));
+    main["readyTimeout"] = json!("10s");
+}
+
+/// Only a state that is missing is written, and only when asked: one that a release wrote never changes.
+fn keep_state(stack: &Stack, path: &Path) {
+    if std::env::var_os("READY_UPDATE").is_some() && !path.exists() {
+        let mut state = stack.pulumi(&["stack", "export", "--show-secrets"]).json();
+        for resource in state["deployment"]["resources"].as_array_mut().unwrap() {
+            // They are paths on the machine that built the language host.
+            resource.as_object_mut().unwrap().retain(|key, _| key != "sourcePosition" && key != "stackTrace");
+        }
+        std::fs::write(path, format!("{state:#}\n")).unwrap();
+    }
+}
+
+fn the_programs_run(back_end: &str) {
+    for program in programs(back_end) {
+        let (mut stack, _turn) = with_servers(&program);
+        stack.environment.remove(SMALL_HEADERS);
+        never_ready(&mut stack, json!("another"));
+        stack.up().fails().says("timed out after");
+        keep_state(&stack, &program.with_extension("unfinished.json"));
+        stack.program = read(&program);
+        stack.up().ok();
+        keep_state(&stack, &program.with_extension("json"));
+        stack.assert_settled();
+        stack.destroy().ok();
+    }
+}
+
+/// Their servers are long gone, so nothing can be read: all that the binary knows, it has from the state.
+fn the_states_open(back_end: &str) {
+    for program in programs(back_end) {
+        let (mut stack, state) = (without_servers(&program), program.with_extension("json"));
+        let import =
+            |stack: &Stack, state: &Path| stack.pulumi(&["stack", "import", "--file", state.to_str().unwrap()]).ok();
+        import(&stack, &state);
+        let before = stack.resources().into_keys().collect::<Vec<_>>();
+        stack.pulumi(&["up", "--yes", "--diff", "--expect-no-changes"]).ok();
+        assert!(before.len() > 3 && stack.resources().into_keys().eq(before));
+
+        import(&stack, &program.with_extension("unfinished.json"));
+        never_ready(&mut stack, json!("another"));
+        stack.preview().ok().says("1 to update").never_says("replace").never_says("steps to run");
+    }
+}
+
+on_each_back_end!(the_programs_run, the_states_open);
