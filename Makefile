@@ -1,4 +1,4 @@
-.PHONY: demo test sweep bench schema sdk dist
+.PHONY: demo test sweep fuzz bench picture schema sdk dist
 
 # The server tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 4
@@ -13,13 +13,21 @@ test:
 	scripts/lint
 	cargo test --locked --no-run
 	scripts/testbed -- cargo test --locked --offline --no-fail-fast -- --test-threads $(TEST_THREADS)
+	SWEEP_SHARE=30 SWEEP_CLI_SHARE=200 $(MAKE) sweep
 
 sweep:
 	cargo test --locked --test sweep --no-run
 	scripts/testbed --lean -- cargo test --locked --offline --test sweep
 
+fuzz:
+	scripts/fuzz
+
 bench:
-	scripts/testbed --lean --only kubernetes,incus -- python3 scripts/bench.py
+	scripts/bench
+
+# Redraws the README's picture from a real run.
+picture:
+	scripts/picture
 
 # Rewrites schema/schema.json and the pages that are generated from it and from rules/.
 schema:

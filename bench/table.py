@@ -1,0 +1,21 @@
+"""The rows of the result."""
+
+
+def spell(value: float | None, unit: str) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f} {unit}".strip() if value >= 100 or not unit else f"{value:.3g} {unit}"
+
+
+def row(cells: list[str], is_met: bool | None) -> None:
+    print("|", " | ".join([*cells, {True: "met", False: "**missed**", None: ""}[is_met]]), "|", flush=True)
+
+
+def against_peer(work: str, unit: str, ours: float, peer: float, target: float, floor: float | None = None) -> None:
+    figures = [spell(value, unit) for value in (floor, peer, ours)]
+    row([work, *figures, f"{ours / peer:.2f}", f"{target:g} × peer"], ours <= target * peer)
+
+
+def against_limit(work: str, unit: str, ours: float, limit: float | None, peer: float | None = None) -> None:
+    figures = [spell(value, unit) for value in (None, peer, ours)]
+    row([work, *figures, "", spell(limit, unit)], None if limit is None else ours <= limit)
