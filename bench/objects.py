@@ -44,6 +44,10 @@ def measure() -> None:
         run(contender, 1)
     compare("one object", 1, 0.7, 0.1)
     compare("200 at once", 200, 0.75, 0.2)
+    # What is left without the engine's file store, which writes the whole state twice for each resource.
+    rounds = [[run(contender, 200, checkpoints=False)[0] for contender in CONTENDERS] for _ in range(ROUNDS)]
+    floor, peer, ours = (median(list(usages)).seconds for usages in zip(*rounds, strict=True))
+    against_peer("`up`, 200 at once, with `PULUMI_SKIP_CHECKPOINTS`", "s", ours, peer, 0.75, floor)
     cluster, spec = Cluster(), {f"key{n}": "some text of an object" for n in range(20)}
     for n in range(5000):
         unrelated = {"apiVersion": API_VERSION, "kind": "Widget", "metadata": {"name": f"other{n}"}, "spec": spec}
@@ -71,7 +75,7 @@ def wait_at_once(count: int) -> Usage:
 
 
 def measure_growth() -> None:
-    # The engine's file store writes the whole state after each resource, which for 2,000 would take many minutes.
+    # With checkpoints, 2,000 would take the engine many minutes.
     through_cli = [run("ours", count, checkpoints=False)[0] for count in (200, 2000)]
     for work, (few, many) in [("objects", through_cli), ("waits at once", [wait_at_once(200), wait_at_once(2000)])]:
         against_limit(f"growth of CPU, 200 to 2,000 {work}", "×", many.cpu_seconds / few.cpu_seconds, 10)

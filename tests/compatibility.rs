@@ -136,9 +136,9 @@ fn every_resources_stored_state_is_read_whole() {
                 continue;
             };
             let (inputs, outputs) = (resource["inputs"].clone().into(), resource["outputs"].clone().into());
-            let (now, stored) =
-                (reopen(&Stored { id: String::new(), inputs, outputs }), &resource["outputs"]["__ready"]["state"]);
-            assert!(stored.is_object() && keeps(&now, stored), "{} was {stored} and is read as {now}", resource["urn"]);
+            let now = reopen(&Stored { id: String::new(), inputs, outputs });
+            let stored: Json = serde_json::from_str(resource["outputs"]["__ready"]["state"].as_str().unwrap()).unwrap();
+            assert!(keeps(&now, &stored), "{} was {stored} and is read as {now}", resource["urn"]);
             opened.insert(*token);
         }
     }

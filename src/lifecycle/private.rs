@@ -11,16 +11,19 @@ use crate::pulumi::{Path, Stored, Value};
 
 const KEY: &str = "__ready";
 const VERSION: u64 = 1;
+const DAMAGED: &str = "the resource's `__ready` state is damaged";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Private<State> {
+struct Private {
     version: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     detects_drift: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unfinished: Option<String>,
-    state: State,
+    /// JSON, as one text: the engine walks every value of the whole stack each time that a step begins or ends, and
+    /// as a tree it would also take more of a failure's header.
+    state: String,
 }
 
 pub fn is_present(outputs: &Value) -> bool {
@@ -42,8 +45,8 @@ impl<R: Resource> Prior<R> {
                 env!("CARGO_PKG_VERSION")
             );
         }
-        let Private { unfinished, mut state, detects_drift, .. } =
-            serde_json::from_value(private).context("the resource's `__ready` state is damaged")?;
+        let Private { unfinished, state, detects_drift, .. } = serde_json::from_value(private).context(DAMAGED)?;
+        let mut state = serde_json::from_str(&state).context(DAMAGED)?;
         Ok(Self {
             id: stored.id.clone(),
             inputs: stored.inputs.clone(),
@@ -64,6 +67,8 @@ pub fn store(
     detects_drift: Option<bool>,
     secret: bool,
 ) {
+    // Our own types always serialize: their maps have text keys.
+    let state = serde_json::to_string(state).unwrap_or_default();
     outputs.set(&Path::of(&[KEY]), Value::of(&Private { version: VERSION, detects_drift, unfinished, state }));
     if secret {
         outputs.conceal(&Path::of(&[KEY, "state"]));
