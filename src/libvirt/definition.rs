@@ -11,32 +11,17 @@ use serde_json::Value as Json;
 use xmltree::Namespace;
 
 use super::Libvirt;
+use super::dialect::{Dialect, covers};
 use super::objects::{Calls, Handle, Listing, Object, parse_uuid, spell_uuid};
-use super::rpc::RpcError;
+
 use super::rpc::xdr::Encoder;
 use super::xml::{self, Element, Tree, element};
-use crate::lifecycle::{AUTO_NAMED, Claim, Marked, Operation, Prior, Resource, digest, name_is_taken, random_token};
-use crate::machine::refuse_restart;
-use crate::pulumi::{Path, Problem, Value};
+use crate::lifecycle::{Claim, Ledger, Marked, Operation, Resource, digest, name_is_taken, random_token};
+
+use crate::pulumi::Value;
 
 const NAMESPACE: &str = "urn:pulumi-ready";
 pub const ADVICE: &str = "Point LIBVIRT_DEFAULT_URI back; or, to make it here, set the provider's libvirtUri";
-
-/// How a kind's inputs stand in its XML.
-pub trait Dialect {
-    const CALLS: &Calls;
-    /// The inputs that `xml` stands in for.
-    const KEYS: &[&str];
-
-    /// The XML before any input is put in.
-    fn template() -> Element;
-    /// The inputs as they can be read from the XML.
-    fn describe(document: &Element) -> Json;
-    /// Writes the part for `key`. Where the inputs lack it, that is its default.
-    fn write(document: &mut Element, key: &str, inputs: &Json);
-    /// Adds what must be there whatever the inputs are.
-    fn complete(_document: &mut Element, _inputs: &Json) {}
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,40 +43,14 @@ pub struct Definition {
 pub struct Draft {
     pub document: Element,
     pub changed: Vec<&'static str>,
+    /// The engine does not know of the object yet, so it gets the "creating" mark.
+    pub is_marked: bool,
 }
 
-pub fn check<D: Dialect>(inputs: &mut Value) -> Vec<Problem> {
-    let in_xml: Vec<_> = D::KEYS.iter().copied().filter(|key| *key != "cloudInit").chain(["name"]).collect();
-    let mut problems = xml::check_texts(inputs, &in_xml);
-    let mut refuse = |key: &str, message: String| problems.push(Problem::new(Path::of(&[key]), message));
-    if let Some(text) = inputs.text_at(&["xml"]) {
-        for key in D::KEYS.iter().filter(|key| inputs.field(key).is_some()) {
-            refuse(key, "does not go with xml".to_owned());
-        }
-        match xml::parse_users(text).map(|document| (document.name == D::CALLS.noun, document.value("name"))) {
-            Err(error) => refuse("xml", format!("{error:#}")),
-            Ok((false, _)) => refuse("xml", format!("must be a <{}> element", D::CALLS.noun)),
-            Ok((_, Some(own))) if inputs.remove(&Path::of(&[AUTO_NAMED])).is_some() => {
-                let is_secret = inputs.holds_secret(&Path::of(&["xml"]));
-                inputs.set(
-                    &Path::of(&["name"]),
-                    if is_secret { Value::Text(own).into_secret() } else { Value::Text(own) },
-                )
-            }
-            Ok((_, Some(own))) if inputs.text_at(&["name"]).is_some_and(|name| name != own) => {
-                refuse("name", "differs from the name in xml".to_owned());
-            }
-            Ok(_) => {}
-        }
+impl Draft {
+    pub fn is_due(&self, only_waits: bool) -> bool {
+        self.is_marked || !(self.changed.is_empty() || only_waits)
     }
-    if inputs.text_at(&["name"]).is_some_and(|name| name.is_empty() || name.contains('/')) {
-        refuse("name", "must not be empty or contain \"/\"".to_owned());
-    }
-    problems
-}
-
-pub fn items<'a>(inputs: &'a Json, key: &str) -> impl Iterator<Item = &'a Json> {
-    inputs[key].as_array().into_iter().flatten()
 }
 
 fn mark(document: &Element, key: &str) -> Option<String> {
@@ -104,17 +63,6 @@ pub async fn marked_objects(libvirt: &Libvirt, calls: &Calls) -> Result<Vec<Mark
         Some(Marked { mark: Some(mark(&saved, "@creating")?), id: name.clone(), name })
     });
     Ok(marked.collect())
-}
-
-/// Whether `live` says all that `wanted` does.
-fn covers(live: &Json, wanted: &Json) -> bool {
-    match (live, wanted) {
-        (Json::Array(live), Json::Array(wanted)) => {
-            live.len() == wanted.len() && live.iter().zip(wanted).all(|(a, b)| covers(a, b))
-        }
-        (Json::Object(_), Json::Object(wanted)) => wanted.iter().all(|(key, field)| covers(&live[key], field)),
-        _ => live == wanted,
-    }
 }
 
 impl Definition {
@@ -193,8 +141,16 @@ impl Definition {
         Ok((own, object))
     }
 
-    /// `creating` is the mark for an object that the engine does not know of yet.
-    pub fn draft<D: Dialect>(&self, inputs: &Json, saved: Option<&Element>, creating: Option<String>) -> Result<Draft> {
+    /// `old` is the definition that the engine knows.
+    pub fn draft<D: Dialect>(
+        &self,
+        operation: &Operation,
+        inputs: &Json,
+        saved: Option<&Element>,
+        old: Option<&Self>,
+    ) -> Result<Draft> {
+        let is_marked = old.is_none_or(|old| old.claim.token != self.claim.token);
+        let creating = is_marked.then(|| operation.creating_mark());
         let mut changed = Vec::new();
         let mut document = match (inputs["xml"].as_str(), saved) {
             // The first `xml` after an import is taken to describe what is there.
@@ -220,8 +176,8 @@ impl Definition {
                 document
             }
         };
-        if changed.is_empty() && creating.is_none() {
-            return Ok(Draft { document, changed });
+        if changed.is_empty() && !is_marked {
+            return Ok(Draft { document, changed, is_marked });
         }
         document.replace("name", [element("name", &[]).with_text(&self.name)]);
         document.replace("uuid", [element("uuid", &[]).with_text(self.uuid())]);
@@ -239,7 +195,7 @@ impl Definition {
         owner.namespaces.get_or_insert_with(Namespace::empty).put("ready", NAMESPACE);
         owner.attributes.extend(marks.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
         document.ensure("metadata").replace_where(|own| own.namespace.as_deref() == Some(NAMESPACE), [owner]);
-        Ok(Draft { document, changed })
+        Ok(Draft { document, changed, is_marked })
     }
 
     /// Notes what is about to be written.
@@ -253,14 +209,24 @@ impl Definition {
         self.begin::<D>(inputs);
     }
 
-    /// The inner error is the daemon's refusal.
-    pub async fn define(
+    /// `state` is the resource's, in which this definition is as it will be.
+    pub async fn define<R: Resource>(
+        &self,
         libvirt: &Libvirt,
         operation: &Operation,
         calls: &Calls,
-        document: &Element,
-    ) -> Result<Result<(), RpcError>> {
-        Ok(libvirt.insist(operation, calls.define, Encoder::default().text(&document.to_xml())).await?.map(drop))
+        draft: &Draft,
+        (ledger, state): (&Ledger<R>, &R::State),
+    ) -> Result<()> {
+        let receipt = ledger.record(self.uuid(), state);
+        if draft.is_marked {
+            ledger.note_mark();
+        }
+        let answer = libvirt.insist(operation, calls.define, Encoder::default().text(&draft.document.to_xml())).await?;
+        if answer.is_err() {
+            ledger.retract(receipt);
+        }
+        answer.map(drop).with_context(|| format!("cannot define the {} {}", calls.noun, self.name))
     }
 
     pub async fn unmark(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<()> {
@@ -273,43 +239,13 @@ impl Definition {
         {
             owner.attributes.retain(|key, _| key == "token");
         }
-        Ok(Self::define(libvirt, operation, calls, &saved).await??)
+        libvirt.insist(operation, calls.define, Encoder::default().text(&saved.to_xml())).await??;
+        Ok(())
     }
 }
 
 fn xml_digest(inputs: &Json) -> Option<String> {
     inputs["xml"].as_str().map(|text| digest(&[text.as_bytes()]))
-}
-
-/// The inputs, with the live value of each of `keys` that has drifted. `resolved` is their comparable form.
-pub fn live_inputs<D: Dialect>(
-    inputs: &Value,
-    resolved: &Json,
-    object: &Object,
-    keys: &[&str],
-    active_key: &str,
-) -> Value {
-    let (mut refreshed, live) = (inputs.clone(), D::describe(&object.saved));
-    for key in keys.iter().filter(|key| resolved.get(key).is_some_and(|wanted| !covers(&live[key], wanted))) {
-        refreshed.set(&Path::of(&[key]), live[key].clone().into());
-    }
-    refreshed.set(&Path::of(&[active_key]), Value::Bool(object.is_active));
-    if inputs.field("autostart").is_some() {
-        refreshed.set(&Path::of(&["autostart"]), Value::Bool(object.autostart));
-    }
-    refreshed
-}
-
-/// For preview: refuses the changes that are sure to need a restart. `keys` are those with one spelling a value.
-pub fn foresee_restart<R: Resource>(old: &Prior<R>, inputs: &Value, keys: &[&str], active_key: &str) -> Result<()> {
-    let may_need_one = old.unfinished.is_none() && !old.inputs.is_false(active_key) && !inputs.is_false(active_key);
-    let is_known = |key: &str| inputs.is_known(&Path::of(&[key]));
-    let is_refused =
-        may_need_one && is_known("allowRestart") && is_known(active_key) && inputs.to_json()["allowRestart"] != true;
-    let differs = |key: &&str| {
-        old.inputs.field(key).zip(inputs.field(key)).is_some_and(|(old, new)| old.to_json() != new.to_json())
-    };
-    refuse_restart(keys.iter().filter(|key| is_refused && is_known(key) && differs(key)), active_key)
 }
 
 /// The inputs say nothing of it if they lack it, unless they have just dropped it.

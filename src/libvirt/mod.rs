@@ -1,6 +1,7 @@
 //! The libvirt back end. It speaks libvirt's RPC itself, so the binary needs no `libvirt.so`.
 
 mod definition;
+mod dialect;
 mod domain;
 mod network;
 mod objects;

@@ -4,7 +4,7 @@
 
 use schemars::JsonSchema;
 
-use super::{Global, InProject, Kind};
+use super::kind::{Global, InProject, Kind};
 use crate::incus::client::Url;
 use crate::incus::shared_keys::{Config, Devices};
 

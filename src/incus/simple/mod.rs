@@ -1,5 +1,6 @@
 //! The Incus resources that are only a document: one mechanism, and in `kinds` what tells them apart.
 
+mod kind;
 mod kinds;
 
 use std::marker::PhantomData;
@@ -7,11 +8,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use http::{Method, StatusCode};
-use schemars::JsonSchema;
-use serde::de::IgnoredAny;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use self::kind::{Declared, Kind};
 pub use self::kinds::{Network, NetworkForward, Profile, Project, StoragePool, StorageVolume};
 use super::Incus;
 use super::client::{ApiError, Url};
@@ -19,66 +20,6 @@ use super::ownership::{self, CREATING_KEY, TOKEN_KEY};
 use super::shared_keys::{self, Owned, snake_case};
 use crate::lifecycle::{Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
-
-/// Implemented by the struct that declares a kind's inputs.
-pub trait Kind: JsonSchema + Send + Sync + 'static {
-    const TOKEN: &'static str;
-    const NOUN: &'static str;
-    /// The inputs that make up its id after the project. The last is its own name.
-    const PLACE: &'static [&'static str];
-    /// None if it is not auto-named.
-    const LONGEST_NAME: Option<usize> = Some(63);
-    /// The inputs that only a create can set.
-    const FIXED: &'static [&'static str] = &[];
-    const IN_PROJECT: bool = true;
-    const HOLDS_DATA: bool = false;
-
-    /// [`InProject`], or [`Global`].
-    type Outputs: Serialize + JsonSchema + From<Option<String>> + Send;
-
-    /// `place` holds the values of [`Self::PLACE`].
-    fn collection(place: &[String]) -> Url;
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct InProject {
-    /// The project that it is in.
-    project: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Global {}
-
-impl From<Option<String>> for InProject {
-    fn from(project: Option<String>) -> Self {
-        Self { project: project.unwrap_or_default() }
-    }
-}
-
-impl From<Option<String>> for Global {
-    fn from(_: Option<String>) -> Self {
-        Self {}
-    }
-}
-
-/// The inputs are used as they come, so `K` only lends its schema.
-pub struct Declared<K>(PhantomData<K>);
-
-impl<'de, K> Deserialize<'de> for Declared<K> {
-    fn deserialize<D: serde::Deserializer<'de>>(inputs: D) -> Result<Self, D::Error> {
-        IgnoredAny::deserialize(inputs).map(|_| Self(PhantomData))
-    }
-}
-
-impl<K: JsonSchema> JsonSchema for Declared<K> {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        K::schema_name()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        K::json_schema(generator)
-    }
-}
 
 pub struct Simple<K>(Arc<Incus>, PhantomData<K>);
 

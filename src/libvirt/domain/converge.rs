@@ -77,23 +77,20 @@ impl<'a> Work<'a> {
             (want.old.as_ref().map(|old| &old.state), dialect::comparable(libvirt, operation, &want.marked).await?);
         let (definition, found) =
             Definition::claim::<DomainXml>(libvirt, operation, &inputs, old.map(|old| &old.definition)).await?;
-        let creating = old
-            .is_none_or(|old| old.definition.claim.token != definition.claim.token)
-            .then(|| operation.creating_mark());
         let seed = want.inputs.cloud_init.as_ref().map(|data| Seed::of(data, &definition.name, definition.uuid()));
         if let Some(seed) = &seed {
             inputs["cloudInit"] = seed.name.as_str().into();
         }
         let saved = found.as_ref().map(|object| &object.saved);
-        let mut draft = definition.draft::<DomainXml>(&inputs, saved, creating.clone())?;
+        let mut draft = definition.draft::<DomainXml>(operation, &inputs, saved, old.map(|old| &old.definition))?;
         let (mut seeds, old_leases) = old.map(|old| (old.seeds.clone(), old.old_leases.clone())).unwrap_or_default();
         // A killed run's leftover brings its seed along.
-        seeds.extend(saved.and_then(dialect::seed_path).filter(|_| creating.is_some()));
+        seeds.extend(saved.and_then(dialect::seed_path).filter(|_| draft.is_marked));
         let state =
             State { definition, seeds, old_leases, stop_timeout_seconds: machine::stop_timeout_seconds(&want.marked) };
         let mut work = Self { libvirt, operation, ledger, state };
 
-        if creating.is_some() || !(draft.changed.is_empty() || want.only_waits) {
+        if draft.is_due(want.only_waits) {
             let needs_restart =
                 want.inputs.running && found.is_some_and(|object| object.is_active) && !draft.changed.is_empty();
             if needs_restart && !want.inputs.allow_restart {
@@ -106,13 +103,7 @@ impl<'a> Work<'a> {
             }
             work.state.definition.restart_due |= needs_restart;
             work.state.definition.begin::<DomainXml>(&inputs);
-            let receipt = ledger.record(work.state.definition.uuid(), &work.state);
-            creating.inspect(|_| ledger.note_mark());
-            if let Err(refusal) = Definition::define(libvirt, operation, &DOMAIN, &draft.document).await? {
-                ledger.retract(receipt);
-                return Err(refusal)
-                    .with_context(|| format!("cannot define the domain {}", work.state.definition.name));
-            }
+            work.state.definition.define(libvirt, operation, &DOMAIN, &draft, (ledger, &work.state)).await?;
         }
         work.state.definition.end::<DomainXml>(&inputs);
         work.save();

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::seed;
 use crate::libvirt::Libvirt;
-use crate::libvirt::definition::{Dialect, items};
+use crate::libvirt::dialect::{Dialect, items};
 use crate::libvirt::objects::{Calls, DOMAIN, NETWORK, parse_uuid};
 use crate::libvirt::rpc::xdr::Encoder;
 use crate::libvirt::xml::{Element, Tree, element};

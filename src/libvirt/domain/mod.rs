@@ -19,7 +19,8 @@ pub use self::inputs::mac_fault;
 use self::inputs::{Inputs, Outputs};
 use self::view::View;
 use super::Libvirt;
-use super::definition::{self, Definition, Dialect};
+use super::definition::{self, Definition};
+use super::dialect::{Dialect, foresee_restart, live_inputs};
 use super::objects::DOMAIN;
 use super::rpc::RpcError;
 use crate::condition::Vocabulary;
@@ -58,7 +59,7 @@ impl Resource for Domain {
     type State = State;
 
     fn check(&self, inputs: &mut Value) -> Vec<Problem> {
-        [definition::check::<DomainXml>(inputs), inputs::check(inputs)].concat()
+        [super::dialect::check::<DomainXml>(inputs), inputs::check(inputs)].concat()
     }
 
     fn server(&self) -> Option<&Server> {
@@ -82,7 +83,7 @@ impl Resource for Domain {
 
     fn preview(&self, _: &Operation, old: Option<&Prior<Self>>, inputs: &Value, outputs: &mut Value) -> Result<()> {
         let Some(old) = old else { return Ok(()) };
-        definition::foresee_restart(
+        foresee_restart(
             old,
             inputs,
             &["type", "memoryMib", "vcpus", "cpuMode", "firmware", "cloudInit", "xml"],
@@ -126,13 +127,8 @@ impl Resource for Domain {
         };
         state.definition.claim.server = self.0.server()?;
         let view = View::read_now(&self.0, operation, &state).await?;
-        let mut inputs = definition::live_inputs::<DomainXml>(
-            &old.inputs,
-            &old.inputs.to_json(),
-            &object,
-            &["memoryMib", "vcpus"],
-            "running",
-        );
+        let mut inputs =
+            live_inputs::<DomainXml>(&old.inputs, &old.inputs.to_json(), &object, &["memoryMib", "vcpus"], "running");
         if !old.inputs.is_false("running") && !view.is_running() {
             inputs.set(&Path::of(&["running"]), Value::Bool(false));
         }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::libvirt::definition::{Dialect, items};
+use crate::libvirt::dialect::{Dialect, items};
 use crate::libvirt::domain::mac_fault;
 use crate::libvirt::objects::{Calls, NETWORK};
 use crate::libvirt::xml::{Element, Tree, element};

@@ -12,7 +12,8 @@ use serde_json::json;
 
 use self::dialect::{Inputs, NetworkXml};
 use super::Libvirt;
-use super::definition::{self, Definition, Dialect};
+use super::definition::{self, Definition};
+use super::dialect::{Dialect, foresee_restart, live_inputs};
 use super::objects::{NETWORK, Object, spell_uuid};
 use super::rpc::RpcError;
 use super::watch::watch;
@@ -106,7 +107,7 @@ impl Resource for Network {
     type State = Definition;
 
     fn check(&self, inputs: &mut Value) -> Vec<Problem> {
-        [definition::check::<NetworkXml>(inputs), dialect::check(inputs)].concat()
+        [super::dialect::check::<NetworkXml>(inputs), dialect::check(inputs)].concat()
     }
 
     fn server(&self) -> Option<&Server> {
@@ -132,7 +133,7 @@ impl Resource for Network {
             return Ok(());
         };
         let diff = Diff::between(&old.inputs, inputs);
-        definition::foresee_restart(old, inputs, &["mode", "bridge", "dnsDomain", "xml"], "active")?;
+        foresee_restart(old, inputs, &["mode", "bridge", "dnsDomain", "xml"], "active")?;
         outputs.set(&Path::of(&["uuid"]), old.state.uuid().into());
         if !["mode", "bridge", "xml"].iter().any(|key| diff.touches(&Path::of(&[key]))) && old.unfinished.is_none() {
             outputs.set(&Path::of(&["bridge"]), old.outputs.field("bridge").cloned().unwrap_or_default());
@@ -144,10 +145,9 @@ impl Resource for Network {
         let (inputs, old) = (dialect::comparable(&want.marked), want.old.as_ref());
         let (mut state, found) =
             Definition::claim::<NetworkXml>(&self.0, operation, &inputs, old.map(|old| &old.state)).await?;
-        let creating =
-            old.is_none_or(|old| old.state.claim.token != state.claim.token).then(|| operation.creating_mark());
-        let draft = state.draft::<NetworkXml>(&inputs, found.as_ref().map(|object| &object.saved), creating.clone())?;
-        if creating.is_some() || !(draft.changed.is_empty() || want.only_waits) {
+        let saved = found.as_ref().map(|object| &object.saved);
+        let draft = state.draft::<NetworkXml>(operation, &inputs, saved, old.map(|old| &old.state))?;
+        if draft.is_due(want.only_waits) {
             let cold: Vec<_> = draft.changed.iter().copied().filter(|key| *key != "hosts").collect();
             if want.inputs.active && found.is_some_and(|object| object.is_active) && !cold.is_empty() {
                 if !want.inputs.allow_restart {
@@ -156,12 +156,7 @@ impl Resource for Network {
                 state.restart_due = true;
             }
             state.begin::<NetworkXml>(&inputs);
-            let receipt = ledger.record(state.uuid(), &state);
-            creating.inspect(|_| ledger.note_mark());
-            if let Err(refusal) = Definition::define(&self.0, operation, &NETWORK, &draft.document).await? {
-                ledger.retract(receipt);
-                return Err(refusal).with_context(|| format!("cannot define the network {}", state.name));
-            }
+            state.define(&self.0, operation, &NETWORK, &draft, (ledger, &state)).await?;
         }
         state.end::<NetworkXml>(&inputs);
         ledger.record(state.uuid(), &state);
@@ -204,7 +199,7 @@ impl Resource for Network {
             return Ok(Refreshed::Absent(self.0.server()?));
         };
         state.claim.server = self.0.server()?;
-        let inputs = definition::live_inputs::<NetworkXml>(
+        let inputs = live_inputs::<NetworkXml>(
             &old.inputs,
             &dialect::comparable(&old.inputs),
             &object,

@@ -1,16 +1,19 @@
 //! `libvirt:Volume`: a disk that is empty, uploaded, or an overlay on another.
 
+mod inputs;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use schemars::JsonSchema;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::inputs::{Inputs, Outputs, parse_size};
 use super::Libvirt;
 use super::definition::ADVICE;
 use super::storage::{StoredVolume, volume_xml};
-use super::xml::{self, Element};
+use super::xml::Element;
 use crate::lifecycle::{
     Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want, name_is_taken,
 };
@@ -18,41 +21,8 @@ use crate::pulumi::blob::{self, Content};
 use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
 
 const QCOW2_MAGIC: &[u8] = b"QFI\xfb";
-const SECTOR_BYTES: u64 = 512;
 
 pub struct Volume(pub Arc<Libvirt>);
-
-/// A volume in a libvirt storage pool. It may grow; a change that would replace it, and so lose its data, is
-/// refused. Import id: `pool/name`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Inputs {
-    /// The volume's name. The default is the resource's name with a random suffix.
-    #[schemars(extend("x-replaces" = true))]
-    name: Option<String>,
-    /// The pool that holds it.
-    #[schemars(extend("x-replaces" = true, "default" = "default"))]
-    pool: Option<String>,
-    /// A file on the machine that Pulumi runs on, or a URL, to upload when the volume is made.
-    #[schemars(extend("x-replaces" = true))]
-    source: Option<String>,
-    /// The volume that this one is an overlay on: its `path`, or `pool/name`.
-    #[schemars(extend("x-replaces" = true))]
-    backing_volume: Option<String>,
-    /// Its size, such as `20GiB`. The default is that of its source or backing volume.
-    size: Option<String>,
-    /// `qcow2` or `raw`. The default is that of its source, and else `qcow2`.
-    #[schemars(extend("x-replaces" = true, "enum" = ["qcow2", "raw"]))]
-    format: Option<String>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Outputs {
-    /// Its path on the host.
-    path: String,
-    /// Its format.
-    format: String,
-}
 
 /// A volume has no uid and no place for a token, so it is known by its pool and name alone.
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,20 +43,6 @@ impl State {
 
 fn outputs(volume: StoredVolume) -> Outputs {
     Outputs { path: volume.path, format: volume.format }
-}
-
-fn parse_size(text: &str) -> Option<u64> {
-    let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
-    let unit = unit.to_uppercase();
-    let power = unit.chars().next().map_or(Some(0), |prefix| "BKMGTP".find(prefix))?;
-    // As in virsh, a bare letter is binary.
-    let base: f64 = match unit.get(1..).unwrap_or_default() {
-        "" | "IB" | "I" => 1024.0,
-        "B" => 1000.0,
-        _ => return None,
-    };
-    let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
-    (1.0..1e18).contains(&bytes).then(|| (bytes as u64).next_multiple_of(SECTOR_BYTES))
 }
 
 impl Volume {
@@ -175,24 +131,7 @@ impl Resource for Volume {
     type State = State;
 
     fn check(&self, inputs: &mut Value) -> Vec<Problem> {
-        let mut problems = xml::check_texts(inputs, &["name", "pool", "backingVolume"]);
-        let mut refuse = |key: &str, message: &str| problems.push(Problem::new(Path::of(&[key]), message));
-        for key in ["name", "pool"] {
-            if inputs.text_at(&[key]).is_some_and(|name| ["", ".", ".."].contains(&name) || name.contains('/')) {
-                refuse(key, "must be a name, without \"/\"");
-            }
-        }
-        if inputs.text_at(&["size"]).is_some_and(|size| parse_size(size).is_none()) {
-            refuse("size", "must be a size such as \"20GiB\" or \"500MB\"");
-        }
-        if inputs.text_at(&["backingVolume"]).is_some() {
-            inputs.text_at(&["source"]).inspect(|_| refuse("source", "does not go with backingVolume"));
-            inputs
-                .text_at(&["format"])
-                .filter(|format| *format == "raw")
-                .inspect(|_| refuse("format", "must be qcow2 for an overlay"));
-        }
-        problems
+        inputs::check(inputs)
     }
 
     fn server(&self) -> Option<&Server> {
@@ -307,22 +246,5 @@ impl Resource for Volume {
             None => state.claim.server.require_same(&self.0.server()?),
         };
         deleted.with_context(|| format!("cannot delete the volume {}", state.name))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_size;
-
-    #[test]
-    fn sizes_are_read_as_virsh_reads_them() {
-        for (text, bytes) in
-            [("20GiB", 20 << 30), ("1.5 G", 3 << 29), ("2MB", 2_000_384), ("1024", 1024), ("512B", 512)]
-        {
-            assert_eq!(parse_size(text), Some(bytes), "{text}");
-        }
-        for text in ["", "big", "0", "-1G", "1GiBs", "9999999P", "1é"] {
-            assert_eq!(parse_size(text), None, "{text}");
-        }
     }
 }
