@@ -1,8 +1,16 @@
 //! What Incus's refusals mean.
 
+use std::time::Duration;
+
+use anyhow::Result;
 use http::StatusCode;
 
 use crate::lifecycle::{self, RequestError};
+
+/// The daemon's own races, by their words: it has lost the helper that reaches a container's files, or has read the
+/// state of an instance in the instant at which that stopped.
+const HICCUPS: [&str; 2] = ["forkfile.sock", "Invalid PID"];
+const PAUSES_AFTER_HICCUPS: [u64; 4] = [100, 300, 1000, 3000];
 
 pub type ApiError = RequestError<Refusal>;
 
@@ -13,10 +21,16 @@ pub struct Refusal {
     pub message: String,
 }
 
+impl Refusal {
+    fn is_hiccup(&self) -> bool {
+        HICCUPS.iter().any(|words| self.message.contains(words))
+    }
+}
+
 impl lifecycle::Refusal for Refusal {
     /// Incus answers 500 to all that it has no code for, so that says nothing about a second try.
     fn is_transient(&self) -> bool {
-        matches!(self.code.as_u16(), 429 | 502..=504)
+        matches!(self.code.as_u16(), 429 | 502..=504) || self.is_hiccup()
     }
 
     fn changed_nothing(&self) -> bool {
@@ -27,5 +41,43 @@ impl lifecycle::Refusal for Refusal {
 impl ApiError {
     pub fn is(&self, wanted: StatusCode) -> bool {
         self.refusal().is_some_and(|refusal| refusal.code == wanted)
+    }
+}
+
+/// For work on files, which may be repeated, and may take longer than a retried request is allowed.
+pub async fn despite_hiccups<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    for pause in PAUSES_AFTER_HICCUPS {
+        match attempt().await {
+            Err(error) if error.downcast_ref().and_then(ApiError::refusal).is_some_and(Refusal::is_hiccup) => {}
+            result => return result,
+        }
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+    }
+    attempt().await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use anyhow::Context;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_hiccup_is_tried_again_and_not_for_ever() {
+        for (message, failures, expected) in [
+            ("dial unix forkfile.sock", 2, (true, 3)),
+            ("dial unix forkfile.sock", 99, (false, 5)),
+            ("disk full", 1, (false, 1)),
+        ] {
+            let tries = Cell::new(0);
+            let attempt = || async {
+                tries.set(tries.get() + 1);
+                let refusal = Refusal { code: StatusCode::INTERNAL_SERVER_ERROR, message: message.to_owned() };
+                if tries.get() > failures { Ok(()) } else { Err(ApiError::Refused(refusal)).context("cannot write") }
+            };
+            assert_eq!((despite_hiccups(attempt).await.is_ok(), tries.get()), expected, "{message}");
+        }
     }
 }

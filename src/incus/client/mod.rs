@@ -18,12 +18,12 @@ use hyper::body::Incoming;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 
-pub use self::error::ApiError;
 use self::error::Refusal;
+pub use self::error::{ApiError, despite_hiccups};
 pub use self::events::Subscription;
 pub use self::exec::{Command, Exit, SharedOutput};
 pub use self::files::{Access, FileKind};
-pub use self::operations::has_ended;
+use self::operations::has_ended;
 use self::transport::Transport;
 pub use self::url::Url;
 use super::settings::{Settings, Target};

@@ -11,7 +11,7 @@ const SUCCESS: u64 = 200;
 
 impl Incus {
     /// Gives the operation once it has ended or a second has passed, and nothing if the server has forgotten it.
-    pub(in crate::incus) async fn look_at_operation(&self, id: &str) -> Result<Option<Json>, ApiError> {
+    pub(super) async fn look_at_operation(&self, id: &str) -> Result<Option<Json>, ApiError> {
         let url = Url::to(&["operations", id]);
         match self.get(&url.child("wait").with("timeout", "1")).await {
             Ok(reply) => Ok(Some(reply.metadata)),

@@ -29,7 +29,6 @@ impl<'a> Machine<'a> {
             name: want.inputs.name.clone().unwrap_or_default(),
             claim: Claim::new(server.clone())?,
             owned: Owned::by(&want.marked),
-            creating: None,
             restart_after: None,
             ready_boot: None,
             stop_timeout_seconds: stop_timeout_seconds(&want.marked),
@@ -37,15 +36,16 @@ impl<'a> Machine<'a> {
 
             steps: Progress::new(operation.creating_mark()),
         };
-        if let Some(id) = old.and_then(|old| old.creating.as_ref()) {
-            incus.outcome(operation, id, "creating").await?;
+        if let Some(old) = old
+            && let Some(id) = creation_under_way(incus, operation, old).await?
+        {
+            incus.outcome(operation, &id, "creating").await?;
         }
         let found = incus.read(operation, &state.full_url()).await?.map(|reply| reply.metadata);
         let live = match (old, found) {
             (Some(old), Some(live)) if old.covers(&live) => {
                 let claim = Claim { server, ..old.claim.clone() };
-                state =
-                    State { claim, stop_timeout_seconds: state.stop_timeout_seconds, creating: None, ..old.clone() };
+                state = State { claim, stop_timeout_seconds: state.stop_timeout_seconds, ..old.clone() };
                 live
             }
             (old, found) => {
@@ -75,6 +75,23 @@ impl<'a> Machine<'a> {
     }
 }
 
+/// Gives the server's operation that is still making the instance, which until then is neither there nor gone. We
+/// may never have learnt its id, so it is found by what it works on.
+pub async fn creation_under_way(incus: &Incus, operation: &Operation, state: &State) -> Result<Option<String>> {
+    if state.claim.uid.is_some() {
+        return Ok(None);
+    }
+    let url = Url::to(&["operations"]).with("project", state.project.as_str()).with("recursion", "1");
+    let by_status = incus.read(operation, &url).await?.map(|reply| reply.metadata).unwrap_or_default();
+    let own_path = Url::to(&["instances", &state.name]).to_string();
+    let is_on_ours = |seen: &&Json| {
+        let mut instances = seen["resources"]["instances"].as_array().into_iter().flatten().filter_map(Json::as_str);
+        seen["class"] == "task" && instances.any(|url| url.split('?').next() == Some(&own_path))
+    };
+    let mut unended = ["pending", "running"].iter().filter_map(|status| by_status[status].as_array()).flatten();
+    Ok(unended.find(is_on_ours).and_then(|seen| seen["id"].as_str()).map(str::to_owned))
+}
+
 struct Creation<'a> {
     incus: &'a Incus,
     operation: &'a Operation,
@@ -102,7 +119,6 @@ impl Creation<'_> {
         ledger.note_mark();
         let failure = match incus.write(operation, Method::POST, &url, &document, None).await? {
             Ok(reply) => {
-                ledger.record(state.id(), &State { creating: reply.operation.clone(), ..state.clone() });
                 let id = reply.operation.context("Incus started no operation")?;
                 incus.outcome(operation, &id, "creating").await?.map(|error| anyhow!("Incus says: {error}"))
             }

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, ensure};
 use http::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
+use super::create::creation_under_way;
 use super::steps::{Progress, Results};
 use super::view::{self, View};
 use super::{Instance, State, power};
-use crate::incus::client::has_ended;
+
 use crate::incus::shared_keys::{self, Owned};
 use crate::incus::{Incus, ownership};
 use crate::lifecycle::{Claim, Found, Operation, Prior, Refreshed, random_token};
@@ -21,10 +22,7 @@ async fn find(incus: &Incus, operation: &Operation, state: &State) -> Result<Opt
 pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>) -> Result<Refreshed<Instance>> {
     let (server, mut state) = (incus.server(operation).await?, old.state.clone());
 
-    // While its image is still coming, an instance is not there yet, and is not gone either.
-    if let Some(id) = &state.creating
-        && incus.look_at_operation(id).await?.is_some_and(|seen| !has_ended(&seen))
-    {
+    if creation_under_way(incus, operation, &state).await?.is_some() {
         return Ok(Refreshed::Unseen(state));
     }
     let Some(live) = find(incus, operation, &state).await? else {
@@ -49,7 +47,7 @@ pub async fn import(incus: &Incus, operation: &Operation, id: &str) -> Result<Fo
         name: name.concat(),
         claim: Claim { server: incus.server(operation).await?, uid: None, token: None },
         owned: Owned::default(),
-        creating: None,
+
         restart_after: None,
         ready_boot: None,
         stop_timeout_seconds: DEFAULT_STOP_SECONDS,
@@ -76,8 +74,8 @@ pub async fn import(incus: &Incus, operation: &Operation, id: &str) -> Result<Fo
 pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Result<()> {
     let remove = async {
         let server = incus.server(operation).await?;
-        if let Some(id) = &state.creating {
-            incus.outcome(operation, id, "waiting for its creation to end").await?;
+        if let Some(id) = creation_under_way(incus, operation, state).await? {
+            incus.outcome(operation, &id, "waiting for its creation to end").await?;
         }
         let Some(live) = find(incus, operation, state).await? else { return state.claim.server.require_same(&server) };
         // The server would refuse too, but only after we had stopped it.

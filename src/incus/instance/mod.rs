@@ -39,9 +39,6 @@ pub struct State {
     name: String,
     claim: Claim,
     owned: Owned,
-    /// The server's operation that creates it, until that is known to have ended.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    creating: Option<String>,
     /// A boot that must end, because the configuration has changed under it.
     #[serde(skip_serializing_if = "Option::is_none")]
     restart_after: Option<String>,

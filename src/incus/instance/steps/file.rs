@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::spec::File;
 use crate::incus::Incus;
-use crate::incus::client::{Access, FileKind, Url};
+use crate::incus::client::{Access, FileKind, Url, despite_hiccups};
 use crate::incus::instance::view::{self, View};
 use crate::lifecycle::digest;
 use crate::pulumi::Value;
@@ -18,6 +18,10 @@ const LARGEST_HASHED_BYTES: u64 = 16 << 20;
 const PARENTS: Access = Access { mode: 0o755, uid: 0, gid: 0 };
 
 pub async fn write(incus: &Incus, instance: &Url, file: &File, marked: &Value, mode: u32) -> Result<()> {
+    despite_hiccups(|| write_once(incus, instance, file, marked, mode)).await
+}
+
+async fn write_once(incus: &Incus, instance: &Url, file: &File, marked: &Value, mode: u32) -> Result<()> {
     let contents =
         ["content", "source", "archive"].iter().find_map(|key| marked.field(key)).context("it has no contents")?;
     let access = Access { mode, uid: file.uid.unwrap_or(0), gid: file.gid.unwrap_or(0) };
@@ -141,7 +145,8 @@ pub fn can_be_read(view: &View) -> bool {
 }
 
 pub async fn fingerprint(incus: &Incus, instance: &Url, path: &str) -> Result<String> {
-    let Some(mut download) = incus.download(instance, path).await? else { return Ok("absent".to_owned()) };
+    let found = despite_hiccups(|| async { Ok(incus.download(instance, path).await?) }).await?;
+    let Some(mut download) = found else { return Ok("absent".to_owned()) };
     let headers = download.headers.clone();
     let header = |name: &str| headers.get(name).map_or(&[][..], |value| value.as_bytes());
     let size = std::str::from_utf8(header("Content-Length")).ok().and_then(|size| size.parse::<u64>().ok());

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::Progress;
 use super::file::Writer;
-use crate::incus::client::{Access, FileKind};
+use crate::incus::client::{Access, FileKind, despite_hiccups};
 use crate::incus::instance::machine::Machine;
 use crate::lifecycle::random_token;
 use crate::pulumi::{SMALL_OUTPUT_BYTES, Value};
@@ -90,9 +90,12 @@ impl Machine<'_> {
             .context("cannot encrypt")?;
         sealed.extend(nonce);
 
-        let url = self.state.url();
-        Writer::new(self.incus, &url).make_parents(PATH).await?;
-        self.incus.make(&url, PATH, FileKind::File, ROOT_ONLY, sealed).await?;
+        let (url, sealed) = (self.state.url(), bytes::Bytes::from(sealed));
+        let write = || async {
+            Writer::new(self.incus, &url).make_parents(PATH).await?;
+            Ok(self.incus.make(&url, PATH, FileKind::File, ROOT_ONLY, sealed.clone()).await?)
+        };
+        despite_hiccups(write).await?;
         self.state.steps.results_key = Some(secret);
         Ok(())
     }
@@ -119,7 +122,10 @@ impl Machine<'_> {
             if is_loud && kept.is_none() {
                 self.wait_for_agent().await?;
                 kept = Some(
-                    self.read_results().await.context("cannot read the results of earlier steps")?.unwrap_or_default(),
+                    despite_hiccups(|| self.read_results())
+                        .await
+                        .context("cannot read the results of earlier steps")?
+                        .unwrap_or_default(),
                 );
             }
             let result = match kept.as_mut().and_then(|kept| kept.0.remove(&step.name)) {
