@@ -140,7 +140,8 @@ pub const ALL: &[Case] = &[
         server: Server::Incus,
         replaces: false,
         inputs: |tag, _, version| described(tag, version, json!({"driver": "dir"})),
-        list: "incus storage list -f csv | grep $TAG-",
+        // Listing them with their details fails whenever another is deleted meanwhile.
+        list: "for name in $(incus query /1.0/storage-pools | grep -o \"$TAG-[0-9a-f]*\"); do echo $name $(incus storage show $name | grep ^description); done",
     },
     Case {
         token: "ready:incus:StorageVolume",

@@ -7,9 +7,9 @@ use http::StatusCode;
 
 use crate::lifecycle::{self, RequestError};
 
-/// The daemon's own races, by their words: it has lost the helper that reaches a container's files, or has read the
-/// state of an instance in the instant at which that stopped.
-const HICCUPS: [&str; 2] = ["forkfile.sock", "Invalid PID"];
+/// The daemon's own races, by their words: it has lost the helper that reaches a container's files, has read an
+/// instance in the instant at which that stopped, or has gone through the host's links while one was removed.
+const HICCUPS: [&str; 3] = ["forkfile.sock", "Invalid PID", "Failed to delete bridge children interfaces"];
 const PAUSES_AFTER_HICCUPS: [u64; 4] = [100, 300, 1000, 3000];
 
 pub type ApiError = RequestError<Refusal>;
@@ -44,7 +44,7 @@ impl ApiError {
     }
 }
 
-/// For work on files, which may be repeated, and may take longer than a retried request is allowed.
+/// For work that may be repeated, but is more than one request or may take longer than a retried one is allowed.
 pub async fn despite_hiccups<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     for pause in PAUSES_AFTER_HICCUPS {
         match attempt().await {

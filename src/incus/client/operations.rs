@@ -57,6 +57,14 @@ impl Incus {
         }
     }
 
+    /// That it is gone already is no error.
+    pub(in crate::incus) async fn delete(&self, operation: &Operation, url: &Url) -> Result<()> {
+        match self.write(operation, Method::DELETE, url, &serde_json::json!({}), None).await? {
+            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
+            reply => self.finish(operation, reply?, "deleting").await,
+        }
+    }
+
     /// Writes, and waits until that is done.
     pub(in crate::incus) async fn perform(
         &self,

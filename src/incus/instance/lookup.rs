@@ -1,7 +1,7 @@
 //! Refresh, import and delete: the operations that start by finding the instance.
 
 use anyhow::{Context, Result, ensure};
-use http::{Method, StatusCode};
+
 use serde_json::{Value as Json, json};
 
 use super::create::creation_under_way;
@@ -84,11 +84,7 @@ pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Resu
             "it has security.protection.delete set"
         );
         power::stop(incus, operation, state, &live).await?;
-        let deleted = match incus.write(operation, Method::DELETE, &state.url(), &json!({}), None).await? {
-            Ok(reply) => incus.finish(operation, reply, "deleting").await,
-            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
-            Err(error) => Err(error.into()),
-        };
+        let deleted = incus.delete(operation, &state.url()).await;
         // An ephemeral instance deletes itself at the same time.
         if deleted.is_err() && find(incus, operation, state).await?.is_none() { Ok(()) } else { deleted }
     };

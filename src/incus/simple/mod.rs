@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use http::{Method, StatusCode};
+use http::Method;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -15,7 +15,7 @@ use serde_json::{Value as Json, json};
 use self::kind::{Declared, Kind};
 pub use self::kinds::{Network, NetworkForward, Profile, Project, StoragePool, StorageVolume};
 use super::Incus;
-use super::client::{ApiError, Url};
+use super::client::{ApiError, Url, despite_hiccups};
 use super::ownership::{self, CREATING_KEY, TOKEN_KEY};
 use super::shared_keys::{self, Owned, snake_case};
 use crate::lifecycle::{Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
@@ -87,7 +87,8 @@ impl<K: Kind> Simple<K> {
         document["config"][CREATING_KEY] = operation.creating_mark().into();
 
         let receipt = ledger.record(state.id(), state);
-        let created = self.0.perform(operation, Method::POST, &Self::collection(state), &document, "creating").await;
+        let url = Self::collection(state);
+        let created = despite_hiccups(|| self.0.perform(operation, Method::POST, &url, &document, "creating")).await;
         // Most refusals come as 500, which does not say whether something was made.
         if created.as_ref().is_err_and(|error| !ApiError::is_unanswered(error))
             && !self.read(operation, state).await?.is_some_and(|live| state.covers(&live))
@@ -215,8 +216,8 @@ impl<K: Kind> Resource for Simple<K> {
             }
             Ok(document)
         };
-        self.0
-            .modify(operation, &Self::url(&state), change)
+        let url = Self::url(&state);
+        despite_hiccups(|| self.0.modify(operation, &url, change))
             .await
             .with_context(|| format!("cannot update {subject}"))?;
         state.owned = Owned::by(inputs);
@@ -280,11 +281,8 @@ impl<K: Kind> Resource for Simple<K> {
                 .require_same(&server)
                 .with_context(|| format!("cannot delete {}", Self::subject(state)));
         }
-        let deleted = match self.0.write(operation, Method::DELETE, &Self::url(state), &json!({}), None).await? {
-            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
-            Err(error) => Err(error.into()),
-            Ok(reply) => self.0.finish(operation, reply, "deleting").await,
-        };
+        let url = Self::url(state);
+        let deleted = despite_hiccups(|| self.0.delete(operation, &url)).await;
         deleted.with_context(|| format!("cannot delete {}", Self::subject(state)))
     }
 }

@@ -28,7 +28,8 @@ pub struct Inputs {
     /// `nat`, the default; `route`; `isolated`; or `bridge`, for a bridge that the host already has.
     #[schemars(extend("enum" = ["nat", "route", "isolated", "bridge"]))]
     mode: Option<String>,
-    /// The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+    /// The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the
+    /// mode is `bridge`.
     bridge: Option<String>,
     /// Its subnets, such as `10.17.3.0/24`. The host takes the first usable address of each.
     addresses: Option<Vec<String>>,
@@ -163,6 +164,16 @@ impl Dialect for NetworkXml {
             "dnsDomain": document.value("domain/@name"),
             "hosts": hosts,
         })
+    }
+
+    /// libvirt would choose a bridge's name itself, and gives networks that are defined at once the same one.
+    fn complete(document: &mut Element, _inputs: &Json) {
+        let makes_a_bridge =
+            document.value("forward/@mode").is_none_or(|mode| ["nat", "route", "open"].contains(&&*mode));
+        if makes_a_bridge && document.value("bridge/@name").is_none() {
+            let name = format!("virbr-{:.8}", document.value("uuid").unwrap_or_default());
+            document.ensure("bridge").attributes.insert("name".to_owned(), name);
+        }
     }
 
     fn write(document: &mut Element, key: &str, inputs: &Json) {

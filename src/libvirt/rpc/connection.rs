@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::{OnceCell, broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::Refusal;
@@ -37,6 +37,8 @@ pub struct Connection {
     frames: mpsc::Sender<Vec<u8>>,
     calls: Arc<Mutex<Calls>>,
     serial: Arc<AtomicU32>,
+    /// Set once the daemon has been asked for them.
+    pub gets_events: Arc<OnceCell<()>>,
 }
 
 /// The data that follows an upload's call.
@@ -51,7 +53,8 @@ impl Connection {
     pub fn over(link: Link) -> Self {
         let (frames, outgoing) = mpsc::channel(8);
         let calls = Calls::Open(HashMap::new(), broadcast::channel(1024).0);
-        let connection = Self { frames, calls: Arc::new(Mutex::new(calls)), serial: Arc::default() };
+        let connection =
+            Self { frames, calls: Arc::new(Mutex::new(calls)), serial: Arc::default(), gets_events: Arc::default() };
         tokio::spawn(connection.clone().run(link, outgoing));
         connection
     }

@@ -102,11 +102,19 @@ impl Libvirt {
         self.connection().await?.open_stream(procedure, &arguments).await.map_err(|failure| self.failed(failure))
     }
 
+    /// Only a wait asks for them: libvirtd 9.0 can crash if a client goes away in the middle of asking.
     pub(super) async fn events(&self) -> Result<broadcast::Receiver<Uuid>, RpcError> {
-        self.connection()
-            .await?
-            .events()
-            .ok_or_else(|| self.failed(Failure::Broken("it closed the connection".to_owned())))
+        let connection = self.connection().await?;
+        let register = async || {
+            let of_every_object = |event| Encoder::default().u32(event).u32(0);
+            connection.call(REGISTER_DOMAIN_EVENT, &of_every_object(LIFECYCLE_EVENT)).await?;
+            connection.call(REGISTER_DOMAIN_EVENT, &of_every_object(AGENT_EVENT)).await?;
+            // A session may have no network daemon, and then has no networks to wait for.
+            drop(connection.call(REGISTER_NETWORK_EVENT, &of_every_object(LIFECYCLE_EVENT)).await);
+            Ok(())
+        };
+        connection.gets_events.get_or_try_init(register).await.map_err(|failure| self.failed(failure))?;
+        connection.events().ok_or_else(|| self.failed(Failure::Broken("it closed the connection".to_owned())))
     }
 
     async fn connection(&self) -> Result<Connection, RpcError> {
@@ -126,11 +134,6 @@ impl Libvirt {
         // Asking about this feature is what switches it on.
         call(SUPPORTS_FEATURE, Encoder::default().u32(KEEPALIVE_FEATURE)).await?;
         call(OPEN, Encoder::default().optional_text(Some(&target.name())).u32(0)).await?;
-        let of_every_object = |event| Encoder::default().u32(event).u32(0);
-        call(REGISTER_DOMAIN_EVENT, of_every_object(LIFECYCLE_EVENT)).await?;
-        call(REGISTER_DOMAIN_EVENT, of_every_object(AGENT_EVENT)).await?;
-        // A session may have no network daemon, and then has no networks to wait for.
-        drop(call(REGISTER_NETWORK_EVENT, of_every_object(LIFECYCLE_EVENT)).await);
         self.contact.note_answer();
         Ok(slot.insert(connection).clone())
     }

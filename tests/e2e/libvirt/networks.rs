@@ -108,3 +108,15 @@ fn mistakes_fail_at_preview() {
         stack.preview().fails().says(expected);
     }
 }
+
+#[test]
+fn networks_that_are_made_at_once_each_get_a_bridge_of_their_own() {
+    needs!("libvirt");
+    let networks = (0..20).map(|n| (format!("n{n}"), resource("Network", json!({"mode": "isolated"}))));
+    let stack = Stack::new(Json::Object(networks.collect()));
+    stack.pulumi(&["up", "--yes", "--skip-preview", "--parallel", "20"]).ok();
+    for outputs in stack.resources().values().map(|network| &network["outputs"]) {
+        assert_eq!(outputs["bridge"], format!("virbr-{:.8}", outputs["uuid"].as_str().unwrap()));
+    }
+    stack.destroy().ok();
+}
