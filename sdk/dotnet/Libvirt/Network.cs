@@ -188,7 +188,7 @@ namespace PulumiReady.Ready.Libvirt
         public Input<bool>? Autostart { get; set; }
 
         /// <summary>
-        /// The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+        /// The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
         /// </summary>
         [Input("bridge")]
         public Input<string>? Bridge { get; set; }

@@ -182,7 +182,7 @@ export interface NetworkArgs {
      */
     autostart?: pulumi.Input<boolean | undefined>;
     /**
-     * The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+     * The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
      */
     bridge?: pulumi.Input<string | undefined>;
     /**

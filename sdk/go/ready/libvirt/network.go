@@ -104,7 +104,7 @@ type networkArgs struct {
 	AllowRestart *bool `pulumi:"allowRestart"`
 	// Whether libvirt starts it when the host boots.
 	Autostart *bool `pulumi:"autostart"`
-	// The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+	// The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
 	Bridge *string `pulumi:"bridge"`
 	// Whether it hands out addresses, from the first subnet of each family. The default is true.
 	Dhcp *bool `pulumi:"dhcp"`
@@ -138,7 +138,7 @@ type NetworkArgs struct {
 	AllowRestart pulumi.BoolPtrInput
 	// Whether libvirt starts it when the host boots.
 	Autostart pulumi.BoolPtrInput
-	// The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+	// The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
 	Bridge pulumi.StringPtrInput
 	// Whether it hands out addresses, from the first subnet of each family. The default is true.
 	Dhcp pulumi.BoolPtrInput

@@ -45,7 +45,7 @@ class NetworkArgs:
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addresses: Its subnets, such as `10.17.3.0/24`. The host takes the first usable address of each.
         :param pulumi.Input[_builtins.bool] allow_restart: Whether a change that needs a restart may restart the network, instead of failing. A restart cuts its running guests off until they are restarted too.
         :param pulumi.Input[_builtins.bool] autostart: Whether libvirt starts it when the host boots.
-        :param pulumi.Input[_builtins.str] bridge: The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+        :param pulumi.Input[_builtins.str] bridge: The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
         :param pulumi.Input[_builtins.bool] dhcp: Whether it hands out addresses, from the first subnet of each family. The default is true.
         :param pulumi.Input[_builtins.str] dns_domain: The DNS domain of its guests.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
@@ -140,7 +140,7 @@ class NetworkArgs:
     @pulumi.getter
     def bridge(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+        The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
         """
         return pulumi.get(self, "bridge")
 
@@ -300,7 +300,7 @@ class Network(pulumi.CustomResource):
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] addresses: Its subnets, such as `10.17.3.0/24`. The host takes the first usable address of each.
         :param pulumi.Input[_builtins.bool] allow_restart: Whether a change that needs a restart may restart the network, instead of failing. A restart cuts its running guests off until they are restarted too.
         :param pulumi.Input[_builtins.bool] autostart: Whether libvirt starts it when the host boots.
-        :param pulumi.Input[_builtins.str] bridge: The name of its bridge on the host. libvirt chooses one, unless the mode is `bridge`.
+        :param pulumi.Input[_builtins.str] bridge: The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the mode is `bridge`.
         :param pulumi.Input[_builtins.bool] dhcp: Whether it hands out addresses, from the first subnet of each family. The default is true.
         :param pulumi.Input[_builtins.str] dns_domain: The DNS domain of its guests.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
