@@ -22,9 +22,11 @@ use self::cases::{Case, Version, step_runs};
 use self::proxy::{Fault, Proxy};
 
 /// A trial with a hung request mostly waits.
-const AT_ONCE: usize = 8;
+const AT_ONCE: usize = 10;
 /// `customTimeouts` for an operation that meets a hung request, since only that ends it.
-const PATIENCE_SECONDS: f64 = 8.0;
+const HUNG_SECONDS: f64 = 8.0;
+/// No other fault may leave an operation stuck.
+const STUCK_SECONDS: f64 = 120.0;
 
 /// What keeps the state of one resource, and calls the provider. A timeout of 0 is none.
 trait Engine: Sized {
@@ -68,12 +70,15 @@ async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>
         Verb::Replace => Version::Replaced,
     };
     proxy.arm(fault);
-    let patience = if matches!(fault, Some((_, Fault::Hung))) { PATIENCE_SECONDS } else { 0.0 };
+    let is_hung = matches!(fault, Some((_, Fault::Hung)));
+    let patience = if is_hung { HUNG_SECONDS } else { STUCK_SECONDS };
     let first =
         if verb == Verb::Delete { engine.destroy(patience).await } else { engine.up(&inputs(wanted), patience).await };
     let requests = proxy.disarm();
     let checks = async {
         ensure!(fault.is_some() || first.is_ok(), "it fails without a fault");
+        let timed_out = first.as_ref().is_err_and(|error| format!("{error:#}").contains("timed out after"));
+        ensure!(is_hung || !timed_out, "it got stuck");
         if verb != Verb::Delete {
             let finished = engine.finished_steps().await?;
             engine.up(&inputs(wanted), 0.0).await.context("the clean up")?;

@@ -24,6 +24,8 @@ const POLKIT: u32 = 2;
 const KEEPALIVE_FEATURE: u32 = 10;
 const LIFECYCLE_EVENT: u32 = 0;
 const AGENT_EVENT: u32 = 18;
+/// "Invalid argument", which for these events can mean nothing else.
+const ALREADY_REGISTERED: u32 = 8;
 
 pub type RpcError = RequestError<Refusal>;
 
@@ -107,8 +109,13 @@ impl Libvirt {
         let connection = self.connection().await?;
         let register = async || {
             let of_every_object = |event| Encoder::default().u32(event).u32(0);
-            connection.call(REGISTER_DOMAIN_EVENT, &of_every_object(LIFECYCLE_EVENT)).await?;
-            connection.call(REGISTER_DOMAIN_EVENT, &of_every_object(AGENT_EVENT)).await?;
+            for event in [LIFECYCLE_EVENT, AGENT_EVENT] {
+                match connection.call(REGISTER_DOMAIN_EVENT, &of_every_object(event)).await {
+                    // An earlier attempt got this far.
+                    Err(Failure::Refused(Refusal { code: ALREADY_REGISTERED, .. })) => {}
+                    answer => drop(answer?),
+                }
+            }
             // A session may have no network daemon, and then has no networks to wait for.
             drop(connection.call(REGISTER_NETWORK_EVENT, &of_every_object(LIFECYCLE_EVENT)).await);
             Ok(())
