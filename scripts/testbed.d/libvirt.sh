@@ -47,7 +47,7 @@ namespaces = []
 remember_owner = 0
 END
     export LIBVIRT_DEFAULT_URI=qemu:///system
-    serve_with_children libvirtd libvirtd
+    serve_with_children libvirtd libvirtd --pid-file /run/libvirt/libvirtd.pid
     await libvirtd virsh version
     quietly virsh pool-define-as default dir --target /var/lib/libvirt/images
     quietly virsh pool-start default

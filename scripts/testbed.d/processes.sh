@@ -14,7 +14,7 @@ serve() {
 # In a PID namespace of its own, so that every guest and dnsmasq ends when the daemon does.
 serve_with_children() {
     # shellcheck disable=SC2016 # the inner shell expands it
-    serve "$1" unshare --pid --mount-proc --kill-child sh -c '"$0"; exit' "$2"
+    serve "$1" unshare --pid --mount-proc --kill-child sh -c '"$@"; exit' sh "${@:2}"
 }
 
 # A fresh sysfs shows this namespace's interfaces. Incus still needs the cgroup mounts under it.

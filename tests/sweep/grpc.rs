@@ -115,27 +115,43 @@ impl Grpc {
         Ok((process, client))
     }
 
+    /// The engine also reads what it has yet to delete, and forgets that too if it is gone.
     async fn refresh(&mut self, client: &mut Client, timeout: f64) -> Result<()> {
-        let Some(old) = self.current.clone().filter(|old| old.refresh_first) else { return Ok(()) };
-        let (id, urn, properties, inputs) = (old.id.clone(), self.urn.clone(), old.outputs.clone(), old.inputs.clone());
-        self.current = match client
-            .read(proto::ReadRequest { id, urn, properties, inputs, timeout })
-            .await
-            .map(tonic::Response::into_inner)
-        {
-            Ok(read) if read.id.is_empty() => None,
-            Ok(read) => Some(Stored { inputs: read.inputs, outputs: read.properties, unfinished: false, ..old }),
-            Err(status) => {
-                let detail = unfinished(&status).ok_or_else(|| failure(&status))?;
-                Some(Stored {
-                    inputs: detail.inputs.or(old.inputs.clone()),
-                    outputs: detail.properties,
-                    unfinished: true,
-                    ..old
-                })
-            }
-        };
+        let mut doomed = Vec::new();
+        for old in self.doomed.clone() {
+            doomed.extend(self.read(client, old, timeout).await?);
+        }
+        self.doomed = doomed;
+        if let Some(old) = self.current.clone() {
+            self.current = self.read(client, old, timeout).await?;
+        }
         Ok(())
+    }
+
+    async fn read(&self, client: &mut Client, old: Stored, timeout: f64) -> Result<Option<Stored>> {
+        if !old.refresh_first {
+            return Ok(Some(old));
+        }
+        let (id, urn, properties, inputs) = (old.id.clone(), self.urn.clone(), old.outputs.clone(), old.inputs.clone());
+        Ok(
+            match client
+                .read(proto::ReadRequest { id, urn, properties, inputs, timeout })
+                .await
+                .map(tonic::Response::into_inner)
+            {
+                Ok(read) if read.id.is_empty() => None,
+                Ok(read) => Some(Stored { inputs: read.inputs, outputs: read.properties, unfinished: false, ..old }),
+                Err(status) => {
+                    let detail = unfinished(&status).ok_or_else(|| failure(&status))?;
+                    Some(Stored {
+                        inputs: detail.inputs.or(old.inputs.clone()),
+                        outputs: detail.properties,
+                        unfinished: true,
+                        ..old
+                    })
+                }
+            },
+        )
     }
 
     async fn check(&self, client: &mut Client, olds: Option<Struct>, inputs: &Json) -> Result<Option<Struct>> {

@@ -90,9 +90,16 @@ impl<'a> Work<'a> {
             State { definition, seeds, old_leases, stop_timeout_seconds: machine::stop_timeout_seconds(&want.marked) };
         let mut work = Self { libvirt, operation, ledger, state };
 
+        let is_active = found.as_ref().map(|object| object.is_active);
+        // A delete that failed may have got as far as the seed.
+        if let Some(seed) = seed.as_ref().filter(|_| is_active == Some(false))
+            && let Some(pool) = work.state.seeds.iter().find_map(|id| id.strip_suffix(&seed.name)?.strip_suffix('/'))
+            && !pool.starts_with('/')
+        {
+            seed.upload(libvirt, operation, pool).await.context("cloudInit")?;
+        }
         if draft.is_due(want.only_waits) {
-            let needs_restart =
-                want.inputs.running && found.is_some_and(|object| object.is_active) && !draft.changed.is_empty();
+            let needs_restart = want.inputs.running && is_active == Some(true) && !draft.changed.is_empty();
             if needs_restart && !want.inputs.allow_restart {
                 machine::refuse_restart(&draft.changed, "running")?;
             }

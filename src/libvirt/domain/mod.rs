@@ -154,22 +154,19 @@ impl Resource for Domain {
     async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
         let (libvirt, definition) = (&*self.0, &state.definition);
         let remove = async {
-            match definition.find(libvirt, operation, &DOMAIN).await? {
-                Some(object) => {
-                    converge::stop(libvirt, operation, state, &object).await?;
-                    let undefined =
-                        libvirt.insist(operation, UNDEFINE, object.handle.arguments().u32(UNDEFINE_FLAGS)).await?;
-                    if definition.find(libvirt, operation, &DOMAIN).await?.is_some() {
-                        undefined?;
-                    }
-                }
-                None => definition.claim.server.require_same(&libvirt.server()?)?,
+            let Some(object) = definition.find(libvirt, operation, &DOMAIN).await? else {
+                definition.claim.server.require_same(&libvirt.server()?)?;
+                // One with our UUID and another token has taken it over, seed and all.
+                let is_taken_over = libvirt.read(operation, &DOMAIN, definition.uuid()).await?.is_some();
+                return if is_taken_over { Ok(()) } else { seed::remove(libvirt, operation, &state.seeds).await };
+            };
+            converge::stop(libvirt, operation, state, &object).await?;
+            // First, because once the domain is gone a refresh forgets the resource.
+            seed::remove(libvirt, operation, &state.seeds).await?;
+            match libvirt.insist(operation, UNDEFINE, object.handle.arguments().u32(UNDEFINE_FLAGS)).await? {
+                Err(error) if definition.find(libvirt, operation, &DOMAIN).await?.is_some() => Err(error.into()),
+                _ => Ok(()),
             }
-            // One with our UUID and another token has taken it over, seed and all.
-            if libvirt.read(operation, &DOMAIN, definition.uuid()).await?.is_none() {
-                seed::remove(libvirt, operation, &state.seeds).await?;
-            }
-            anyhow::Ok(())
         };
         remove.await.with_context(|| format!("cannot delete the domain {}", definition.name))
     }

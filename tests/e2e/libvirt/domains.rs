@@ -180,3 +180,17 @@ fn the_run_after_a_kill_takes_over_its_leftover_without_a_restart() {
     stack.destroy().ok();
     assert!(!std::path::Path::new(disks.split_whitespace().last().unwrap()).exists(), "{disks}");
 }
+
+#[test]
+fn a_stopped_domain_whose_seed_is_gone_gets_it_back() {
+    needs!("libvirt");
+    let stack = Stack::new(json!({"domain": domain(json!({"cloudInit": {}}))}));
+    stack.up().ok();
+    let name = stack.name_of("domain");
+    let disks = stack.virsh(&["domblklist", &name]).ok().stdout;
+    stack.virsh(&["destroy", &name]).ok();
+    stack.virsh(&["vol-delete", disks.split_whitespace().find(|word| word.contains("seed")).unwrap()]).ok();
+    stack.up().ok();
+    stack.virsh(&["domstate", &name]).ok().says("running");
+    stack.destroy().ok();
+}
