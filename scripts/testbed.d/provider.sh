@@ -6,7 +6,7 @@ provider=${CARGO_TARGET_DIR:-$scripts/../target}/release/pulumi-resource-ready
 build_provider() {
     have cargo || die "cargo is missing: the provider needs Rust 1.95 or later"
     # Only if there turns out to be something to build.
-    (sleep 3 && say "building the provider (about 4 minutes the first time)") >/dev/null &
+    (sleep 3 && say "building the provider (about 7 minutes the first time)") >/dev/null &
     local notice=$!
     quietly cargo build --release --locked --manifest-path "$scripts/../Cargo.toml" \
         --target-dir "${provider%/release/*}"

@@ -10,8 +10,10 @@ use serde_json_path::functions::{LogicalType, ValueType};
 
 use super::cost;
 
-const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// Each `\w` takes about 50 KiB, since it holds all of Unicode's letters.
+const MAX_COMPILED_BYTES: usize = 10 << 20;
 const COST_OF_COMPILING: usize = 500_000;
+const COST_OF_COMPILING_A_POSITION: usize = 20_000;
 /// At worst each byte of the text is tried at each position of the pattern.
 const STEPS_PER_UNIT: usize = 4;
 const MOST_KEPT: usize = 64;
@@ -46,7 +48,7 @@ impl Pattern {
     }
 }
 
-pub const TOO_COMPLEX: &str = "the regular expression is too complex";
+pub const TOO_COMPLEX: &str = r"the regular expression is too complex; repeat less, or write [A-Za-z0-9_] for \w";
 
 /// How long the pattern is with its repetitions written out.
 fn positions(tree: &Hir) -> usize {
@@ -67,7 +69,13 @@ pub fn search(pattern: &str, text: &str) -> Result<bool, String> {
         } else if kept.len() > MOST_KEPT {
             kept.retain(|own, _| own == pattern);
         }
-        match kept.entry(pattern.to_owned()).or_insert_with(|| Pattern::anywhere(pattern)) {
+        let compile = || {
+            let compiled = Pattern::anywhere(pattern)?;
+            // Its size is known only now. If that was too much, the match is not tried.
+            let _ = cost::pay(compiled.positions.saturating_mul(COST_OF_COMPILING_A_POSITION));
+            Ok(compiled)
+        };
+        match kept.entry(pattern.to_owned()).or_insert_with(compile) {
             Ok(compiled) => Ok(compiled.is_match(text)),
             // A refusal to look must not pass for "no match".
             Err(cause) if cause == TOO_COMPLEX => Ok(cost::pay(usize::MAX)),

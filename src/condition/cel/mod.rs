@@ -32,6 +32,7 @@ pub struct Expression {
 impl Expression {
     pub fn parse(written: &str) -> Result<Self, String> {
         let mut expression = ENVIRONMENT.parser().parse(written).map_err(|errors| match errors.errors.first() {
+            Some(error) if error.msg.contains("Recursion limit") => "not valid CEL: it is nested too deeply".to_owned(),
             Some(error) => format!("not valid CEL, at line {} and column {}: {}", error.pos.0, error.pos.1, error.msg),
             None => "not valid CEL".to_owned(),
         })?;

@@ -84,7 +84,7 @@ impl Survey {
             ("replace" | "join", Some(Some(text))) if text.len() > 1 => {
                 self.repeating_calls += 1;
                 (text.len() <= LONGEST_REPEATED_TEXT && self.repeating_calls <= MOST_REPEATING_CALLS).then_some(()).ok_or(format!(
-                    "replace and join may put in a text of 2 to {LONGEST_REPEATED_TEXT} bytes, at most {MOST_REPEATING_CALLS} times"
+                    "replace and join may put in at most {LONGEST_REPEATED_TEXT} bytes, and only {MOST_REPEATING_CALLS} calls more than one"
                 ))
             }
             _ => Ok(()),

@@ -7,10 +7,17 @@ use http::StatusCode;
 
 use crate::lifecycle::{self, RequestError};
 
-/// The daemon's own races, by their words: it has lost the helper that reaches a container's files, has read an
-/// instance in the instant at which that stopped, or has gone through the host's links while one was removed.
-const HICCUPS: [&str; 3] = ["forkfile.sock", "Invalid PID", "Failed to delete bridge children interfaces"];
-const PAUSES_AFTER_HICCUPS: [u64; 4] = [100, 300, 1000, 3000];
+/// The daemon's own races, by their words, each with the milliseconds to let pass before another try.
+const HICCUPS: [(&str, u64); 3] = [
+    // It has lost the helper that reaches a container's files. Each try starts another and loses that too, until the
+    // last has ended after ten idle seconds.
+    ("forkfile.sock", 15_000),
+    // It has read an instance in the instant at which that stopped.
+    ("Invalid PID", 200),
+    // It has gone through the host's links while one was removed.
+    ("Failed to delete bridge children interfaces", 500),
+];
+const MOST_RETRIES: usize = 6;
 
 pub type ApiError = RequestError<Refusal>;
 
@@ -22,15 +29,15 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    fn is_hiccup(&self) -> bool {
-        HICCUPS.iter().any(|words| self.message.contains(words))
+    fn pause_after_hiccup(&self) -> Option<Duration> {
+        HICCUPS.iter().find(|(words, _)| self.message.contains(words)).map(|(_, pause)| Duration::from_millis(*pause))
     }
 }
 
 impl lifecycle::Refusal for Refusal {
     /// Incus answers 500 to all that it has no code for, so that says nothing about a second try.
     fn is_transient(&self) -> bool {
-        matches!(self.code.as_u16(), 429 | 502..=504) || self.is_hiccup()
+        matches!(self.code.as_u16(), 429 | 502..=504) || self.pause_after_hiccup().is_some()
     }
 
     fn changed_nothing(&self) -> bool {
@@ -46,12 +53,14 @@ impl ApiError {
 
 /// For work that may be repeated, but is more than one request or may take longer than a retried one is allowed.
 pub async fn despite_hiccups<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    for pause in PAUSES_AFTER_HICCUPS {
-        match attempt().await {
-            Err(error) if error.downcast_ref().and_then(ApiError::refusal).is_some_and(Refusal::is_hiccup) => {}
-            result => return result,
-        }
-        tokio::time::sleep(Duration::from_millis(pause)).await;
+    for _ in 0..MOST_RETRIES {
+        let pause = match attempt().await {
+            Err(error) => {
+                error.downcast_ref().and_then(ApiError::refusal).and_then(Refusal::pause_after_hiccup).ok_or(error)?
+            }
+            done => return done,
+        };
+        tokio::time::sleep(pause).await;
     }
     attempt().await
 }
@@ -68,7 +77,7 @@ mod tests {
     async fn only_a_hiccup_is_tried_again_and_not_for_ever() {
         for (message, failures, expected) in [
             ("dial unix forkfile.sock", 2, (true, 3)),
-            ("dial unix forkfile.sock", 99, (false, 5)),
+            ("dial unix forkfile.sock", 99, (false, 7)),
             ("disk full", 1, (false, 1)),
         ] {
             let tries = Cell::new(0);

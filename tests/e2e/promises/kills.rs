@@ -111,7 +111,8 @@ fn the_same_object_outlasts_every_blow(scene: Scene) {
         assert_eq!(scene.objects(), first, "after {blow:?}");
     }
     scene.stop_waiting();
-    scene.stack.up().ok();
+    scene.stack.pulumi(&["refresh", "--yes", "--skip-preview", "--clear-pending-creates"]).ok();
+    scene.stack.up().ok().never_says("pending operations");
     assert_eq!(scene.objects(), first);
     scene.stack.destroy().ok();
     assert_eq!(scene.objects(), [""; 0]);

@@ -87,6 +87,7 @@ fn a_runaway_test_of_a_large_object_fails_under_the_cap_and_a_sound_one_passes()
         json!({"jsonPath": "$..last", "equals": "here"}),
         json!({"jsonPath": r"$..[?match(@.name, '\\w{4}-8199')].text"}),
         json!({"jsonPath": ".data.noise", "matches": "[01]+"}),
+        json!({"jsonPath": "$..last", "matches": r"\w{1,63}"}),
         json!({"cel": format!("{items}[8199].name.matches('^item')")}),
     ] {
         eval(&wanting(sound), &object).says("exit 0");
