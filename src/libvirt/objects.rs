@@ -9,7 +9,7 @@ use super::xml::{self, Element};
 use crate::lifecycle::Operation;
 
 /// The error for starting what runs, or stopping what does not.
-const INVALID_IN_THIS_STATE: u32 = 55;
+pub const INVALID_IN_THIS_STATE: u32 = 55;
 
 pub struct Calls {
     pub noun: &'static str,

@@ -13,7 +13,7 @@ use super::{Domain, State};
 use crate::condition::{Probe, ProbeResult, Snapshot};
 use crate::libvirt::Libvirt;
 use crate::libvirt::definition::{self, Definition};
-use crate::libvirt::objects::{DOMAIN, NETWORK, Object};
+use crate::libvirt::objects::{DOMAIN, INVALID_IN_THIS_STATE, NETWORK, Object};
 use crate::libvirt::storage::DEFAULT_POOL;
 use crate::libvirt::watch::watch;
 use crate::libvirt::xml::Tree;
@@ -143,12 +143,16 @@ impl<'a> Work<'a> {
     async fn start(&mut self, object: &Object) -> Result<()> {
         let (libvirt, operation) = (self.libvirt, self.operation);
         if object.is_active {
-            match View::read_now(libvirt, operation, &self.state).await?.status {
-                "Paused" => drop(libvirt.insist(operation, RESUME, object.handle.arguments()).await??),
-                "Suspended" => drop(libvirt.insist(operation, WAKE_UP, object.handle.arguments().u32(0)).await??),
-                _ => {}
-            }
-            return Ok(());
+            let (procedure, arguments) = match View::read_now(libvirt, operation, &self.state).await?.status {
+                "Paused" => (RESUME, object.handle.arguments()),
+                "Suspended" => (WAKE_UP, object.handle.arguments().u32(0)),
+                _ => return Ok(()),
+            };
+            // A domain is paused while it starts, and then goes on by itself. The wait tells whether it runs.
+            return match libvirt.insist(operation, procedure, arguments).await? {
+                Err(error) if !error.is(INVALID_IN_THIS_STATE) => Err(error.into()),
+                _ => Ok(()),
+            };
         }
         self.state.old_leases.clear();
         for nic in object.saved.all("devices/interface") {
