@@ -18,7 +18,8 @@ resources:
         secretName: web-tls
         dnsNames: [web.example.com]
         issuerRef: {name: "${issuer.metadata.name}"}
-      readyConditions: [{type: Ready}]
+      # cert-manager may say Ready a moment before it counts the revision.
+      readyConditions: [{type: Ready}, {jsonPath: .status.revision}]
       failConditions: [{type: Issuing, status: "False", reason: Failed}]
   issued:
     type: ready:kubernetes:Wait
