@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::leftovers::Leftovers;
 use super::outputs::Composer;
@@ -137,12 +138,16 @@ impl<R: Resource> Adapter<R> {
             let outputs = self.resource.converge(&operation, &want, &ledger).await?;
             Ok(Value::of(&outputs))
         };
+        let ended = CancellationToken::new();
+        // Only once the server has let us in: a second failed login for each resource could get the user banned.
         let tell_of_leftovers = async {
-            if old.is_none() && inputs.field(AUTO_NAMED).is_some() {
+            let is_auto_named = old.is_none() && inputs.field(AUTO_NAMED).is_some();
+            ledger.begun.run_until_cancelled(ended.cancelled()).await;
+            if is_auto_named && ledger.begun.is_cancelled() {
                 self.leftovers.report(&*self.resource, &operation, &inputs).await;
             }
         };
-        let (result, ()) = tokio::join!(operation.supervise(work), tell_of_leftovers);
+        let (result, ()) = tokio::join!(operation.supervise(work).inspect(|_| ended.cancel()), tell_of_leftovers);
 
         let page = ledger.close();
         let Some((id, state)) = page.entry else {

@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use tokio_util::sync::CancellationToken;
+
 use super::Resource;
 use crate::pulumi::Value;
 
@@ -9,6 +11,8 @@ use crate::pulumi::Value;
 /// it an error, a panic, a timeout or Ctrl-C, the engine is told of the object, so `?` is always safe.
 pub struct Ledger<R: Resource> {
     page: Mutex<Page<R>>,
+    /// Fires at the first record.
+    pub(super) begun: CancellationToken,
 }
 
 pub(super) struct Page<R: Resource> {
@@ -22,7 +26,7 @@ pub struct Receipt<R: Resource>(Option<(String, R::State)>);
 
 impl<R: Resource> Ledger<R> {
     pub(super) fn new() -> Self {
-        Self { page: Mutex::new(Page { entry: None, last_seen: None, marked: false }) }
+        Self { page: Mutex::new(Page { entry: None, last_seen: None, marked: false }), begun: CancellationToken::new() }
     }
 
     fn page(&self) -> MutexGuard<'_, Page<R>> {
@@ -30,6 +34,7 @@ impl<R: Resource> Ledger<R> {
     }
 
     pub fn record(&self, id: impl ToString, state: &R::State) -> Receipt<R> {
+        self.begun.cancel();
         Receipt(self.page().entry.replace((id.to_string(), state.clone())))
     }
 
