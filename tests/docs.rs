@@ -64,11 +64,25 @@ fn each_example_is_tested() {
 #[test]
 fn each_link_leads_somewhere() {
     for (page, text) in pages() {
-        for link in text.split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https:")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target =
+                if file.is_empty() { page.clone() } else { page.parent().unwrap_or(Path::new(".")).join(file) };
             assert!(
-                link.starts_with("https:") || page.parent().unwrap_or(Path::new(".")).join(link).exists(),
+                target.exists() && (anchor.is_empty() || anchors_of(&target).contains(&anchor.to_owned())),
                 "{page:?}: {link}"
             );
         }
     }
+}
+
+/// As GitHub makes them from headings.
+fn anchors_of(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap().to_lowercase();
+    let headings =
+        text.lines().filter_map(|line| line.strip_prefix('#')).map(|line| line.trim_start_matches(['#', ' ']));
+    headings
+        .map(|words| words.replace(' ', "-").replace(|letter: char| !letter.is_alphanumeric() && letter != '-', ""))
+        .collect()
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::Incus;
-use super::client::Url;
+use super::client::{Url, is_forgotten};
 use super::ownership::OWN_PREFIX;
 use crate::lifecycle::Operation;
 use crate::pulumi::{Path, Problem, Value};
@@ -208,15 +208,19 @@ impl Incus {
         url: &Url,
         change: impl Fn(&Json) -> Result<Json>,
     ) -> Result<bool> {
+        let mut may_have_written = false;
         for _ in 0..MOST_CONFLICTS {
             let live = self.read(operation, url).await?.context("it was deleted by someone else")?;
             let document = change(&live.metadata)?;
             if document == live.metadata {
-                return Ok(false);
+                return Ok(may_have_written);
             }
             match self.write(operation, Method::PUT, url, &document, live.etag.as_deref()).await? {
                 Err(error) if error.is(StatusCode::PRECONDITION_FAILED) => {}
-                reply => return self.finish(operation, reply?, "updating").await.map(|()| true),
+                reply => match self.finish(operation, reply?, "updating").await {
+                    Err(error) if is_forgotten(&error) => may_have_written = true,
+                    ended => return ended.map(|()| true),
+                },
             }
         }
         bail!("someone else changed it {MOST_CONFLICTS} times while we tried to")

@@ -93,8 +93,7 @@ impl Definition {
                 let own = Self { claim, restart_due, confirmed: true, ..old.clone() };
                 return Ok((own, Some(object)));
             }
-            let warning = old.claim.server.allow_making_again(&server, &subject, old.confirmed, Some(ADVICE))?;
-            warning.inspect(|warning| operation.warn(warning));
+            old.claim.server.allow_making_again(operation, &server, &subject, old.confirmed, Some(ADVICE))?;
         }
         let in_the_way = libvirt.read(operation, D::CALLS, name).await?;
         if in_the_way.as_ref().is_some_and(|object| mark(&object.saved, "@creating") != Some(operation.creating_mark()))

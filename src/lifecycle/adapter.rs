@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::leftovers::Leftovers;
 use super::outputs::Composer;
 use super::planning::{self, Checked};
-use super::{AUTO_NAMED, Ledger, Operation, Prior, Refreshed, Resource, Waiting, Want, digest, private};
+use super::{AUTO_NAMED, Ledger, Operation, Prior, Refreshed, Resource, Waiting, Want, digest};
 use crate::pulumi::schema::ResourceSchema;
 use crate::pulumi::{
     Call, Change, Declaration, Diff, Failure, Handler, NameSource, Path, Reason, Redactor, Stored, Value,
@@ -70,10 +70,15 @@ impl<R: Resource> Adapter<R> {
         values.fold(self.defaults.secrets.clone(), Redactor::with_secrets_of)
     }
 
+    /// None while the configuration does not tell.
+    fn reaches_home_of(&self, old: &Prior<R>) -> Option<bool> {
+        self.resource.server().map(|now| now.endpoint == old.home.endpoint)
+    }
+
     /// A resource that was made elsewhere gets an update, so that `up` finds out what became of it.
     fn plan(&self, old: &Prior<R>, inputs: &Value) -> anyhow::Result<Diff> {
         let mut diff = planning::diff(&self.inputs, old, inputs)?;
-        if self.resource.server().is_some_and(|now| now.endpoint != old.home.endpoint) {
+        if self.reaches_home_of(old) == Some(false) {
             diff.changes.insert(Path::of(&["server"]), Change::Updated);
         }
         if old.detects_drift.is_some_and(|told| Some(told) != self.outputs.detects_drift) {
@@ -144,7 +149,7 @@ impl<R: Resource> Adapter<R> {
             let is_auto_named = old.is_none() && inputs.field(AUTO_NAMED).is_some();
             ledger.begun.run_until_cancelled(ended.cancelled()).await;
             if is_auto_named && ledger.begun.is_cancelled() {
-                self.leftovers.report(&*self.resource, &operation, &inputs).await;
+                self.leftovers.report(&*self.resource, &operation, &inputs, &ended).await;
             }
         };
         let (result, ()) = tokio::join!(operation.supervise(work).inspect(|_| ended.cancel()), tell_of_leftovers);
@@ -159,8 +164,9 @@ impl<R: Resource> Adapter<R> {
         }
         let id = old.map_or_else(|| public_id::<R>(id, &inputs, &call.urn), |old| old.id.clone());
         let stored = |computed: &Value, unfinished| {
-            let mut outputs = self.outputs.compose::<R>(&inputs, computed, &state, unfinished, operation.redactor());
-            old.inspect(|old| private::stay_secret(&mut outputs, &old.outputs));
+            let earlier = old.map(|old| &old.outputs);
+            let outputs =
+                self.outputs.compose::<R>(&inputs, computed, earlier, &state, unfinished, operation.redactor());
             Stored { id: id.clone(), inputs: inputs.clone(), outputs }
         };
         match result {
@@ -210,7 +216,7 @@ impl<R: Resource> Handler for Adapter<R> {
     fn preview(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<Value, Reason> {
         let (operation, inputs) = self.begin(call, old, inputs)?;
         let old = old.map(Prior::<R>::open).transpose().map_err(|error| operation.reason(error))?;
-        let old = old.filter(|old| self.resource.server().is_some_and(|now| now.endpoint == old.home.endpoint));
+        let old = old.filter(|old| self.reaches_home_of(old) == Some(true));
         let mut outputs = self.outputs.unknown(&inputs);
         self.resource
             .preview(&operation, old.as_ref(), &inputs, &mut outputs)

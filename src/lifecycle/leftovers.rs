@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 use super::{Operation, Resource};
 use crate::pulumi::{NameSource, Path, Value};
 
-/// The search is a courtesy, which must not hold up or fail a create.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long the search may outlast the create. It is a courtesy, which must not hold up dependents or fail anything.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// An object that may have been in the middle of its creation.
 pub struct Marked {
@@ -27,7 +29,13 @@ pub struct Marked {
 pub struct Leftovers(Mutex<HashMap<String, Arc<OnceCell<Vec<Marked>>>>>);
 
 impl Leftovers {
-    pub async fn report<R: Resource>(&self, resource: &R, operation: &Operation, inputs: &Value) {
+    pub async fn report<R: Resource>(
+        &self,
+        resource: &R,
+        operation: &Operation,
+        inputs: &Value,
+        created: &CancellationToken,
+    ) {
         let Some(own_name) = R::NAME.and_then(|(keys, _)| inputs.text_at(keys)) else { return };
         let place = R::PLACE.iter().map(|keys| inputs.get(&Path::of(keys)).map(Value::to_json));
         let place = serde_json::json!(place.collect::<Vec<_>>()).to_string();
@@ -35,7 +43,7 @@ impl Leftovers {
         let search = found.get_or_init(async || resource.marked_objects(inputs).await.unwrap_or_default());
         let marked = tokio::select! {
             marked = search => marked,
-            () = tokio::time::sleep(PATIENCE) => return,
+            () = created.cancelled().then(|()| tokio::time::sleep(PATIENCE)) => return,
             _ = operation.interruption() => return,
         };
         for Marked { name, id, mark } in marked.iter().filter(|marked| marked.name != own_name) {

@@ -1,7 +1,9 @@
 //! What a resource may use while it acts: waits, retries, the status line and warnings.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -28,13 +30,14 @@ pub struct Operation {
     timeout: Duration,
     /// For the whole, from `customTimeouts`.
     deadline: Option<Instant>,
+    warnings: Mutex<HashSet<String>>,
 }
 
 impl Operation {
     pub(super) fn new(call: Call, redactor: Redactor, waiting: Waiting, default_timeout: Duration) -> Self {
         let timeout = waiting.timeout.into_iter().chain(call.timeout).min().unwrap_or(default_timeout);
         let deadline = call.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { call, redactor, waiting, timeout, deadline }
+        Self { call, redactor, waiting, timeout, deadline, warnings: Mutex::default() }
     }
 
     pub fn criteria(&self) -> &Criteria {
@@ -127,8 +130,12 @@ impl Operation {
         self.call.log.inform(&self.reason(text));
     }
 
+    /// Once for each text, so that work which is tried again need not keep count.
     pub fn warn(&self, text: impl Display) {
-        self.call.log.warn(&self.reason(text));
+        let warning = self.reason(text);
+        if self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_string()) {
+            self.call.log.warn(&warning);
+        }
     }
 
     /// Lines are cut after redaction: half a secret would not be recognised.

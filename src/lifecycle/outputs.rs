@@ -48,6 +48,7 @@ impl Composer {
         &self,
         inputs: &Value,
         computed: &Value,
+        earlier: Option<&Value>,
         state: &R::State,
         unfinished: Option<String>,
         redactor: &Redactor,
@@ -62,7 +63,9 @@ impl Composer {
         }
         R::conceal(state, &mut outputs);
         self.mark_secrets::<R>(inputs, &mut outputs);
-        let has_secrets = redactor.knows_secrets() || !outputs.secret_paths().is_empty();
+        // A digest can outlast its secret among the inputs, as that of a `once` step does.
+        let has_secrets =
+            earlier.is_some_and(private::is_secret) || redactor.knows_secrets() || !outputs.secret_paths().is_empty();
         private::store(&mut outputs, state, unfinished, self.detects_drift, has_secrets);
         outputs
     }

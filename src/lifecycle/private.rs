@@ -74,10 +74,3 @@ pub fn store(
         outputs.conceal(&Path::of(&[KEY, "state"]));
     }
 }
-
-/// A digest can outlast its secret among the inputs, as that of a `once` step does.
-pub fn stay_secret(outputs: &mut Value, earlier: &Value) {
-    if is_secret(earlier) {
-        outputs.conceal(&Path::of(&[KEY, "state"]));
-    }
-}

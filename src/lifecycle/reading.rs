@@ -46,9 +46,8 @@ impl<R: Resource> Adapter<R> {
                 old.inputs.secret_paths().iter().for_each(|path| inputs.conceal(path));
                 conceal_moved_secrets(&mut inputs, &old.inputs);
                 let (computed, unfinished) = (Value::of(&outputs), old.unfinished.clone());
-                let mut outputs =
-                    self.outputs.compose::<R>(&inputs, &computed, &state, unfinished, operation.redactor());
-                private::stay_secret(&mut outputs, &old.outputs);
+                let (earlier, redactor) = (Some(&old.outputs), operation.redactor());
+                let outputs = self.outputs.compose::<R>(&inputs, &computed, earlier, &state, unfinished, redactor);
                 return Ok(Some((Stored { id: old.id, inputs, outputs }, old.unfinished)));
             }
         };
@@ -61,7 +60,7 @@ impl<R: Resource> Adapter<R> {
         let Found { inputs, outputs, state } = self.resource.import(operation, id).await?;
         let inputs = planning::check(&*self.resource, &self.inputs, &inputs, None).inputs;
         let redactor = operation.redactor().clone().with_secrets_of(&inputs);
-        let outputs = self.outputs.compose::<R>(&inputs, &Value::of(&outputs), &state, None, &redactor);
+        let outputs = self.outputs.compose::<R>(&inputs, &Value::of(&outputs), None, &state, None, &redactor);
         Ok(Stored { id: id.to_owned(), inputs, outputs })
     }
 }

@@ -3,6 +3,8 @@
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use super::Operation;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Server {
     /// For messages.
@@ -49,25 +51,28 @@ impl Server {
         Ok(())
     }
 
-    /// For an update: fails if the object must not be made again, and else gives the warning that is due.
+    /// For an update: fails if the object must not be made again, and else warns if that is due.
     /// `existed` tells whether the server ever confirmed it. `refusal` is the advice for a server that the
     /// environment chose; without one, that server will do.
     pub fn allow_making_again(
         &self,
+        operation: &Operation,
         now: &Self,
         subject: &str,
         existed: bool,
         refusal: Option<&str>,
-    ) -> Result<Option<String>> {
-        Ok(match (self.absence_from(now), refusal) {
-            (Absence::Gone, _) => {
-                existed.then(|| format!("{subject} was deleted by someone else, so it is made again"))
+    ) -> Result<()> {
+        match (self.absence_from(now), refusal) {
+            (Absence::Gone, _) if existed => {
+                operation.warn(format!("{subject} was deleted by someone else, so it is made again"))
             }
+            (Absence::Gone, _) => {}
             (Absence::Misdirected, Some(advice)) => {
                 bail!("{subject} is not on this server: {}. {advice}", self.contrast(now))
             }
-            _ => Some(format!("{subject} is made anew: {}", self.contrast(now))),
-        })
+            _ => operation.warn(format!("{subject} is made anew: {}", self.contrast(now))),
+        }
+        Ok(())
     }
 
     pub fn contrast(&self, now: &Self) -> String {

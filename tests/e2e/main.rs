@@ -4,6 +4,7 @@
 mod harness;
 
 mod incus;
+mod install;
 mod kubernetes;
 mod languages;
 mod libvirt;

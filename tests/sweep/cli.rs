@@ -8,7 +8,7 @@ use tokio::process::Command;
 use crate::Engine;
 
 /// The engine takes this from the state, so the clean destroy has it too.
-const DELETE_TIMEOUT: &str = "30s";
+const DELETE_TIMEOUT: &str = "60s";
 
 pub struct Cli {
     folder: TempDir,

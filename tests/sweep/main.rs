@@ -121,7 +121,11 @@ async fn main() -> Result<ExitCode> {
     let servers = std::env::var("READY_TESTBED").context("run this with `make sweep`")?;
     let only = regex::Regex::new(&std::env::var("SWEEP_ONLY").unwrap_or_default())?;
     let share = |name, default: u64| std::env::var(name).map_or(Ok(default), |share| share.parse());
-    let _kubectl_proxy = proxy::start_kubectl_proxy().await?;
+    let schema: Json = serde_json::from_str(include_str!("../../schema/schema.json"))?;
+    for token in schema["resources"].as_object().context("the schema has no resources")?.keys() {
+        ensure!(cases::ALL.iter().any(|case| case.token == token), "{token} has no case");
+    }
+    let _kubectl_proxy = if servers.contains("kubernetes") { Some(proxy::start_kubectl_proxy().await?) } else { None };
     let mut failed = 0;
     for case in cases::ALL.iter().filter(|case| only.is_match(case.token)) {
         if !servers.split(',').any(|server| case.token.contains(server)) {
@@ -134,6 +138,11 @@ async fn main() -> Result<ExitCode> {
         for verb in verbs.into_iter().filter(|verb| case.replaces || *verb != Verb::Replace) {
             let counted =
                 trial::<grpc::Grpc>(case, verb, None).await.with_context(|| format!("{} {verb:?}", case.token))?;
+            ensure!(
+                counted.requests > 0 || case.token.ends_with(":Wait"),
+                "{} {verb:?} went past the proxy",
+                case.token
+            );
             all.extend((0..counted.requests).flat_map(|nth| Fault::ALL.map(|fault| (verb, nth, fault))));
         }
         failed += sweep::<grpc::Grpc>(case, &all, share("SWEEP_SHARE", 1)?).await;

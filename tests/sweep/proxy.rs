@@ -101,7 +101,8 @@ impl Proxy {
                     Ok((client, _)) = by_socket.accept() => tokio::spawn(token.run_until_cancelled_owned(async move {
                         match server {
                             Server::Libvirt => relay_rpc(client, &plan).await,
-                            _ => relay_http(client, UnixStream::connect(std::env::var("INCUS_DIR")? + "/unix.socket"), &plan, server).await,
+                            Server::Incus => relay_http(client, UnixStream::connect(std::env::var("INCUS_DIR")? + "/unix.socket"), &plan, server).await,
+                            Server::Kubernetes => anyhow::bail!("Kubernetes is reached by TCP"),
                         }
                     })),
                 };
@@ -163,7 +164,7 @@ async fn relay_http<S: AsyncRead + AsyncWrite + Unpin>(
     };
     let body = match server {
         Server::Kubernetes => json!({"kind": "Status", "code": code, "message": "injected"}),
-        _ => json!({"type": "error", "error_code": code, "error": "injected"}),
+        Server::Incus | Server::Libvirt => json!({"type": "error", "error_code": code, "error": "injected"}),
     };
     let length = body.to_string().len();
     client

@@ -24,6 +24,7 @@ pub use self::events::Subscription;
 pub use self::exec::{Command, Exit, SharedOutput};
 pub use self::files::{Access, FileKind};
 use self::operations::has_ended;
+pub use self::operations::is_forgotten;
 use self::transport::Transport;
 pub use self::url::Url;
 use super::settings::{Settings, Target};

@@ -9,7 +9,7 @@ use super::steps::{Progress, Results};
 use super::view::{self, View};
 use super::{Instance, State, image};
 use crate::incus::Incus;
-use crate::incus::client::Url;
+use crate::incus::client::{Url, is_forgotten};
 use crate::incus::ownership::{self, CREATING_KEY, TOKEN_KEY};
 use crate::incus::shared_keys::{self, Owned};
 use crate::lifecycle::{Claim, Ledger, Operation, Want};
@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
         if let Some(old) = old
             && let Some(id) = creation_under_way(incus, operation, old).await?
         {
-            incus.outcome(operation, &id, "creating").await?;
+            drop(incus.outcome(operation, &id, "creating").await?);
         }
         let found = incus.read(operation, &state.full_url()).await?.map(|reply| reply.metadata);
         let live = match (old, found) {
@@ -51,9 +51,7 @@ impl<'a> Machine<'a> {
             (old, found) => {
                 if let Some(old) = old {
                     let (home, existed) = (&old.claim.server, old.claim.uid.is_some());
-                    let warning =
-                        home.allow_making_again(&server, &state.subject(), existed, Some(ownership::ADVICE))?;
-                    warning.inspect(|warning| operation.warn(warning));
+                    home.allow_making_again(operation, &server, &state.subject(), existed, Some(ownership::ADVICE))?;
                 }
                 let creation = Creation { incus, operation, want, ledger };
                 match found {
@@ -120,7 +118,7 @@ impl Creation<'_> {
         let failure = match incus.write(operation, Method::POST, &url, &document, None).await? {
             Ok(reply) => {
                 let id = reply.operation.context("Incus started no operation")?;
-                incus.outcome(operation, &id, "creating").await?.map(|error| anyhow!("Incus says: {error}"))
+                incus.outcome(operation, &id, "creating").await?.err().map(anyhow::Error::from)
             }
             // It may be under way, and the instance appear only once its image has come.
             Err(error) if error.is_transient() => return Err(error.into()),
@@ -132,8 +130,8 @@ impl Creation<'_> {
             .map(|reply| reply.metadata)
             .filter(|live| state.covers(live));
         match (live, failure) {
-            (Some(live), None) => Ok(live),
-            (Some(_), Some(failure)) => Err(failure),
+            // A create that fails takes its instance with it, so one that is there after a forgotten create is whole.
+            (Some(live), failure) => failure.filter(|failure| !is_forgotten(failure)).map_or(Ok(live), Err),
             (None, failure) => {
                 ledger.retract(receipt);
                 Err(failure.unwrap_or_else(|| anyhow!("it was deleted by someone else")))

@@ -75,7 +75,7 @@ pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Resu
     let remove = async {
         let server = incus.server(operation).await?;
         if let Some(id) = creation_under_way(incus, operation, state).await? {
-            incus.outcome(operation, &id, "waiting for its creation to end").await?;
+            drop(incus.outcome(operation, &id, "waiting for its creation to end").await?);
         }
         let Some(live) = find(incus, operation, state).await? else { return state.claim.server.require_same(&server) };
         // The server would refuse too, but only after we had stopped it.

@@ -15,7 +15,7 @@ use serde_json::{Value as Json, json};
 use self::kind::{Declared, Kind};
 pub use self::kinds::{Network, NetworkForward, Profile, Project, StoragePool, StorageVolume};
 use super::Incus;
-use super::client::{ApiError, Url, despite_hiccups};
+use super::client::{ApiError, Url, despite_hiccups, is_forgotten};
 use super::ownership::{self, CREATING_KEY, TOKEN_KEY};
 use super::shared_keys::{self, Owned, snake_case};
 use crate::lifecycle::{Claim, Found, Ledger, Marked, Operation, Prior, Refreshed, Resource, Server, Want};
@@ -90,10 +90,14 @@ impl<K: Kind> Simple<K> {
         let url = Self::collection(state);
         let created = despite_hiccups(|| self.0.perform(operation, Method::POST, &url, &document, "creating")).await;
         // Most refusals come as 500, which does not say whether something was made.
-        if created.as_ref().is_err_and(|error| !ApiError::is_unanswered(error))
-            && !self.read(operation, state).await?.is_some_and(|live| state.covers(&live))
+        if let Err(error) = &created
+            && !ApiError::is_unanswered(error)
         {
-            ledger.retract(receipt);
+            if !self.read(operation, state).await?.is_some_and(|live| state.covers(&live)) {
+                ledger.retract(receipt);
+            } else if is_forgotten(error) {
+                return Ok(());
+            }
         }
         created.with_context(|| format!("cannot create {}", Self::subject(state)))
     }
@@ -194,8 +198,7 @@ impl<K: Kind> Resource for Simple<K> {
             _ => {
                 if let Some(old) = old {
                     let (home, existed) = (&old.state.claim.server, old.state.confirmed);
-                    let warning = home.allow_making_again(&server, &subject, existed, Some(ownership::ADVICE))?;
-                    warning.inspect(|warning| operation.warn(warning));
+                    home.allow_making_again(operation, &server, &subject, existed, Some(ownership::ADVICE))?;
                 }
                 match &live {
                     Some(live) => ownership::require_leftover(operation, live, &subject, &state.id())?,

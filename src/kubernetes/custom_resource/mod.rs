@@ -126,7 +126,7 @@ impl Resource for CustomResource {
     }
 
     async fn converge(&self, operation: &Operation, want: &Want<Self>, ledger: &Ledger<Self>) -> Result<Outputs> {
-        let writer = Writer::new(&self.0, operation, want, ledger);
+        let writer = Writer { cluster: &self.0, operation, want, ledger };
         let Written { state, kind, object } = operation.persist(|| writer.attempt()).await?;
         let outputs = |live: &_| Outputs::of(want.inputs.metadata.clone(), live);
         if operation.criteria().ready.is_empty() {

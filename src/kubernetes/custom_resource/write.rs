@@ -1,7 +1,5 @@
 //! Creates or updates the object, and never someone else's.
 
-use std::sync::Once;
-
 use anyhow::anyhow;
 use http::{Method, StatusCode};
 use serde_json::Value as Json;
@@ -25,23 +23,13 @@ pub struct Written {
 }
 
 pub struct Writer<'a> {
-    cluster: &'a Cluster,
-    operation: &'a Operation,
-    want: &'a Want<CustomResource>,
-    ledger: &'a Ledger<CustomResource>,
-    warned: Once,
+    pub cluster: &'a Cluster,
+    pub operation: &'a Operation,
+    pub want: &'a Want<CustomResource>,
+    pub ledger: &'a Ledger<CustomResource>,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(
-        cluster: &'a Cluster,
-        operation: &'a Operation,
-        want: &'a Want<CustomResource>,
-        ledger: &'a Ledger<CustomResource>,
-    ) -> Self {
-        Self { cluster, operation, want, ledger, warned: Once::new() }
-    }
-
+impl Writer<'_> {
     /// Safe to repeat: what an earlier attempt may have done stands in the ledger.
     pub async fn attempt(&self) -> Result<Written, SourceError> {
         let inputs = &self.want.inputs;
@@ -88,11 +76,8 @@ impl<'a> Writer<'a> {
 
     fn allow_making_again(&self, State { locator, claim, .. }: &State, server: &Server) -> Result<(), SourceError> {
         let refusal = Some(ADVICE).filter(|_| !self.cluster.settings.delete_unreachable);
-        let warning = claim.server.allow_making_again(server, &locator.to_string(), claim.uid.is_some(), refusal);
-        if let Some(warning) = warning.map_err(Fatal)? {
-            self.warned.call_once(|| self.operation.warn(warning));
-        }
-        Ok(())
+        let (subject, existed) = (locator.to_string(), claim.uid.is_some());
+        claim.server.allow_making_again(self.operation, server, &subject, existed, refusal).map_err(Fatal)
     }
 
     async fn create(&self, state: State, kind: Kind) -> Result<Written, SourceError> {

@@ -188,10 +188,7 @@ impl Resource for Volume {
             match self.find(operation, old).await? {
                 Some(_) if old.whole => (state.whole, state.imported) = (true, old.imported),
                 Some(partial) => self.0.delete_volume(operation, &partial).await?,
-                None => {
-                    let warning = old.claim.server.allow_making_again(&server, &subject, old.whole, Some(ADVICE))?;
-                    warning.inspect(|warning| operation.warn(warning));
-                }
+                None => old.claim.server.allow_making_again(operation, &server, &subject, old.whole, Some(ADVICE))?,
             }
         }
         if !state.whole {

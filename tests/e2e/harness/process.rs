@@ -139,6 +139,13 @@ impl Run {
     }
 
     #[track_caller]
+    pub fn says_in_order(self, first: &str, then: &str) -> Self {
+        let run = self.says(first).says(then);
+        assert!(run.text.find(first) < run.text.find(then), "{then:?} comes before {first:?}:\n{}", run.text);
+        run
+    }
+
+    #[track_caller]
     pub fn never_says(self, words: &str) -> Self {
         assert!(!self.text.contains(words), "it says {words:?}:\n{}", self.text);
         self

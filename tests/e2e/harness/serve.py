@@ -35,7 +35,7 @@ class Webhook(Handler):
 
 
 class Images(Handler):
-    """A simplestreams server with the one image `slow/1`, which is image.tar and takes a while to come."""
+    """A simplestreams server with the one image `slow/1`, which is image.tar. It ends once a file `go` is there."""
 
     def do_GET(self) -> None:
         image = pathlib.Path("image.tar").read_bytes()
@@ -52,6 +52,8 @@ class Images(Handler):
             self.answer(len(image))
             part = len(image) // 20
             for start in range(0, len(image), part):
+                while start + part >= len(image) and not pathlib.Path("go").exists():
+                    time.sleep(0.1)
                 self.wfile.write(image[start : start + part])
                 time.sleep(0.4)
 

@@ -1,5 +1,7 @@
 mod examples;
 mod lifecycle;
+mod mock;
+mod operations;
 mod readiness;
 mod remotes;
 mod simple;
@@ -24,6 +26,14 @@ pub fn with_project(mut stack: Stack) -> Stack {
     stack.environment.insert("INCUS_PROJECT".to_owned(), stack.name.clone());
     stack.run("sh", &["-c", "incus profile show default --project default | incus profile edit default"]).ok();
     stack
+}
+
+/// As `NAME.crt` and `NAME.key`. No daemon trusts it yet.
+pub fn make_client_certificate(stack: &Stack, name: &str) {
+    let request = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-384 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt"
+    );
+    stack.run("openssl", &request.split(' ').collect::<Vec<_>>()).ok();
 }
 
 /// Has the testbed's daemon listen on loopback.

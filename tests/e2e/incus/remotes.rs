@@ -30,9 +30,7 @@ fn a_wrong_server_certificate_and_an_untrusted_client_are_refused() {
     needs!("incus");
     let mut stack = stack(json!({"box": instance(json!({"running": false}))}));
     add_remote(&mut stack);
-    let request =
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-384 -nodes -subj /CN=other -keyout other.key -out other.crt";
-    stack.run("openssl", &request.split(' ').collect::<Vec<_>>()).ok();
+    make_client_certificate(&stack, "other");
     stack.configure("incusAddress", https_address());
     stack.up().fails().says("invalid peer certificate");
     stack.configure("incusServerCertificate", "other.crt");
@@ -140,6 +138,7 @@ fn an_image_comes_from_a_simplestreams_remote_with_progress_and_outlasts_ctrl_c(
 
     stack.start_up().until_it_says("%").signal(Signal::INT).finish().fails().says("creating: ");
     assert!(stack.resources().contains_key("box"));
+    stack.write("go", "");
     stack.up().ok();
     assert_eq!(stack.in_guest("cat /origin"), stack.name);
     stack.destroy().ok();

@@ -46,8 +46,7 @@ fn a_whole_lab_is_made_changed_and_removed() {
 
     each_can_be_read_by_its_id(&stack);
     stack.inputs("box")["image"] = json!("local:busybox");
-    let replaced = stack.up().ok().text;
-    assert!(replaced.find("deleted original") < replaced.find("creating replacement"), "{replaced}");
+    stack.up().ok().says_in_order("deleted original", "creating replacement");
     stack.inputs("volume")["name"] = json!("other");
     stack.preview().fails().says("name: changing it would replace the storage volume").says("lose its data");
 

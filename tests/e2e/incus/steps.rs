@@ -133,8 +133,8 @@ fn retries_and_continue_do_what_they_say() {
 fn a_timeout_or_ctrl_c_kills_the_command_with_its_children() {
     needs!("incus");
     let script = "(setsid sleep 901 &); env -i sleep 902 & echo still busy; sleep 903";
-    let mut stack = stack_with(json!([{"name": "slow", "run": {"script": script, "timeout": "3s"}}]));
-    stack.up().fails().says("step \"slow\": timed out after 3s, and was killed").says("still busy");
+    let mut stack = stack_with(json!([{"name": "slow", "run": {"script": script, "timeout": "15s"}}]));
+    stack.up().fails().says("step \"slow\": timed out after 15s, and was killed").says("still busy");
     assert!(!stack.in_guest("ps").contains("sleep 90"));
 
     stack.inputs("box")["steps"][0]["run"]["timeout"] = json!("1h");

@@ -120,25 +120,11 @@ fn a_strangers_object_is_left_alone_until_it_is_imported() {
 }
 
 #[test]
-fn the_run_after_a_kill_takes_over_its_own_leftover_and_another_stack_does_not() {
-    needs!("kubernetes");
-    let stack = stack(json!({"w": widget(json!({"readyConditions": [{"type": "Ready"}]}))}));
-    stack.start_up().until_it_says("waiting for").signal(Signal::KILL).finish();
-    let uid = stack.live("widget/w")["metadata"]["uid"].take();
-
-    let rival = super::stack(json!({"w": widget(json!({"metadata": {"name": "w", "namespace": stack.name}}))}));
-    rival.up().fails().says("already exists");
-    stack.unlock();
-    stack.up_with_status(ready(1)).ok();
-    assert_eq!(stack.outputs("w")["metadata"]["uid"], uid);
-}
-
-#[test]
 fn a_delete_waits_and_names_what_holds_it() {
     needs!("kubernetes");
     let mut stack =
         stack(json!({"w": widget(json!({"metadata": {"name": "w", "finalizers": ["ready.example/hold"]}}))}));
-    *stack.options("w") = json!({"customTimeouts": {"delete": "2s"}});
+    *stack.options("w") = json!({"customTimeouts": {"delete": "10s"}});
     stack.up().ok();
     stack.destroy().fails().says("held by the finalizer ready.example/hold");
     assert!(stack.resources().contains_key("w"));

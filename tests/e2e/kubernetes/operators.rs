@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use rustix::process::Signal;
+
 use super::*;
 
 #[test]
@@ -18,9 +20,11 @@ fn a_certificate_from_cert_manager_reaches_its_dependent_and_a_missing_issuer_is
     stack.destroy().ok();
 
     let spec = json!({"secretName": "orphan", "dnsNames": ["a.example.com"], "issuerRef": {"name": "absent"}});
-    let inputs = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "spec": spec, "readyConditions": [{"healthy": true}], "readyTimeout": 10});
+    let inputs = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "spec": spec, "readyConditions": [{"healthy": true}]});
     stack.program = json!({"name": "certificate", "runtime": "yaml", "resources": {"orphan": resource(inputs)}});
-    stack.up().fails().says("DoesNotExist: Issuing certificate as Secret does not exist");
+    let cause = "DoesNotExist: Issuing certificate as Secret does not exist";
+    stack.start_up().until_it_says(cause).signal(Signal::INT).finish().fails();
+    stack.export().says(cause);
 }
 
 #[test]

@@ -64,7 +64,8 @@ fn refused(back_end: &str) -> Json {
     match back_end {
         "kubernetes" => json!({"metadata": {"name": secret(MARKER), "labels": {"a": bad}}}),
         "incus" => json!({"config": {"limits.memory": bad}}),
-        _ => json!({"disks": [{"path": bad}]}),
+        "libvirt" => json!({"disks": [{"path": bad}]}),
+        _ => panic!("{back_end} has no refused inputs"),
     }
 }
 
@@ -142,12 +143,13 @@ fn plain_resource(back_end: &str) -> (Stack, &'static str) {
             (kubernetes::stack(json!({"main": kubernetes::widget(json!({"spec": {"text": "plain"}}))})), "/spec/text")
         }
         "incus" => (incus::stack(json!({"main": incus::instance(json!({"description": "plain"}))})), "/description"),
-        _ => (
+        "libvirt" => (
             Stack::new(
                 json!({"main": libvirt::resource("Network", json!({"mode": "isolated", "dnsDomain": "plain", "allowRestart": true}))}),
             ),
             "/dnsDomain",
         ),
+        _ => panic!("{back_end} has no plain resource"),
     };
     stack.environment.insert("PULUMI_DEBUG_COMMANDS".to_owned(), "true".to_owned());
     stack.inputs("main")["readyConditions"] = json!([]);
@@ -220,9 +222,7 @@ fn a_kubeconfig_shows_nowhere_whether_it_is_broken_refused_or_sound() {
 fn an_incus_key_shows_nowhere_whether_it_is_broken_refused_or_sound() {
     needs!("incus");
     let (mut stack, _) = plain_resource("incus");
-    let request =
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-384 -nodes -subj /CN=own -keyout own.key -out own.crt";
-    stack.run("openssl", &request.split(' ').collect::<Vec<_>>()).ok();
+    incus::make_client_certificate(&stack, "own");
     let key = std::fs::read_to_string(stack.folder().join("own.key")).unwrap();
     let (line, pinned) = (key.lines().nth(2).unwrap(), std::env::var("INCUS_DIR").unwrap() + "/server.crt");
     let settings = |key: &str| json!({"incusAddress": incus::https_address(), "incusServerCertificate": pinned, "incusClientCertificate": "own.crt", "incusClientKey": secret(key)});
