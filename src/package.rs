@@ -46,7 +46,6 @@ fn resources(config: Config, defaults: &Defaults) -> Vec<Entry> {
         (Adapter::<R>::schema, R::TOKEN, Arc::new(Adapter::new(resource, defaults)))
     }
     let cluster = Arc::new(Cluster::new(config.kubernetes));
-
     let incus = Arc::new(Incus::new(config.incus));
     let libvirt = Arc::new(Libvirt::new(config.libvirt));
     vec![
@@ -92,19 +91,20 @@ impl Provider for Package {
 fn read(config: &Value) -> (Value, Vec<Reason>, Defaults) {
     let mut config = config.clone();
     ENGINE_KEYS.iter().for_each(|key| drop(config.remove(&Path::of(&[key]))));
-    let Conformed { value, mut problems } = Declaration::of::<Config>().conform(&config);
+    let declaration = Declaration::of::<Config>();
+    let Conformed { value, mut problems } = declaration.conform(&config);
     let ready_timeout = Waiting::read_timeout(&value, &mut problems).unwrap_or(DEFAULT_READY_TIMEOUT);
     problems.extend(incus::check_settings(&value));
     problems.extend(libvirt::check_settings(&value));
 
     // A path is no secret, although the SDKs mark it as one, and an error about the file must be able to name it.
     let mut credentials = value.clone();
-    for key in ["kubeconfig", "incusClientKey"] {
+    for key in declaration.secret_paths() {
         let is_path =
             |text: &str| !text.contains(['\n', '{']) && (text.len() < 200 || std::path::Path::new(text).exists());
-        match value.text_at(&[key]) {
-            Some(text) if is_path(text) => drop(credentials.remove(&Path::of(&[key]))),
-            _ => credentials.conceal(&Path::of(&[key])),
+        match value.get(&key).and_then(Value::as_text) {
+            Some(text) if is_path(text) => drop(credentials.remove(&key)),
+            _ => credentials.conceal(&key),
         }
     }
     let secrets = Redactor::default().with_secrets_of(&credentials);

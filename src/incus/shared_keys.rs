@@ -5,13 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail};
-use http::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::Incus;
-use super::client::{Url, is_forgotten};
 use super::ownership::OWN_PREFIX;
 use crate::lifecycle::Operation;
 use crate::pulumi::{Path, Problem, Value};
@@ -22,7 +18,6 @@ pub type Devices = BTreeMap<String, Config>;
 const SERVERS_OWN_PREFIXES: [&str; 2] = ["volatile.", "image."];
 const MAPS: [&str; 2] = ["config", "devices"];
 const FIELDS: [&str; 3] = ["description", "profiles", "ports"];
-const MOST_CONFLICTS: usize = 20;
 
 /// What the stack has set. A key is added before it is written, and taken out after it has been removed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -197,34 +192,6 @@ fn camel_case(key: &str) -> String {
     words
         .filter_map(|word| word.split_at_checked(1))
         .fold(first, |key, (initial, rest)| key + &initial.to_uppercase() + rest)
-}
-
-impl Incus {
-    /// Writes what `change` makes of the live object, unless that is the same. If someone else writes in between,
-    /// it starts again from their version. Tells whether it wrote.
-    pub(super) async fn modify(
-        &self,
-        operation: &Operation,
-        url: &Url,
-        change: impl Fn(&Json) -> Result<Json>,
-    ) -> Result<bool> {
-        let mut may_have_written = false;
-        for _ in 0..MOST_CONFLICTS {
-            let live = self.read(operation, url).await?.context("it was deleted by someone else")?;
-            let document = change(&live.metadata)?;
-            if document == live.metadata {
-                return Ok(may_have_written);
-            }
-            match self.write(operation, Method::PUT, url, &document, live.etag.as_deref()).await? {
-                Err(error) if error.is(StatusCode::PRECONDITION_FAILED) => {}
-                reply => match self.finish(operation, reply?, "updating").await {
-                    Err(error) if is_forgotten(&error) => may_have_written = true,
-                    ended => return ended.map(|()| true),
-                },
-            }
-        }
-        bail!("someone else changed it {MOST_CONFLICTS} times while we tried to")
-    }
 }
 
 pub fn without_config_key(live: &Json, key: &str) -> Json {

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::api_error::{ApiError, credentials_error};
-use super::discovery::Kinds;
+use super::discovery::{Kind, Kinds};
 use super::kubeconfig::{Settings, Target};
 use crate::lifecycle::{Contact, Server};
 use crate::web::{causes, root_cause};
@@ -97,6 +97,24 @@ impl Cluster {
             tokio::time::sleep(Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER))).await;
         }
         Err(ApiError::from_status(head.status, status))
+    }
+
+    /// Gives nothing only if the server names the object as missing.
+    pub(super) async fn read(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Json>, ApiError> {
+        match self.get(&kind.object_url(namespace, name)).await {
+            Ok(object) => Ok(Some(object)),
+            Err(error) if error.missing_name().is_some() => Ok(None),
+            Err(error) if error.is(StatusCode::NOT_FOUND) => {
+                self.forget_kinds(&kind.api_version).await;
+                Err(self.contact.broken(format!("it has stopped serving {}", kind.name), true))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     async fn send(

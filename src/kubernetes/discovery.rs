@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use http::StatusCode;
-
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 
@@ -91,24 +90,6 @@ impl Cluster {
             }
         }
         Ok(None)
-    }
-
-    /// Gives nothing only if the server names the object as missing.
-    pub(super) async fn read(
-        &self,
-        kind: &Kind,
-        namespace: Option<&str>,
-        name: &str,
-    ) -> Result<Option<Json>, ApiError> {
-        match self.get(&kind.object_url(namespace, name)).await {
-            Ok(object) => Ok(Some(object)),
-            Err(error) if error.missing_name().is_some() => Ok(None),
-            Err(error) if error.is(StatusCode::NOT_FOUND) => {
-                self.forget_kinds(&kind.api_version).await;
-                Err(self.contact.broken(format!("it has stopped serving {}", kind.name), true))
-            }
-            Err(error) => Err(error),
-        }
     }
 
     async fn discover(&self, url: &str) -> Result<Json, ApiError> {

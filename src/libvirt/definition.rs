@@ -13,11 +13,9 @@ use xmltree::Namespace;
 use super::Libvirt;
 use super::dialect::{Dialect, covers};
 use super::objects::{Calls, Handle, Listing, Object, parse_uuid, spell_uuid};
-
 use super::rpc::xdr::Encoder;
 use super::xml::{self, Element, Tree, element};
 use crate::lifecycle::{Claim, Ledger, Marked, Operation, Resource, digest, name_is_taken, random_token};
-
 use crate::pulumi::Value;
 
 const NAMESPACE: &str = "urn:pulumi-ready";

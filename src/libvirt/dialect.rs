@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::objects::{Calls, Object};
 use super::xml::{self, Element, Tree};
 use crate::lifecycle::{AUTO_NAMED, Prior, Resource};
-use crate::machine::refuse_restart;
+use crate::machine::{refuse_restart, restart_is_refused};
 use crate::pulumi::{Path, Problem, Value};
 
 /// How a kind's inputs stand in its XML.
@@ -91,10 +91,9 @@ pub fn live_inputs<D: Dialect>(
 
 /// For preview: refuses the changes that are sure to need a restart. `keys` are those with one spelling a value.
 pub fn foresee_restart<R: Resource>(old: &Prior<R>, inputs: &Value, keys: &[&str], active_key: &str) -> Result<()> {
-    let may_need_one = old.unfinished.is_none() && !old.inputs.is_false(active_key) && !inputs.is_false(active_key);
-    let is_known = |key: &str| inputs.is_known(&Path::of(&[key]));
     let is_refused =
-        may_need_one && is_known("allowRestart") && is_known(active_key) && inputs.to_json()["allowRestart"] != true;
+        old.unfinished.is_none() && !old.inputs.is_false(active_key) && restart_is_refused(inputs, active_key);
+    let is_known = |key: &str| inputs.is_known(&Path::of(&[key]));
     let differs = |key: &&str| {
         old.inputs.field(key).zip(inputs.field(key)).is_some_and(|(old, new)| old.to_json() != new.to_json())
     };

@@ -6,8 +6,8 @@ mod domain;
 mod network;
 mod objects;
 mod rpc;
+mod settings;
 mod storage;
-mod uri;
 mod volume;
 mod watch;
 mod xml;
@@ -15,8 +15,11 @@ mod xml;
 pub use domain::Domain;
 pub use network::Network;
 pub use rpc::Libvirt;
-pub use uri::{Settings, check_settings};
+pub use settings::{Settings, check_settings};
 pub use volume::Volume;
+
+/// The keys of a snapshot.
+const ROOTS: &[&str] = &["metadata", "status", "libvirt"];
 
 /// For the fuzzer.
 pub mod parsers {

@@ -65,7 +65,7 @@ impl<'a, T: Send + 'a> Subject for Watched<'a, T> {
         (self.read)().map_err(RpcError::in_a_wait).boxed()
     }
 
-    fn digest(&mut self, seen: T) -> (Observation<T>, Option<Duration>) {
+    fn interpret(&mut self, seen: T) -> (Observation<T>, Option<Duration>) {
         (Observation { seen, after_gap: false }, self.polls.then(|| polling_pause(self.started.elapsed())))
     }
 }

@@ -197,7 +197,7 @@ impl<R: Resource> Adapter<R> {
             }
         }
         let typed = serde_json::from_value(inputs.to_json()).context("the inputs cannot be read")?;
-        Ok(Want { inputs: typed, marked: inputs, old, only_waits })
+        Ok(Want { inputs: typed, raw_inputs: inputs, old, only_waits })
     }
 }
 

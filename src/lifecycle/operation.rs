@@ -47,10 +47,11 @@ impl Operation {
     /// Ends, with the reason, at Ctrl-C or at the limit in `customTimeouts`. A moment is left then to tidy up.
     pub async fn interruption(&self) -> anyhow::Error {
         tokio::select! {
-        () = self.call.cancel.cancelled() => anyhow!("cancelled"),
-        () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => {
-        anyhow!("timed out after {}, the limit in customTimeouts", spelled(self.call.timeout.unwrap_or_default()))
-        }
+            () = self.call.cancel.cancelled() => anyhow!("cancelled"),
+            () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => {
+                let limit = spelled(self.call.timeout.unwrap_or_default());
+                anyhow!("timed out after {limit}, the limit in customTimeouts")
+            }
         }
     }
 

@@ -31,8 +31,10 @@ impl<R: Resource> Adapter<R> {
             Refreshed::Absent(server) => {
                 operation.warn(format!("not refreshed: {}", old.home.contrast(&server)));
                 let mut state = old.state;
-                // So that Diff sees a move, even if the new server has the old one's address.
-                R::home(&mut state).endpoint.clear();
+                // So that Diff sees a move although the new server has the old one's address.
+                if server.endpoint == old.home.endpoint {
+                    R::home(&mut state).endpoint.clear();
+                }
                 state
             }
             Refreshed::Unseen(state) => state,

@@ -127,7 +127,7 @@ pub struct Prior<R: Resource> {
 pub struct Want<R: Resource> {
     pub inputs: R::Inputs,
     /// The inputs with their secret marks.
-    pub marked: Value,
+    pub raw_inputs: Value,
     pub old: Option<Prior<R>>,
     /// Only wait inputs were edited, so the object is to be left as it is.
     pub only_waits: bool,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 pub use self::interfaces::{Interface, Interfaces};
-pub use self::power::{DEFAULT_STOP_SECONDS, refuse_restart, stop_timeout_seconds, warn_of_force};
+pub use self::power::{DEFAULT_STOP_SECONDS, refuse_restart, restart_is_refused, stop_timeout_seconds, warn_of_force};
 use crate::condition::{Criteria, Snapshot};
 use crate::wait::Standing;
 
@@ -19,6 +19,22 @@ const BRISK_FOR: Duration = Duration::from_secs(120);
 
 pub fn polling_pause(waited: Duration) -> Duration {
     if waited < BRISK_FOR { BRISK_PAUSE } else { SLOW_PAUSE }
+}
+
+/// What conditions see. `own` is the back end's name, and all that its server says of the object.
+pub fn document(
+    name: &str,
+    phase: &str,
+    conditions: &[Json],
+    interfaces: Option<&Interfaces>,
+    own: (&str, &Json),
+) -> Json {
+    let mut document =
+        json!({"metadata": {"name": name}, "status": {"phase": phase, "conditions": conditions}, own.0: own.1});
+    if let Some(interfaces) = interfaces {
+        document["status"]["interfaces"] = json!(interfaces);
+    }
+    document
 }
 
 /// An entry of a snapshot's `status.conditions`.

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::lifecycle::{Operation, parse_duration};
-use crate::pulumi::Value;
+use crate::pulumi::{Path, Value};
 
 pub const DEFAULT_STOP_SECONDS: u64 = 60;
 
@@ -14,6 +14,13 @@ pub fn stop_timeout_seconds(inputs: &Value) -> u64 {
 
 pub fn warn_of_force(operation: &Operation, waited_seconds: u64) {
     operation.warn(format!("the guest did not shut down within {waited_seconds}s, so force is used"));
+}
+
+/// For preview: whether it is sure that the object is to run, and may not be restarted.
+pub fn restart_is_refused(inputs: &Value, switch: &str) -> bool {
+    let is_known = |key| inputs.is_known(&Path::of(&[key]));
+    let is_allowed = inputs.field("allowRestart").is_some_and(|allowed| *allowed.revealed() == Value::Bool(true));
+    is_known("allowRestart") && is_known(switch) && !is_allowed && !inputs.is_false(switch)
 }
 
 /// Fails if any inputs are named. `switch` is the one that says whether the object is to run.

@@ -4,7 +4,6 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
-
 use tokio::time::{Instant, sleep_until};
 
 use super::{Observation, Source, SourceError};
@@ -22,7 +21,7 @@ pub trait Subject: Send {
     fn read(&mut self) -> Self::Read;
 
     /// Also gives how soon to read again if no event comes.
-    fn digest(&mut self, reading: Self::Reading) -> (Observation<Self::Seen>, Option<Duration>);
+    fn interpret(&mut self, reading: Self::Reading) -> (Observation<Self::Seen>, Option<Duration>);
 }
 
 #[derive(PartialEq)]
@@ -45,9 +44,9 @@ impl<S: Subject> Rereading<S> {
         Self { subject, reading: None, read_at: None, after_gap: false }
     }
 
-    fn digest(&mut self, reading: Result<S::Reading, SourceError>) -> Result<Observation<S::Seen>, SourceError> {
+    fn interpret(&mut self, reading: Result<S::Reading, SourceError>) -> Result<Observation<S::Seen>, SourceError> {
         (self.reading, self.read_at) = (None, Some(Instant::now()));
-        let (observation, pause) = self.subject.digest(reading?);
+        let (observation, pause) = self.subject.interpret(reading?);
         self.read_at = pause.map(|pause| Instant::now() + pause);
         Ok(Observation { after_gap: observation.after_gap | std::mem::take(&mut self.after_gap), ..observation })
     }
@@ -68,12 +67,12 @@ impl<S: Subject> Source for Rereading<S> {
             self.after_gap |= news? == News::Gap;
         }
         let reading = self.reading.get_or_insert_with(|| self.subject.read()).await;
-        self.digest(reading)
+        self.interpret(reading)
     }
 
     async fn confirm(&mut self) -> Result<S::Seen, SourceError> {
         let reading = self.reading.insert(self.subject.read()).await;
-        let Observation { seen, after_gap } = self.digest(reading)?;
+        let Observation { seen, after_gap } = self.interpret(reading)?;
         if after_gap {
             self.read_at = Some(Instant::now());
             return Err(SourceError::Transient(anyhow!("it has restarted, or could not be seen for a while")));

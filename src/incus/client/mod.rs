@@ -4,7 +4,9 @@ mod error;
 mod events;
 mod exec;
 mod files;
+mod modify;
 mod operations;
+mod tls;
 mod transport;
 mod url;
 

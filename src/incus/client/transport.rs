@@ -4,23 +4,18 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::Result;
 use futures::future::BoxFuture;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
-use rustls_platform_verifier::BuilderVerifierExt;
+use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
 
-use super::{ApiError, Body, Incus, Refusal, Url};
+use super::{ApiError, Body, Incus, Refusal, Url, tls};
 use crate::incus::settings::{Address, Target};
 use crate::lifecycle::{Route, Server};
 use crate::web::root_cause;
@@ -62,7 +57,7 @@ pub struct Dialer {
 
 impl Transport {
     pub fn to(target: Target) -> Result<Self> {
-        let tls = matches!(target.address, Address::Https { .. }).then(|| tls_config(&target)).transpose()?;
+        let tls = matches!(target.address, Address::Https { .. }).then(|| tls::config(&target)).transpose()?;
         let dialer = Dialer { address: target.address.clone(), tls: tls.map(|config| Arc::new(config).into()) };
         let mut http = Client::builder(TokioExecutor::new());
         // A pool opens spare connections. On its local socket the daemon waits for the first bytes of each new
@@ -121,74 +116,5 @@ impl tower::Service<http::Uri> for Dialer {
     fn call(&mut self, _: http::Uri) -> Self::Future {
         let dialer = self.clone();
         Box::pin(async { dialer.dial().await.map(TokioIo::new) })
-    }
-}
-
-fn tls_config(target: &Target) -> Result<ClientConfig> {
-    let crypto = CryptoProvider::get_default().context("TLS has not been set up")?;
-    let algorithms = crypto.signature_verification_algorithms;
-    let builder = ClientConfig::builder_with_provider(Arc::clone(crypto)).with_safe_default_protocol_versions()?;
-    let builder = match &target.server_certificate {
-        Some(pem) => {
-            let certificate =
-                CertificateDer::from_pem_slice(pem.as_bytes()).context("the Incus server certificate is not PEM")?;
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(Pin { certificate, algorithms }))
-        }
-        None => builder.with_platform_verifier()?,
-    };
-    let Some((certificate, key)) = &target.client_identity else { return Ok(builder.with_no_client_auth()) };
-    if key.contains("ENCRYPTED") || key.contains("OPENSSH") {
-        bail!("the Incus client key has a password; give it without one in incusClientKey");
-    }
-    let chain = CertificateDer::pem_slice_iter(certificate.as_bytes()).collect::<Result<_, _>>();
-    // The parser's own error may quote the key.
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| anyhow!("the Incus client key is not PEM"))?;
-    let config = builder.with_client_auth_cert(chain.context("the Incus client certificate is not PEM")?, key);
-    config.context("the Incus client certificate and key cannot be used")
-}
-
-/// Accepts one certificate and no other. Incus's own is self-signed and does not name the address we dial.
-#[derive(Debug)]
-struct Pin {
-    certificate: CertificateDer<'static>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Pin {
-    fn verify_server_cert(
-        &self,
-        shown: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if *shown == self.certificate {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(rustls::Error::General("the server's certificate is not the one that is pinned for it".to_owned()))
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

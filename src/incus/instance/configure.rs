@@ -82,7 +82,7 @@ pub fn warn_of_cloud_init(operation: &Operation, before: &Json, after: &Json) {
 
 impl Machine<'_> {
     pub async fn configure(&mut self) -> Result<()> {
-        let (inputs, wanted) = (&self.want.marked, Owned::by(&self.want.marked));
+        let (inputs, wanted) = (&self.want.raw_inputs, Owned::by(&self.want.raw_inputs));
         let document = shared_keys::merged(&self.view.live, inputs, &self.state.owned);
         if let Some(old) = &self.want.old {
             self.state.owned.warn_of_kept_keys(self.operation, &old.inputs, inputs);

@@ -28,12 +28,11 @@ impl<'a> Machine<'a> {
             project: project.clone(),
             name: want.inputs.name.clone().unwrap_or_default(),
             claim: Claim::new(server.clone())?,
-            owned: Owned::by(&want.marked),
+            owned: Owned::by(&want.raw_inputs),
             restart_after: None,
             ready_boot: None,
-            stop_timeout_seconds: stop_timeout_seconds(&want.marked),
+            stop_timeout_seconds: stop_timeout_seconds(&want.raw_inputs),
             imported: false,
-
             steps: Progress::new(operation.creating_mark()),
         };
         if let Some(old) = old
@@ -100,11 +99,11 @@ struct Creation<'a> {
 impl Creation<'_> {
     async fn create(&self, state: &State) -> Result<Json> {
         let Self { incus, operation, want, ledger } = self;
-        let mut document = shared_keys::merged(&json!({}), &want.marked, &Owned::default());
+        let mut document = shared_keys::merged(&json!({}), &want.raw_inputs, &Owned::default());
         document["name"] = json!(state.name);
         document["type"] = json!(want.inputs.r#type);
         // An empty list differs from none here.
-        document["profiles"] = want.marked.field("profiles").map(|profiles| profiles.to_json()).unwrap_or_default();
+        document["profiles"] = want.raw_inputs.field("profiles").map(|profiles| profiles.to_json()).unwrap_or_default();
         document["source"] =
             image::source(incus, operation, &state.project, want.inputs.image.as_deref()).await.context("image")?;
         document["config"][TOKEN_KEY] = json!(state.claim.token);
@@ -124,12 +123,7 @@ impl Creation<'_> {
             Err(error) if error.is_transient() => return Err(error.into()),
             Err(error) => Some(error.into()),
         };
-        let live = incus
-            .read(operation, &state.full_url())
-            .await?
-            .map(|reply| reply.metadata)
-            .filter(|live| state.covers(live));
-        match (live, failure) {
+        match (state.find(incus, operation).await?, failure) {
             // A create that fails takes its instance with it, so one that is there after a forgotten create is whole.
             (Some(live), failure) => failure.filter(|failure| !is_forgotten(failure)).map_or(Ok(live), Err),
             (None, failure) => {

@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::steps::{Results, Step};
-
 use crate::incus::shared_keys::{Config, Devices};
 use crate::lifecycle::check_duration;
 use crate::machine::Interfaces;

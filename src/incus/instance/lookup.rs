@@ -1,23 +1,17 @@
 //! Refresh, import and delete: the operations that start by finding the instance.
 
 use anyhow::{Context, Result, ensure};
-
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::create::creation_under_way;
 use super::steps::{Progress, Results};
 use super::view::{self, View};
 use super::{Instance, State, power};
-
 use crate::incus::shared_keys::{self, Owned};
 use crate::incus::{Incus, ownership};
 use crate::lifecycle::{Claim, Found, Operation, Prior, Refreshed, random_token};
 use crate::machine::DEFAULT_STOP_SECONDS;
 use crate::pulumi::{Path, Value};
-
-async fn find(incus: &Incus, operation: &Operation, state: &State) -> Result<Option<Json>> {
-    Ok(incus.read(operation, &state.full_url()).await?.map(|reply| reply.metadata).filter(|live| state.covers(live)))
-}
 
 pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>) -> Result<Refreshed<Instance>> {
     let (server, mut state) = (incus.server(operation).await?, old.state.clone());
@@ -25,7 +19,7 @@ pub async fn refresh(incus: &Incus, operation: &Operation, old: &Prior<Instance>
     if creation_under_way(incus, operation, &state).await?.is_some() {
         return Ok(Refreshed::Unseen(state));
     }
-    let Some(live) = find(incus, operation, &state).await? else {
+    let Some(live) = state.find(incus, operation).await? else {
         return Ok(Refreshed::Absent(server));
     };
     let view = View::of(live, state.ready_boot.as_deref());
@@ -47,12 +41,10 @@ pub async fn import(incus: &Incus, operation: &Operation, id: &str) -> Result<Fo
         name: name.concat(),
         claim: Claim { server: incus.server(operation).await?, uid: None, token: None },
         owned: Owned::default(),
-
         restart_after: None,
         ready_boot: None,
         stop_timeout_seconds: DEFAULT_STOP_SECONDS,
         imported: true,
-
         steps: Progress::new(random_token()?),
     };
     let found = incus.read(operation, &state.full_url()).await?;
@@ -77,7 +69,7 @@ pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Resu
         if let Some(id) = creation_under_way(incus, operation, state).await? {
             drop(incus.outcome(operation, &id, "waiting for its creation to end").await?);
         }
-        let Some(live) = find(incus, operation, state).await? else { return state.claim.server.require_same(&server) };
+        let Some(live) = state.find(incus, operation).await? else { return state.claim.server.require_same(&server) };
         // The server would refuse too, but only after we had stopped it.
         ensure!(
             live["expanded_config"]["security.protection.delete"] != "true",
@@ -86,7 +78,7 @@ pub async fn delete(incus: &Incus, operation: &Operation, state: &State) -> Resu
         power::stop(incus, operation, state, &live).await?;
         let deleted = incus.delete(operation, &state.url()).await;
         // An ephemeral instance deletes itself at the same time.
-        if deleted.is_err() && find(incus, operation, state).await?.is_none() { Ok(()) } else { deleted }
+        if deleted.is_err() && state.find(incus, operation).await?.is_none() { Ok(()) } else { deleted }
     };
     remove.await.with_context(|| format!("cannot delete {}", state.subject()))
 }

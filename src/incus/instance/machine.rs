@@ -42,9 +42,8 @@ impl Machine<'_> {
     }
 
     pub async fn read_again(&mut self) -> Result<()> {
-        let live = self.incus.read(self.operation, &self.state.full_url()).await?.map(|reply| reply.metadata);
-        let live =
-            live.filter(|live| self.state.covers(live)).with_context(|| format!("{} is gone", self.state.subject()))?;
+        let live = self.state.find(self.incus, self.operation).await?;
+        let live = live.with_context(|| format!("{} is gone", self.state.subject()))?;
         self.take_in(View::of(live, self.state.ready_boot.as_deref()));
         Ok(())
     }

@@ -48,7 +48,6 @@ pub struct State {
     /// Kept here because, after a failed update, the engine holds the old inputs.
     stop_timeout_seconds: u64,
     imported: bool,
-
     steps: steps::Progress,
 }
 
@@ -72,6 +71,11 @@ impl State {
 
     fn covers(&self, live: &Json) -> bool {
         self.claim.covers(view::uid(live), ownership::token(live))
+    }
+
+    /// Gives nothing for a stranger's instance of the same name, either.
+    async fn find(&self, incus: &Incus, operation: &Operation) -> Result<Option<Json>> {
+        Ok(incus.read(operation, &self.full_url()).await?.map(|reply| reply.metadata).filter(|live| self.covers(live)))
     }
 }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::inputs::stays_stopped;
 use super::{Instance, configure, steps};
 use crate::lifecycle::{Operation, Prior};
-use crate::machine::refuse_restart;
+use crate::machine::{refuse_restart, restart_is_refused};
 use crate::pulumi::{Diff, Path, Value};
 
 pub fn preview(
@@ -28,9 +28,7 @@ pub fn preview(
     // After a failed update the old inputs are not what is live, so only the update itself can tell.
     if old.unfinished.is_none() {
         configure::warn_of_cloud_init(operation, &before, &after);
-        if after["allowRestart"] != true
-            && ["allowRestart", "running"].iter().all(|key| inputs.is_known(&Path::of(&[key])))
-        {
+        if restart_is_refused(inputs, "running") {
             refuse_restart(restarts.iter().filter(|path| inputs.is_known(path)), "running")?;
         }
     }

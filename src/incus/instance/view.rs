@@ -2,12 +2,12 @@
 
 use std::net::IpAddr;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::inputs::Outputs;
 use super::steps::Results;
 use crate::condition::{Snapshot, Vocabulary};
-use crate::machine::{Interface, Interfaces, condition};
+use crate::machine::{self, Interface, Interfaces, condition};
 use crate::pulumi::Value;
 
 pub const VOCABULARY: Vocabulary = Vocabulary {
@@ -105,11 +105,8 @@ impl View {
             entry["message"] = format!("the instance is {status}").into();
         }
         conditions.extend(cloud_init);
-        json!({
-            "metadata": {"name": self.live["name"]},
-            "status": {"phase": status, "conditions": conditions, "interfaces": self.interfaces},
-            "incus": self.live,
-        })
+        let name = self.live["name"].as_str().unwrap_or_default();
+        machine::document(name, status, &conditions, Some(&self.interfaces), ("incus", &self.live))
     }
 
     pub fn outputs(&self, project: &str, earlier: &Value, step_results: Results) -> Outputs {
@@ -158,6 +155,8 @@ fn interfaces(live: &Json, has_agent: bool) -> Interfaces {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn virtual_machine(processes: i64) -> View {

@@ -92,7 +92,7 @@ impl<'a> Subject for Watched<'a> {
         self.reader.clone().read(self.last_boot.is_some()).map_err(ApiError::in_a_wait).boxed()
     }
 
-    fn digest(&mut self, reading: Reading) -> (Observation<Self::Seen>, Option<Duration>) {
+    fn interpret(&mut self, reading: Reading) -> (Observation<Self::Seen>, Option<Duration>) {
         let Some((view, probed)) = reading else { return (Observation { seen: None, after_gap: false }, None) };
         self.reader.state.ready_boot = view.ready_boot();
         // A restart between two reads is a break, although both may look the same.

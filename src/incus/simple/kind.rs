@@ -13,7 +13,7 @@ pub trait Kind: JsonSchema + Send + Sync + 'static {
     const TOKEN: &'static str;
     const NOUN: &'static str;
     /// The inputs that make up its id after the project. The last is its own name.
-    const PLACE: &'static [&'static str];
+    const ID_PARTS: &'static [&'static str];
     /// None if it is not auto-named.
     const LONGEST_NAME: Option<usize> = Some(63);
     /// The inputs that only a create can set.
@@ -24,7 +24,7 @@ pub trait Kind: JsonSchema + Send + Sync + 'static {
     /// [`InProject`], or [`Global`].
     type Outputs: Serialize + JsonSchema + From<Option<String>> + Send;
 
-    /// `place` holds the values of [`Self::PLACE`].
+    /// `place` holds the values of [`Self::ID_PARTS`].
     fn collection(place: &[String]) -> Url;
 }
 

@@ -53,7 +53,7 @@ pub struct Profile {
 impl Kind for Profile {
     const TOKEN: &str = "ready:incus:Profile";
     const NOUN: &str = "profile";
-    const PLACE: &[&str] = &["name"];
+    const ID_PARTS: &[&str] = &["name"];
     type Outputs = InProject;
 
     fn collection(_: &[String]) -> Url {
@@ -80,7 +80,7 @@ pub struct Network {
 impl Kind for Network {
     const TOKEN: &str = "ready:incus:Network";
     const NOUN: &str = "network";
-    const PLACE: &[&str] = &["name"];
+    const ID_PARTS: &[&str] = &["name"];
     /// Linux's limit for the name of an interface.
     const LONGEST_NAME: Option<usize> = Some(15);
     const FIXED: &[&str] = &["type"];
@@ -132,7 +132,7 @@ struct ForwardedPort {
 impl Kind for NetworkForward {
     const TOKEN: &str = "ready:incus:NetworkForward";
     const NOUN: &str = "network forward";
-    const PLACE: &[&str] = &["network", "listenAddress"];
+    const ID_PARTS: &[&str] = &["network", "listenAddress"];
     const LONGEST_NAME: Option<usize> = None;
     type Outputs = InProject;
 
@@ -153,7 +153,7 @@ pub struct Project {
 impl Kind for Project {
     const TOKEN: &str = "ready:incus:Project";
     const NOUN: &str = "project";
-    const PLACE: &[&str] = &["name"];
+    const ID_PARTS: &[&str] = &["name"];
     const IN_PROJECT: bool = false;
     type Outputs = Global;
 
@@ -179,7 +179,7 @@ pub struct StoragePool {
 impl Kind for StoragePool {
     const TOKEN: &str = "ready:incus:StoragePool";
     const NOUN: &str = "storage pool";
-    const PLACE: &[&str] = &["name"];
+    const ID_PARTS: &[&str] = &["name"];
     const FIXED: &[&str] = &["driver"];
     const IN_PROJECT: bool = false;
     const HOLDS_DATA: bool = true;
@@ -214,7 +214,7 @@ pub struct StorageVolume {
 impl Kind for StorageVolume {
     const TOKEN: &str = "ready:incus:StorageVolume";
     const NOUN: &str = "storage volume";
-    const PLACE: &[&str] = &["pool", "name"];
+    const ID_PARTS: &[&str] = &["pool", "name"];
     const FIXED: &[&str] = &["contentType"];
     const HOLDS_DATA: bool = true;
     type Outputs = InProject;

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use http::Method;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
@@ -54,7 +53,7 @@ impl<K: Kind> Simple<K> {
     }
 
     fn place(inputs: &Value) -> Vec<String> {
-        K::PLACE.iter().map(|key| inputs.text_at(&[key]).unwrap_or_default().to_owned()).collect()
+        K::ID_PARTS.iter().map(|key| inputs.text_at(&[key]).unwrap_or_default().to_owned()).collect()
     }
 
     fn collection(state: &State) -> Url {
@@ -73,6 +72,10 @@ impl<K: Kind> Simple<K> {
         Ok(self.0.read(operation, &Self::url(state)).await?.map(|reply| reply.metadata))
     }
 
+    async fn find_own(&self, operation: &Operation, state: &State) -> Result<Option<Json>> {
+        Ok(self.read(operation, state).await?.filter(|live| state.covers(live)))
+    }
+
     fn project(&self, named: Option<&str>) -> Result<Option<String>> {
         let project = || named.map_or_else(|| Ok(self.0.target()?.project.clone()), |named| Ok(named.to_owned()));
         K::IN_PROJECT.then(project).transpose()
@@ -80,7 +83,7 @@ impl<K: Kind> Simple<K> {
 
     async fn create(&self, operation: &Operation, inputs: &Value, state: &State, ledger: &Ledger<Self>) -> Result<()> {
         let mut document = shared_keys::merged(&json!({}), inputs, &Owned::default());
-        for key in K::FIXED.iter().chain(K::PLACE.last()) {
+        for key in K::FIXED.iter().chain(K::ID_PARTS.last()) {
             document[snake_case(key)] = inputs.field(key).map(Value::to_json).unwrap_or_default();
         }
         document["config"][TOKEN_KEY] = json!(state.claim.token);
@@ -93,7 +96,7 @@ impl<K: Kind> Simple<K> {
         if let Err(error) = &created
             && !ApiError::is_unanswered(error)
         {
-            if !self.read(operation, state).await?.is_some_and(|live| state.covers(&live)) {
+            if self.find_own(operation, state).await?.is_none() {
                 ledger.retract(receipt);
             } else if is_forgotten(error) {
                 return Ok(());
@@ -119,10 +122,11 @@ impl<K: Kind> Resource for Simple<K> {
 
     fn check(&self, inputs: &mut Value) -> Vec<Problem> {
         let mut problems = shared_keys::check(inputs);
-        for key in K::PLACE.iter().chain(&["project"]) {
+        for key in K::ID_PARTS.iter().chain(&["project"]) {
             let fault = match inputs.text_at(&[key]) {
                 Some("" | "." | "..") => "must not be empty, \".\" or \"..\"".to_owned(),
                 Some(name) if name.contains('/') => "must not contain \"/\"".to_owned(),
+                // 63 is only our own bound on automatic names. A lower one is the server's.
                 Some(name)
                     if *key == "name"
                         && K::LONGEST_NAME.is_some_and(|longest| longest < 63 && name.len() > longest) =>
@@ -178,7 +182,7 @@ impl<K: Kind> Resource for Simple<K> {
     }
 
     async fn converge(&self, operation: &Operation, want: &Want<Self>, ledger: &Ledger<Self>) -> Result<K::Outputs> {
-        let (inputs, old) = (&want.marked, want.old.as_ref());
+        let (inputs, old) = (&want.raw_inputs, want.old.as_ref());
         let server = self.0.server(operation).await?;
         let mut state = State {
             project: self.project(inputs.text_at(&["project"]).or(old.and_then(|old| old.state.project.as_deref())))?,
@@ -237,7 +241,7 @@ impl<K: Kind> Resource for Simple<K> {
 
     async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
         let (mut state, server) = (old.state.clone(), self.0.server(operation).await?);
-        let Some(live) = self.read(operation, &state).await?.filter(|live| state.covers(live)) else {
+        let Some(live) = self.find_own(operation, &state).await? else {
             return Ok(Refreshed::Absent(server));
         };
         state.claim.server = server;
@@ -246,8 +250,8 @@ impl<K: Kind> Resource for Simple<K> {
     }
 
     async fn import(&self, operation: &Operation, id: &str) -> Result<Found<Self>> {
-        let form = format!("{}{}", if K::IN_PROJECT { "[project/]" } else { "" }, K::PLACE.join("/"));
-        let (project, place) = ownership::parse_id(id, K::PLACE.len(), &form)?;
+        let form = format!("{}{}", if K::IN_PROJECT { "[project/]" } else { "" }, K::ID_PARTS.join("/"));
+        let (project, place) = ownership::parse_id(id, K::ID_PARTS.len(), &form)?;
         ensure!(K::IN_PROJECT || project.is_none(), "\"{id}\" is not an id; write it as {form}");
         let mut state = State {
             project: self.project(project)?,
@@ -267,7 +271,7 @@ impl<K: Kind> Resource for Simple<K> {
         state.claim.token = ownership::token(&live).map(str::to_owned);
 
         let mut inputs = shared_keys::describing(&live);
-        K::PLACE.iter().zip(place).for_each(|(key, part)| inputs[key] = part.into());
+        K::ID_PARTS.iter().zip(place).for_each(|(key, part)| inputs[key] = part.into());
         K::FIXED.iter().for_each(|key| inputs[key] = live[snake_case(key)].clone());
         if let Some(project) = project {
             inputs["project"] = project.into();
@@ -277,7 +281,7 @@ impl<K: Kind> Resource for Simple<K> {
 
     async fn delete(&self, operation: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<()> {
         let server = self.0.server(operation).await?;
-        if !self.read(operation, state).await?.is_some_and(|live| state.covers(&live)) {
+        if self.find_own(operation, state).await?.is_none() {
             return state
                 .claim
                 .server

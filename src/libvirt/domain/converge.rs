@@ -42,7 +42,7 @@ pub async fn converge(
     let mut work = Work::define(libvirt, operation, want, ledger).await?;
     let mut object = work.read().await?;
     let old_inputs = want.old.as_ref().map(|old| &old.inputs);
-    definition::set_autostart(libvirt, operation, &DOMAIN, &object, &want.marked.to_json(), old_inputs).await?;
+    definition::set_autostart(libvirt, operation, &DOMAIN, &object, &want.raw_inputs.to_json(), old_inputs).await?;
     if object.is_active && (work.state.definition.restart_due || !want.inputs.running) {
         stop(libvirt, operation, &work.state, &object).await?;
         object = work.read().await?;
@@ -74,7 +74,7 @@ impl<'a> Work<'a> {
         ledger: &'a Ledger<Domain>,
     ) -> Result<Self> {
         let (old, (mut inputs, pool)) =
-            (want.old.as_ref().map(|old| &old.state), dialect::comparable(libvirt, operation, &want.marked).await?);
+            (want.old.as_ref().map(|old| &old.state), dialect::comparable(libvirt, operation, &want.raw_inputs).await?);
         let (definition, found) =
             Definition::claim::<DomainXml>(libvirt, operation, &inputs, old.map(|old| &old.definition)).await?;
         let seed = want.inputs.cloud_init.as_ref().map(|data| Seed::of(data, &definition.name, definition.uuid()));
@@ -86,8 +86,12 @@ impl<'a> Work<'a> {
         let (mut seeds, old_leases) = old.map(|old| (old.seeds.clone(), old.old_leases.clone())).unwrap_or_default();
         // A killed run's leftover brings its seed along.
         seeds.extend(saved.and_then(dialect::seed_path).filter(|_| draft.is_marked));
-        let state =
-            State { definition, seeds, old_leases, stop_timeout_seconds: machine::stop_timeout_seconds(&want.marked) };
+        let state = State {
+            definition,
+            seeds,
+            old_leases,
+            stop_timeout_seconds: machine::stop_timeout_seconds(&want.raw_inputs),
+        };
         let mut work = Self { libvirt, operation, ledger, state };
 
         let is_active = found.as_ref().map(|object| object.is_active);

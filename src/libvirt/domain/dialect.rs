@@ -51,6 +51,10 @@ pub async fn comparable(libvirt: &Libvirt, operation: &Operation, inputs: &Value
             nic["network"] = network.handle.name.into();
         }
     }
+    // libvirt fills an empty list in.
+    if inputs["boot"] == json!([]) {
+        inputs["boot"] = json!(["hd"]);
+    }
     if inputs.get("type").is_none() {
         let host = operation.retry(|| async { Ok(libvirt.xml(READ_CAPABILITIES, Encoder::default()).await?) }).await?;
         let has_kvm = host.all("guest/arch/domain").iter().any(|domain| domain.attribute("type") == Some("kvm"));

@@ -77,7 +77,6 @@ impl Resource for Domain {
     fn plan(old: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
         // Two domains must not write to one disk, or have one MAC or UUID, at the same time.
         diff.delete_before_replace |= ["disks", "nics", "xml"].iter().any(|key| old.inputs.field(key).is_some());
-
         Ok(())
     }
 

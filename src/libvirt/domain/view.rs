@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-
 use serde_json::{Value as Json, json};
 
 use super::State;
@@ -14,10 +13,9 @@ use crate::condition::Vocabulary;
 use crate::libvirt::Libvirt;
 use crate::libvirt::objects::{DOMAIN, Handle, NETWORK, spell_uuid};
 use crate::libvirt::rpc::RpcError;
-
 use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::Operation;
-use crate::machine::{Interface, Interfaces, condition};
+use crate::machine::{self, Interface, Interfaces, condition};
 use crate::pulumi::Value;
 
 pub const VOCABULARY: Vocabulary = Vocabulary {
@@ -25,7 +23,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
     phases: &["Running", "Paused", "Shutdown", "Shutoff", "Crashed", "Suspended"],
     implied_phases: &[],
     own_forms: &["tcpPort"],
-    roots: &["metadata", "status", "libvirt"],
+    roots: crate::libvirt::ROOTS,
 };
 
 const GET_STATE: u32 = 212;
@@ -109,11 +107,9 @@ impl View {
         let running = condition("Running", self.is_running(), &format!("the domain is {}", self.status));
         let agent = condition("Agent", self.agent_trouble.is_none(), self.agent_trouble.as_deref().unwrap_or_default());
         let [ipv4, ipv6] = self.interfaces.conditions();
-        json!({
-            "metadata": {"name": self.handle.name},
-            "status": {"phase": self.status, "conditions": [running, ipv4, ipv6, agent], "interfaces": self.interfaces},
-            "libvirt": {"uuid": spell_uuid(&self.handle.uuid), "xml": self.live.to_xml()},
-        })
+        let (conditions, own) =
+            ([running, ipv4, ipv6, agent], json!({"uuid": spell_uuid(&self.handle.uuid), "xml": self.live.to_xml()}));
+        machine::document(&self.handle.name, self.status, &conditions, Some(&self.interfaces), ("libvirt", &own))
     }
 
     pub fn outputs(&self, earlier: &Value) -> Outputs {

@@ -1,16 +1,18 @@
 //! `libvirt:Network`: a virtual network that is started again if it is found inactive.
 
 mod dialect;
+mod inputs;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
-use self::dialect::{Inputs, NetworkXml};
+use self::dialect::NetworkXml;
+use self::inputs::Inputs;
 use super::Libvirt;
 use super::definition::{self, Definition};
 use super::dialect::{Dialect, foresee_restart, live_inputs};
@@ -35,7 +37,7 @@ const UPDATE_ORDER_FEATURE: u32 = 16;
 
 pub struct Network(pub Arc<Libvirt>);
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outputs {
     /// The network's UUID.
@@ -81,11 +83,12 @@ impl Network {
             let Some(object) = seen.as_ref().filter(|object| state.covers(object)) else {
                 return Standing::deleted(format!("the network {}", state.name));
             };
-            let document = json!({
-                "metadata": {"name": state.name},
-                "status": {"phase": if object.is_active { "Active" } else { "Inactive" }, "conditions": [condition("Active", object.is_active, "")]},
-                "libvirt": {"uuid": state.uuid(), "xml": object.saved.to_xml()},
-            });
+            let phase = if object.is_active { "Active" } else { "Inactive" };
+            let (active, own) = (
+                condition("Active", object.is_active, ""),
+                json!({"uuid": state.uuid(), "xml": object.saved.to_xml()}),
+            );
+            let document = machine::document(&state.name, phase, &[active], None, ("libvirt", &own));
             machine::standing(operation.criteria(), &Snapshot::of(&document), "network", object.is_active)
         };
         operation.wait_until_ready(&mut watch(&self.0, state.uuid(), false, read), goal).await.map(drop)
@@ -98,8 +101,12 @@ impl Resource for Network {
         Some((&["name"], NameRules { max_length: 63, lowercase: false }));
     /// None: a replacement would have the same addresses, which two networks cannot have at once.
     const IDENTITY: &'static [&'static [&'static str]] = &[];
-    const VOCABULARY: Option<Vocabulary> =
-        Some(Vocabulary { types: &["Active"], phases: &["Active", "Inactive"], ..Vocabulary::OPEN });
+    const VOCABULARY: Option<Vocabulary> = Some(Vocabulary {
+        types: &["Active"],
+        phases: &["Active", "Inactive"],
+        roots: super::ROOTS,
+        ..Vocabulary::OPEN
+    });
     const DETECTS_DRIFT: bool = true;
 
     type Inputs = Inputs;
@@ -107,7 +114,7 @@ impl Resource for Network {
     type State = Definition;
 
     fn check(&self, inputs: &mut Value) -> Vec<Problem> {
-        [super::dialect::check::<NetworkXml>(inputs), dialect::check(inputs)].concat()
+        [super::dialect::check::<NetworkXml>(inputs), inputs::check(inputs)].concat()
     }
 
     fn server(&self) -> Option<&Server> {
@@ -124,7 +131,6 @@ impl Resource for Network {
 
     fn plan(_: &Prior<Self>, _: &Value, diff: &mut Diff) -> Result<()> {
         diff.delete_before_replace = true;
-
         Ok(())
     }
 
@@ -142,7 +148,7 @@ impl Resource for Network {
     }
 
     async fn converge(&self, operation: &Operation, want: &Want<Self>, ledger: &Ledger<Self>) -> Result<Outputs> {
-        let (inputs, old) = (dialect::comparable(&want.marked), want.old.as_ref());
+        let (inputs, old) = (inputs::comparable(&want.raw_inputs), want.old.as_ref());
         let (mut state, found) =
             Definition::claim::<NetworkXml>(&self.0, operation, &inputs, old.map(|old| &old.state)).await?;
         let saved = found.as_ref().map(|object| &object.saved);
@@ -201,7 +207,7 @@ impl Resource for Network {
         state.claim.server = self.0.server()?;
         let inputs = live_inputs::<NetworkXml>(
             &old.inputs,
-            &dialect::comparable(&old.inputs),
+            &inputs::comparable(&old.inputs),
             &object,
             NetworkXml::KEYS,
             "active",

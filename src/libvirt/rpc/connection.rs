@@ -9,11 +9,12 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{OnceCell, broadcast, mpsc, oneshot};
 use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Refusal;
+use super::link::Link;
 use super::message::{self, FRAME_BYTES, Message};
 use super::xdr::{Encoder, Malformed, Uuid};
-use crate::libvirt::uri::Link;
 
 /// What every version of the daemon accepts in one frame of a stream.
 const STREAM_FRAME_BYTES: usize = 256 * 1024 - 24;
@@ -39,6 +40,8 @@ pub struct Connection {
     serial: Arc<AtomicU32>,
     /// Set once the daemon has been asked for them.
     pub gets_events: Arc<OnceCell<()>>,
+    /// Closes the link when the last handle goes, as after a refused login. The link's own task has none.
+    _keeps_open: Option<Arc<DropGuard>>,
 }
 
 /// The data that follows an upload's call.
@@ -53,10 +56,16 @@ impl Connection {
     pub fn over(link: Link) -> Self {
         let (frames, outgoing) = mpsc::channel(8);
         let calls = Calls::Open(HashMap::new(), broadcast::channel(1024).0);
-        let connection =
-            Self { frames, calls: Arc::new(Mutex::new(calls)), serial: Arc::default(), gets_events: Arc::default() };
-        tokio::spawn(connection.clone().run(link, outgoing));
-        connection
+        let connection = Self {
+            frames,
+            calls: Arc::new(Mutex::new(calls)),
+            serial: Arc::default(),
+            gets_events: Arc::default(),
+            _keeps_open: None,
+        };
+        let unused = CancellationToken::new();
+        tokio::spawn(unused.clone().run_until_cancelled_owned(connection.clone().run(link, outgoing)));
+        Self { _keeps_open: Some(Arc::new(unused.drop_guard())), ..connection }
     }
 
     fn calls(&self) -> MutexGuard<'_, Calls> {
@@ -181,5 +190,18 @@ impl Stream {
 
     async fn send_frame(&self, data: Option<&[u8]>) {
         drop(self.connection.frames.send(message::stream(self.procedure, self.serial, data)).await);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_link_is_closed_with_the_last_handle() {
+        let (own, mut daemon) = tokio::io::duplex(1024);
+        let (reader, writer) = tokio::io::split(own);
+        drop(Connection::over(Link { reader: Box::new(reader), writer: Box::new(writer), ssh: None }));
+        assert_eq!(daemon.read_to_end(&mut Vec::new()).await.unwrap(), 0, "it went on pinging");
     }
 }

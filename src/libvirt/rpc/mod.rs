@@ -1,6 +1,7 @@
 //! A small client for libvirt's RPC protocol, which libvirt keeps stable.
 
 mod connection;
+mod link;
 pub mod message;
 pub mod xdr;
 
@@ -10,7 +11,7 @@ use tokio::sync::{Mutex, broadcast};
 pub use self::connection::Stream;
 use self::connection::{Connection, Failure};
 use self::xdr::{Decoder, Encoder, Malformed, Uuid};
-use super::uri::{Settings, Target};
+use super::settings::{Settings, Target};
 use crate::lifecycle::{self, Contact, Operation, RequestError, Server};
 
 const OPEN: u32 = 1;

@@ -5,7 +5,6 @@ mod inputs;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

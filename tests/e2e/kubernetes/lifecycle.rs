@@ -1,5 +1,3 @@
-use rustix::process::Signal;
-
 use super::*;
 
 fn deployment(cpu: &str) -> Json {

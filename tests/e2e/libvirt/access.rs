@@ -200,3 +200,20 @@ fn a_wait_outlasts_a_restart_of_the_daemon() {
     assert_eq!(stack.domain_id("d"), boot);
     stack.destroy().ok();
 }
+
+#[test]
+fn a_refresh_against_another_daemon_strands_nothing() {
+    needs!("libvirt");
+    let mut stack = Stack::new(json!({"volume": resource("Volume", json!({"size": "1MiB"}))}));
+    stack.up().ok();
+    let path = stack.outputs("volume")["path"].take();
+    let socket = stack.folder().join("other");
+    let _relay = Relay::listen(&socket);
+    let elsewhere = format!("qemu+unix:///system?socket={}", socket.display());
+    let home = stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), elsewhere).unwrap();
+    stack.refresh().ok().says("not refreshed");
+    stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), home);
+    stack.assert_settled();
+    stack.destroy().ok();
+    assert!(!Path::new(path.as_str().unwrap()).exists());
+}

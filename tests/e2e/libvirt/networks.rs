@@ -97,6 +97,7 @@ fn mistakes_fail_at_preview() {
             "hosts[0].ip: must be an address in a subnet",
         ),
         ("Network", json!({"xml": "<network/>", "mode": "nat"}), "mode: does not go with xml"),
+        ("Network", json!({"readyConditions": [{"jsonPath": ".stauts.phase"}]}), "readyConditions[0].jsonPath: "),
         ("Domain", json!({"xml": "<domain>"}), "xml: not valid XML"),
         ("Domain", json!({"nics": [{"network": "a", "mac": "1:2"}]}), "nics[0].mac: must be a MAC address"),
         ("Domain", json!({"name": "a\nb"}), "name: must not contain control characters"),
@@ -117,5 +118,19 @@ fn networks_that_are_made_at_once_each_get_a_bridge_of_their_own() {
     for outputs in stack.resources().values().map(|network| &network["outputs"]) {
         assert_eq!(outputs["bridge"], format!("virbr-{:.8}", outputs["uuid"].as_str().unwrap()));
     }
+    stack.destroy().ok();
+}
+
+#[test]
+fn inputs_that_leave_no_trace_in_the_xml_are_no_drift() {
+    needs!("libvirt");
+    let network = resource("Network", json!({"mode": "isolated", "dhcp": false}));
+    let mut stack = Stack::new(json!({"network": network, "domain": domain(json!({"boot": []}))}));
+    stack.up().ok();
+    stack.assert_settled();
+    for name in ["network", "domain"] {
+        stack.inputs(name)["autostart"] = json!(true);
+    }
+    stack.up().ok();
     stack.destroy().ok();
 }

@@ -22,7 +22,7 @@ use crate::pulumi::Value;
 impl<'a> Machine<'a> {
     /// Each step with its secret marks and its assets, which the typed one lacks.
     fn steps(&self) -> impl Iterator<Item = (&'a Step, &'a Value)> + use<'a> {
-        self.want.inputs.steps.iter().zip(progress::listed(&self.want.marked))
+        self.want.inputs.steps.iter().zip(progress::listed(&self.want.raw_inputs))
     }
 
     /// Adds to the stack's record what only the instance knows.
@@ -33,7 +33,7 @@ impl<'a> Machine<'a> {
     }
 
     pub async fn run_steps_before_boot(&mut self) -> Result<()> {
-        self.run_first(progress::before_boot(&self.want.marked)).await
+        self.run_first(progress::before_boot(&self.want.raw_inputs)).await
     }
 
     pub async fn run_steps(&mut self) -> Result<()> {
@@ -54,7 +54,7 @@ impl<'a> Machine<'a> {
         self.state.steps.begin(step, marked);
         self.results.forget(&step.name);
         self.save();
-        if step.wait_for.is_none() && index >= progress::before_boot(&self.want.marked) {
+        if step.wait_for.is_none() && index >= progress::before_boot(&self.want.raw_inputs) {
             self.wait_for_agent().await?;
         }
         self.operation.status(format!("step {}", step.name));
@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
             let result = self.run_command(&step.name, run, progress::has_secret_output(marked)).await?;
             self.keep_result(&step.name, result).await;
         } else {
-            let ready = check::compile_wait(&self.want.marked, index, &mut Vec::new());
+            let ready = check::compile_wait(&self.want.raw_inputs, index, &mut Vec::new());
             self.wait_for(&Criteria { ready, fail: self.operation.criteria().fail.clone() }).await?;
         }
         self.state.steps.end(&step.name, marked, self.results.is_quiet(&step.name));

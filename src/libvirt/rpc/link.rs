@@ -1,42 +1,13 @@
-//! Where a libvirt URI leads, and the byte stream to there.
+//! The byte stream to the daemon: a local socket, or the system's `ssh`.
 
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use reqwest::Url;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::process::{Child, Command};
 
-use super::rpc::Refusal;
-use crate::lifecycle::{Route, Server, digest};
-use crate::pulumi::{Path, Problem, Value};
-
-const FORMS: &str = "must be qemu:///system, qemu:///session, qemu+unix:///system or qemu+ssh://host/system";
-
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Settings {
-    /// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or
-    /// `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
-    libvirt_uri: Option<String>,
-}
-
-pub struct Target {
-    url: Url,
-    pub server: Server,
-}
-
-impl Route for Target {
-    const NOUN: &str = "libvirt";
-    type Refusal = Refusal;
-
-    fn server(&self) -> &Server {
-        &self.server
-    }
-}
+use crate::libvirt::settings::Target;
 
 pub struct Link {
     pub reader: Box<dyn AsyncRead + Send + Unpin>,
@@ -45,57 +16,7 @@ pub struct Link {
     pub ssh: Option<Child>,
 }
 
-pub fn check_settings(config: &Value) -> Option<Problem> {
-    Some(Problem::new(Path::of(&["libvirtUri"]), parse(config.text_at(&["libvirtUri"])?).err()?))
-}
-
-fn parse(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).map_err(|_| FORMS)?;
-    let has_host = url.host_str().is_some_and(|host| !host.is_empty());
-    let has_transport =
-        if has_host { url.scheme() == "qemu+ssh" } else { ["qemu", "qemu+unix"].contains(&url.scheme()) };
-    match url.password() {
-        Some(_) => Err("must not hold a password; ssh needs a key or an agent"),
-        None if has_transport && ["/system", "/session"].contains(&url.path()) => Ok(url),
-        None => Err(FORMS),
-    }
-}
-
-impl Settings {
-    pub(super) fn target(&self) -> anyhow::Result<Target> {
-        let from_environment = std::env::var("LIBVIRT_DEFAULT_URI").ok().filter(|uri| !uri.is_empty());
-        let text = self.libvirt_uri.clone().or(from_environment).unwrap_or_else(|| "qemu:///system".to_owned());
-        let url = parse(&text).map_err(|cause| anyhow::anyhow!("the libvirt URI {cause}"))?;
-        let mut target = Target { url, server: Server::default() };
-        // Whose session it is matters, and who logs in to a system does not.
-        let user = if target.is_session() { target.url.username() } else { "" };
-        let (port, socket) =
-            (target.url.port().unwrap_or(22).to_string(), target.parameter("socket").unwrap_or_default());
-        let place = [user, target.url.host_str().unwrap_or_default(), &port, target.url.path(), &socket];
-        target.server = Server {
-            endpoint: digest(&place.map(str::as_bytes)),
-            settings: digest(&[self.libvirt_uri.as_deref().unwrap_or_default().as_bytes()]),
-            identity: None,
-            address: text,
-        };
-        Ok(target)
-    }
-}
-
 impl Target {
-    /// What the daemon is asked to open: the URI without the way to it.
-    pub fn name(&self) -> String {
-        format!("qemu://{}", self.url.path())
-    }
-
-    fn is_session(&self) -> bool {
-        self.url.path() == "/session"
-    }
-
-    fn parameter(&self, key: &str) -> Option<String> {
-        self.url.query_pairs().find(|(own, _)| own == key).map(|(_, value)| value.into_owned())
-    }
-
     pub async fn open(&self) -> io::Result<Link> {
         if self.url.scheme() == "qemu+ssh" { self.open_ssh() } else { self.open_socket().await }
     }
