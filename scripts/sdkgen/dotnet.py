@@ -25,5 +25,5 @@ schema = json.loads(pathlib.Path("schema/schema.json").read_text())
 (scratch / "schema.json").write_text(json.dumps(schema | {"logoUrl": f"http://127.0.0.1:{server.server_port}/"}))
 own = {"PULUMI_HOME": str(scratch), "PULUMI_SKIP_UPDATE_CHECK": "true", "NO_PROXY": "127.0.0.1"}
 command = ["pulumi", "package", "gen-sdk", "./schema.json", "--language", "dotnet", "--out", "sdk"]
-done = subprocess.run(command, cwd=scratch, env=os.environ | own, capture_output=True, text=True)
+done = subprocess.run(command, cwd=scratch, env=os.environ | own, check=False, capture_output=True, text=True)
 sys.exit(done.returncode and done.stdout + done.stderr)
