@@ -1,10 +1,12 @@
 """Incus and libvirt, against the servers' own tools."""
 
 import concurrent.futures
+import contextlib
 import os
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
 
 from plugin import started_plugin
 from stack import ROUNDS, Json, stack_of
@@ -14,6 +16,7 @@ INSTANCE = "ready:incus:Instance"
 SAMPLES = 10
 IDLE_WAITS = 100
 IDLE_SECONDS = 20
+ADD_ADDRESS = "echo 0 >/proc/sys/net/ipv6/conf/eth0/accept_dad; ip address add 2001:db8::1/64 dev eth0"
 SIGNAL_READY = """curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0"""
 
 
@@ -30,18 +33,35 @@ def instance(name: str, *conditions: Json) -> Json:
     return {"name": name, "image": "busybox", "readyConditions": list(conditions)}
 
 
+@contextlib.contextmanager
+def running(*command: str) -> Iterator[subprocess.Popen[str]]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
 def ready_seen_by_monitor(monitor: subprocess.Popen[str]) -> float:
     next(line for line in monitor.stdout or [] if "instance-ready" in line)
     return time.time()
 
 
+def add_address(name: str, after_seconds: float) -> float:
+    """Gives the time just before. The shell is started ahead, so that `incus exec` is not measured."""
+    with running("incus", "exec", name, "--", "sh") as shell:
+        time.sleep(after_seconds)
+        asked = time.time()
+        shell.communicate(ADD_ADDRESS)
+    return asked
+
+
 def measure_signals() -> None:
     after_monitor, after_address = [], []
-    monitoring = ["incus", "monitor", "--type=lifecycle", "--format=json"]
     with (
         started_plugin() as plugin,
-        subprocess.Popen(monitoring, stdout=subprocess.PIPE, text=True) as monitor,
         concurrent.futures.ThreadPoolExecutor() as pool,
+        running("incus", "monitor", "--type=lifecycle", "--format=json") as monitor,
     ):
         for n in range(SAMPLES):
             create = plugin.create(INSTANCE, f"r{n}", instance(f"r{n}", {"type": "Ready"}))
@@ -53,13 +73,9 @@ def measure_signals() -> None:
 
             create = plugin.create(INSTANCE, f"a{n}", instance(f"a{n}", {"type": "IPv6"}))
             plugin.until_waiting(2 * n + 2)
-            pid = run("incus", "list", f"a{n}", "--format=csv", "--columns=p").strip()
             # Each at another point between two of the provider's reads.
-            time.sleep(1 + 0.25 * n / SAMPLES)
-            run("nsenter", "--net", "--target", pid, "ip", "address", "add", "2001:db8::1/64", "dev", "eth0", "nodad")
-            added = time.time()
-            after_address.append(create.result() - added)
-        monitor.terminate()
+            added = add_address(f"a{n}", 1 + 0.25 * n / SAMPLES)
+            after_address.append(create.result(timeout=30) - added)
     remove_instances()
     work = "Incus: `incus monitor` sees Ready → Create returns"
     against_limit(work, "ms", statistics.median(after_monitor) * 1000, 40)

@@ -1,6 +1,7 @@
 """`pulumi up` of Kubernetes objects that are ready as soon as they appear."""
 
 import statistics
+import time
 
 from cluster import API_VERSION, Cluster, widget, widgets
 from plugin import started_plugin
@@ -8,6 +9,8 @@ from stack import ROUNDS, Usage, stack_of
 from table import against_limit, against_peer
 
 CONTENDERS = ["floor", "peer", "ours"]
+# A wait asks for Warning events as time goes by, so few and many must last equally long to be compared.
+WAIT_SECONDS = 40
 
 
 def run(contender: str, count: int, checkpoints: bool = True) -> tuple[Usage, int]:
@@ -58,12 +61,13 @@ def measure() -> None:
 
 def wait_at_once(count: int) -> Usage:
     with started_plugin() as plugin:
-        creates = []
+        creates, released_at = [], time.monotonic() + WAIT_SECONDS
         for n in range(count):
             name, token, inputs, _ = widget("ours", f"w{n}", "Released")
             inputs["metadata"]["name"] = name
             creates.append(plugin.create(token, name, inputs))
         plugin.until_waiting(count)
+        time.sleep(max(0, released_at - time.monotonic()))
         cluster = Cluster()
         for n in range(count):
             cluster.release(f"w{n}")

@@ -31,7 +31,11 @@ impl Incus {
         match self.get(&url.child("wait").with("timeout", "1")).await {
             Ok(reply) => Ok(Some(reply.metadata)),
             // Before 6.0.5, a failure and the end of our second are both errors. Even a 404 may be the operation's own.
-            Err(ApiError::Refused(_)) => Ok(self.find(&url).await?.map(|reply| reply.metadata)),
+            Err(error @ ApiError::Refused(_)) => match self.find(&url).await? {
+                // The server was going down, and the caller must learn of that.
+                None if error.is(StatusCode::SERVICE_UNAVAILABLE) => Err(error),
+                reply => Ok(reply.map(|reply| reply.metadata)),
+            },
             Err(error) => Err(error),
         }
     }

@@ -210,9 +210,9 @@ fn a_refresh_against_another_daemon_strands_nothing() {
     let socket = stack.folder().join("other");
     let _relay = Relay::listen(&socket);
     let elsewhere = format!("qemu+unix:///system?socket={}", socket.display());
-    let home = stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), elsewhere).unwrap();
+    stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), elsewhere);
     stack.refresh().ok().says("not refreshed");
-    stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), home);
+    stack.environment.remove("LIBVIRT_DEFAULT_URI");
     stack.assert_settled();
     stack.destroy().ok();
     assert!(!Path::new(path.as_str().unwrap()).exists());
