@@ -63,8 +63,11 @@ class Plugin:
         user, system = (self.folder / "stat").read_text().rsplit(")", 1)[1].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
+    def memory_mib(self, field: str) -> float:
+        return int((self.folder / "status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
     def peak_mib(self) -> float:
-        return int((self.folder / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+        return self.memory_mib("VmHWM")
 
     def unix_sockets(self) -> int:
         listed = {f"socket:[{line.split()[6]}]" for line in (self.folder / "net/unix").read_text().splitlines()}

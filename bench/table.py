@@ -19,3 +19,7 @@ def against_peer(work: str, unit: str, ours: float, peer: float, target: float, 
 def against_limit(work: str, unit: str, ours: float, limit: float | None, peer: float | None = None) -> None:
     figures = [spell(value, unit) for value in (None, peer, ours)]
     row([work, *figures, "", spell(limit, unit)], None if limit is None else ours <= limit)
+
+
+def of_floor(work: str, unit: str, floor: float) -> None:
+    row([work, spell(floor, unit), "", "", "", ""], None)

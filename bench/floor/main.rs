@@ -1,4 +1,5 @@
 //! A provider whose one resource does nothing, which shows what a run costs in the engine and the program alone.
+//! Its outputs are its inputs, or the JSON in `FLOOR_OUTPUTS`.
 
 use std::sync::Arc;
 
@@ -43,7 +44,9 @@ impl Handler for Floor {
         inputs: Value,
         _: Vec<Path>,
     ) -> BoxFuture<'_, Result<Stored, Failure>> {
-        Box::pin(async { Ok(Stored { id: "nothing".to_owned(), outputs: inputs.clone(), inputs }) })
+        let given = std::env::var("FLOOR_OUTPUTS").map(|text| text.parse::<serde_json::Value>().expect("JSON"));
+        let outputs = given.map_or_else(|_| inputs.clone(), Value::from);
+        Box::pin(async { Ok(Stored { id: "nothing".to_owned(), outputs, inputs }) })
     }
 
     fn refreshes_before_update(&self) -> bool {
