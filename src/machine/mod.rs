@@ -13,7 +13,7 @@ use crate::condition::{Criteria, Snapshot};
 use crate::wait::Standing;
 
 /// Between reads, where no event tells of the change that is awaited.
-const BRISK_PAUSE: Duration = Duration::from_millis(200);
+const BRISK_PAUSE: Duration = Duration::from_millis(150);
 pub const SLOW_PAUSE: Duration = Duration::from_millis(750);
 const BRISK_FOR: Duration = Duration::from_secs(120);
 
