@@ -82,3 +82,10 @@ def widget(contender: str, name: str, condition: str, follows_last: bool = False
         return name, f"kubernetes:{API_VERSION}:Widget", inputs, follows_last
     token = "ready:kubernetes:CustomResource" if contender == "ours" else "floor:index:Nothing"
     return name, token, inputs | {"readyConditions": [{"type": condition}]}, follows_last
+
+
+def named_widget(name: str, condition: str) -> tuple[str, str, Json]:
+    """The arguments of `Plugin.create`, which has no Check to choose a name."""
+    _, token, inputs, _ = widget("ours", name, condition)
+    inputs["metadata"]["name"] = name
+    return token, name, inputs

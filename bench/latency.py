@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from cluster import API_VERSION, Cluster, widget, widgets
+from cluster import API_VERSION, Cluster, named_widget, widget, widgets
 from plugin import started_plugin
 from stack import ROUNDS, finish, stack_of
 from table import against_peer
@@ -56,8 +56,7 @@ def measure() -> None:
     cluster, kubectl, ours = Cluster(), [], []
     with started_plugin() as plugin, concurrent.futures.ThreadPoolExecutor() as pool:
         for n in range(ROUNDS * SAMPLES):
-            name, token, inputs, _ = widget("ours", f"w{n}", "Released")
-            inputs["metadata"]["name"] = name
+            token, name, inputs = named_widget(f"w{n}", "Released")
             ours.append(until_released(cluster, name, plugin.create(token, name, inputs)))
             metadata = inputs["metadata"] | {"name": f"k{n}"}
             cluster.ask("POST", widgets(), {"apiVersion": API_VERSION, "kind": "Widget", "metadata": metadata})

@@ -5,9 +5,9 @@ import json
 import statistics
 import time
 
-from cluster import API_VERSION, Cluster, widget, widgets
+from cluster import API_VERSION, Cluster, named_widget, widget, widgets
 from plugin import started_plugin
-from stack import ROUNDS, Usage, stack_of
+from stack import ROUNDS, Usage, finish, stack_of
 from table import against_limit, against_peer, of_floor
 
 CONTENDERS = ["floor", "peer", "ours"]
@@ -21,7 +21,7 @@ WAIT_SECONDS = 40
 def our_outputs() -> str:
     with stack_of([widget("ours", "w", "Ready")]) as stack:
         stack.up()
-        state = json.loads(stack.start("stack", "export").communicate()[0])
+        state = json.loads(finish(stack.start("stack", "export")))
     Cluster().clear()
     return json.dumps(state["deployment"]["resources"][-1]["outputs"])
 
@@ -68,9 +68,7 @@ def compare_without_checkpoints() -> None:
 
 def measure_mapped_code() -> None:
     with started_plugin() as plugin:
-        name, token, inputs, _ = widget("ours", "w", "Ready")
-        inputs["metadata"]["name"] = name
-        plugin.create(token, name, inputs).result()
+        plugin.create(*named_widget("w", "Ready")).result()
         against_limit("of that, mapped from the binary and libc", "MiB", plugin.memory_mib("RssFile"), None)
     Cluster().clear()
 
@@ -93,11 +91,8 @@ def measure() -> None:
 
 def wait_at_once(count: int) -> Usage:
     with started_plugin() as plugin:
-        creates, released_at = [], time.monotonic() + WAIT_SECONDS
-        for n in range(count):
-            name, token, inputs, _ = widget("ours", f"w{n}", "Released")
-            inputs["metadata"]["name"] = name
-            creates.append(plugin.create(token, name, inputs))
+        released_at = time.monotonic() + WAIT_SECONDS
+        creates = [plugin.create(*named_widget(f"w{n}", "Released")) for n in range(count)]
         plugin.until_waiting(count)
         time.sleep(max(0, released_at - time.monotonic()))
         cluster = Cluster()

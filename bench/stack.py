@@ -64,10 +64,11 @@ class Stack:
         return Usage(seconds, user + system, peak_kib / 1024)
 
 
-def finish(process: subprocess.Popen[str]) -> None:
+def finish(process: subprocess.Popen[str]) -> str:
     printed, _ = process.communicate()
     if process.returncode != 0:
         raise SystemExit(f"{process.args!r} failed:\n{printed}")
+    return printed
 
 
 @contextlib.contextmanager
