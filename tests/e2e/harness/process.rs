@@ -44,15 +44,18 @@ impl Process {
         [&self.stdout, &self.stderr].map(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned())
     }
 
+    pub fn says_before_it_ends(&mut self, words: &str) -> bool {
+        eventually(&format!("{} to say {words:?}", self.described), || {
+            let has_ended = self.child.try_wait().unwrap().is_some();
+            let has_said_it = self.printed().concat().contains(words);
+            (has_said_it || has_ended).then_some(has_said_it)
+        })
+    }
+
     /// Fails if the program ends without printing it.
     #[track_caller]
     pub fn until_it_says(&mut self, words: &str) -> &mut Self {
-        eventually(&format!("{} to say {words:?}", self.described), || {
-            let has_ended = self.child.try_wait().unwrap().is_some();
-            let printed = self.printed().concat();
-            assert!(printed.contains(words) || !has_ended, "it ended without saying {words:?}:\n{printed}");
-            printed.contains(words).then_some(())
-        });
+        assert!(self.says_before_it_ends(words), "it ended without saying {words:?}:\n{}", self.printed().concat());
         self
     }
 

@@ -1,0 +1,90 @@
+//! The model test of day two. It runs seeded random histories of edits, resource options, failures and changes by
+//! hand through the real CLI and servers, and checks each step against a model. Run it with `make model`.
+//!
+//! `MODEL_HISTORIES` is how many to run, and `MODEL_SEED` the seed of the first. `MODEL_ONLY` is a pattern for the
+//! resources' types. `MODEL_SHRINK=0` reports a failing history without shrinking it.
+
+#[path = "../e2e/harness/mod.rs"]
+#[allow(dead_code, unused_imports, unused_macros, reason = "the end-to-end tests use the rest")]
+mod harness;
+mod history;
+mod model;
+mod program;
+mod run;
+mod subjects;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value as Json;
+
+use self::history::History;
+use self::run::{Failure, run};
+use self::subjects::Subject;
+
+const AT_ONCE: usize = 5;
+
+/// Drops one move after another for as long as the history still fails.
+fn shrink(subject: &Subject, slot: usize, mut history: History, mut failure: Failure) -> (History, Failure) {
+    history.moves.truncate(failure.moves_made);
+    for index in (0..history.moves.len()).rev() {
+        let mut shorter = history.clone();
+        shorter.moves.remove(index);
+        if let Err(again) = run(subject, slot, &shorter) {
+            (history, failure) = (shorter, again);
+        }
+    }
+    (history, failure)
+}
+
+fn number_from_environment(name: &str, default: usize) -> Result<usize> {
+    std::env::var(name).map_or(Ok(default), |number| number.parse().context(name.to_owned()))
+}
+
+fn main() -> Result<ExitCode> {
+    let servers = std::env::var("READY_TESTBED").context("run this with `make model`")?;
+    let only = regex::Regex::new(&std::env::var("MODEL_ONLY").unwrap_or_default())?;
+    let (first, count) = (number_from_environment("MODEL_SEED", 0)?, number_from_environment("MODEL_HISTORIES", 500)?);
+    let shrinks = number_from_environment("MODEL_SHRINK", 1)? > 0;
+
+    let all = subjects::all();
+    let schema: Json = serde_json::from_str(include_str!("../../schema/schema.json"))?;
+    for token in schema["resources"].as_object().context("the schema has no resources")?.keys() {
+        ensure!(all.iter().any(|subject| subject.token == token), "{token} has no entry in tests/model/subjects.rs");
+    }
+    let has_server = |subject: &&Subject| servers.split(',').any(|server| subject.token.contains(server));
+    for subject in all.iter().filter(|subject| !has_server(subject)) {
+        ensure!(std::env::var_os("CI").is_none(), "no server test may be skipped in CI");
+        eprintln!("SKIPPED {}: its server is not running", subject.token);
+    }
+    let chosen = all.iter().filter(has_server).filter(|subject| only.is_match(subject.token));
+    let turns: Vec<_> = subjects::in_turns(chosen.collect());
+    ensure!(!turns.is_empty(), "MODEL_ONLY matches no resource");
+    subjects::prepare_servers(&servers);
+
+    let [next, failed, moves, commands] = [first, 0, 0, 0].map(AtomicUsize::new);
+    let work = |slot| {
+        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in seeds.take_while(|seed| *seed < first + count) {
+            let subject = turns[seed % turns.len()];
+            let history = History::random(seed as u64, subject);
+            moves.fetch_add(history.moves.len(), Ordering::Relaxed);
+            match run(subject, slot, &history) {
+                Ok(ran) => drop(commands.fetch_add(ran, Ordering::Relaxed)),
+                Err(failure) => {
+                    failed.fetch_add(1, Ordering::Relaxed);
+                    let (history, failure) =
+                        if shrinks { shrink(subject, slot, history, failure) } else { (history, failure) };
+                    eprintln!("FAILED seed {seed}, {}: {:?}\n{failure}\n", subject.token, history.moves);
+                }
+            }
+        }
+    };
+    std::thread::scope(|scope| (0..AT_ONCE).for_each(|slot| drop(scope.spawn(move || work(slot)))));
+
+    let [failed, moves, commands] = [failed, moves, commands].map(AtomicUsize::into_inner);
+    eprintln!("{count} histories of {moves} moves; those that passed ran {commands} Pulumi commands");
+    eprintln!("model: {} passed, {failed} failed", count - failed);
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
