@@ -81,10 +81,10 @@ fn check_edit((resource, pointer): &(Json, String), insert_at: Option<u8>, text:
     drop_unedited_conditions(&mut inputs, pointer);
 
     let names = NameSource::Enforced("name".to_owned());
-    let (checked, problems) = handler.check(&Value::empty_object(), &inputs.into(), &names);
+    let (checked, problems) = handler.check("", &Value::empty_object(), &inputs.into(), &names);
     // Create checks again what Check gave, and must find no fault in it.
     if problems.is_empty() {
-        assert_eq!(handler.check(&checked, &checked, &names), (checked, Vec::new()), "{pointer}: {text:?}");
+        assert_eq!(handler.check("", &checked, &checked, &names), (checked, Vec::new()), "{pointer}: {text:?}");
     }
 }
 

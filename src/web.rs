@@ -20,3 +20,11 @@ pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a 
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().map(ToString::to_string).unwrap_or_default()
 }
+
+pub fn is_tls_failure(error: &(dyn Error + 'static)) -> bool {
+    causes(error).any(|cause| {
+        // An I/O error does not give the error that it wraps as its source.
+        let wrapped = cause.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+        cause.is::<rustls::Error>() || wrapped.is_some_and(|wrapped| is_tls_failure(wrapped))
+    })
+}

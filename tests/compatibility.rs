@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use pulumi_resource_ready::incus::{self, Simple};
-use pulumi_resource_ready::lifecycle::{Prior, Resource};
-use pulumi_resource_ready::pulumi::Stored;
+use pulumi_resource_ready::lifecycle::{Plan, stored_state};
+use pulumi_resource_ready::pulumi::Value;
 use pulumi_resource_ready::{kubernetes, libvirt};
 use serde_json::{Value as Json, json};
 
@@ -14,8 +14,8 @@ fn read(path: impl AsRef<Path>) -> Json {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
-fn members(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-    folder.as_ref().read_dir().unwrap().map(|member| member.unwrap().path())
+fn members(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    directory.as_ref().read_dir().unwrap().map(|member| member.unwrap().path())
 }
 
 /// What may change freely, unless it is the name of a property.
@@ -106,27 +106,27 @@ fn keeps(now: &Json, stored: &Json) -> bool {
     stored.as_object().map_or(now == stored, |fields| fields.iter().all(|(key, field)| keeps(&now[key], field)))
 }
 
-type Reopen = fn(&Stored) -> Json;
+type Reopen = fn(&Value) -> Json;
 
-fn reopener<R: Resource>() -> (&'static str, Reopen) {
-    (R::TOKEN, |stored| json!(Prior::<R>::open(stored).unwrap().state))
+fn reopener<R: Plan>(token: &'static str) -> (&'static str, Reopen) {
+    (token, |outputs| json!(stored_state::<R::State>(outputs).unwrap()))
 }
 
 #[test]
 fn every_resources_stored_state_is_read_whole() {
     let reopeners = [
-        reopener::<kubernetes::CustomResource>(),
-        reopener::<kubernetes::Wait>(),
-        reopener::<incus::Instance>(),
-        reopener::<Simple<incus::Network>>(),
-        reopener::<Simple<incus::NetworkForward>>(),
-        reopener::<Simple<incus::Profile>>(),
-        reopener::<Simple<incus::Project>>(),
-        reopener::<Simple<incus::StoragePool>>(),
-        reopener::<Simple<incus::StorageVolume>>(),
-        reopener::<libvirt::Domain>(),
-        reopener::<libvirt::Network>(),
-        reopener::<libvirt::Volume>(),
+        reopener::<kubernetes::CustomResource>("ready:kubernetes:CustomResource"),
+        reopener::<kubernetes::Wait>("ready:kubernetes:Wait"),
+        reopener::<incus::Instance>("ready:incus:Instance"),
+        reopener::<Simple<incus::Network>>("ready:incus:Network"),
+        reopener::<Simple<incus::NetworkForward>>("ready:incus:NetworkForward"),
+        reopener::<Simple<incus::Profile>>("ready:incus:Profile"),
+        reopener::<Simple<incus::Project>>("ready:incus:Project"),
+        reopener::<Simple<incus::StoragePool>>("ready:incus:StoragePool"),
+        reopener::<Simple<incus::StorageVolume>>("ready:incus:StorageVolume"),
+        reopener::<libvirt::Domain>("ready:libvirt:Domain"),
+        reopener::<libvirt::Network>("ready:libvirt:Network"),
+        reopener::<libvirt::Volume>("ready:libvirt:Volume"),
     ];
     let files = members("tests/released").flat_map(members).filter(|file| file.extension().unwrap() == "json");
     let mut opened = BTreeSet::new();
@@ -135,8 +135,7 @@ fn every_resources_stored_state_is_read_whole() {
             let Some((token, reopen)) = reopeners.iter().find(|(token, _)| resource["type"] == *token) else {
                 continue;
             };
-            let (inputs, outputs) = (resource["inputs"].clone().into(), resource["outputs"].clone().into());
-            let now = reopen(&Stored { id: String::new(), inputs, outputs });
+            let now = reopen(&resource["outputs"].clone().into());
             let stored: Json = serde_json::from_str(resource["outputs"]["__ready"]["state"].as_str().unwrap()).unwrap();
             assert!(keeps(&now, &stored), "{} was {stored} and is read as {now}", resource["urn"]);
             opened.insert(*token);

@@ -25,25 +25,19 @@ impl Provider for Floor {
 }
 
 impl Handler for Floor {
-    fn check(&self, _: &Value, inputs: &Value, _: &NameSource) -> (Value, Vec<Reason>) {
+    fn check(&self, _: &str, _: &Value, inputs: &Value, _: &NameSource) -> (Value, Vec<Reason>) {
         (inputs.clone(), Vec::new())
     }
 
-    fn diff(&self, _: &Stored, _: &Value) -> Result<Diff, Reason> {
+    fn diff(&self, _: &str, _: &Stored, _: &Value) -> Result<Diff, Reason> {
         Ok(Diff::default())
     }
 
-    fn preview(&self, _: &Call, _: Option<&Stored>, inputs: &Value) -> Result<Value, Reason> {
-        Ok(inputs.clone())
+    fn preview(&self, _: Call, _: Option<Stored>, inputs: Value) -> BoxFuture<'_, Result<Value, Reason>> {
+        Box::pin(async { Ok(inputs) })
     }
 
-    fn converge(
-        &self,
-        _: Call,
-        _: Option<Stored>,
-        inputs: Value,
-        _: Vec<Path>,
-    ) -> BoxFuture<'_, Result<Stored, Failure>> {
+    fn apply(&self, _: Call, _: Option<Stored>, inputs: Value, _: Vec<Path>) -> BoxFuture<'_, Result<Stored, Failure>> {
         let given = std::env::var("FLOOR_OUTPUTS").map(|text| text.parse::<serde_json::Value>().expect("JSON"));
         let outputs = given.map_or_else(|_| inputs.clone(), Value::from);
         Box::pin(async { Ok(Stored { id: "nothing".to_owned(), outputs, inputs }) })

@@ -4,18 +4,18 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
-use serde_json::Value as Json;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
 
 use super::document;
-use crate::condition::{Finding, Judgement, Outcome, Verdict, health};
+use crate::condition::{Finding, Judgement, Verdict, health};
 use crate::lifecycle::Waiting;
 use crate::pulumi::{Conformed, Declaration, Redactor};
 use crate::{incus, kubernetes};
 
 /// What the file may hold beside the wait inputs, so that a resource's own can be pasted as they are.
-#[derive(JsonSchema)]
-#[schemars(rename_all = "camelCase")]
-#[expect(dead_code, reason = "only its schema is used")]
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Options {
     ignore_observed_generation: Option<bool>,
 }
@@ -52,7 +52,7 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
         bail!("{name}: healthy: {}", health::no_rule(&text("apiVersion"), &text("kind")));
     }
 
-    let ignores_generation = value.to_json()["ignoreObservedGeneration"] == true;
+    let ignores_generation = Options::deserialize(value.to_json())?.ignore_observed_generation == Some(true);
     let judge = |object: &Json| {
         let snapshot =
             if is_instance { incus::snapshot_of(object) } else { kubernetes::snapshot_of(object, ignores_generation) };
@@ -68,7 +68,7 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
         Verdict::Pending => 1,
         Verdict::Failed => 3,
     };
-    Ok((if as_json { format!("{:#}\n", serde_json::to_value(&judgement)?) } else { table(&judgement) }, code))
+    Ok((if as_json { format!("{:#}\n", document_of(&judgement)) } else { table(&judgement) }, code))
 }
 
 fn items_of_list(saved: &Json) -> Option<&Vec<Json>> {
@@ -88,15 +88,37 @@ fn judge_all(items: &[Json], judge: impl Fn(&Json) -> Judgement) -> Judgement {
     }
     if findings.is_empty() {
         let (wanted, seen) = ("at least one object".to_owned(), "none".to_owned());
-        findings.push(Finding { path: "items".to_owned(), verdict: Outcome::Pending, wanted, seen });
+        findings.push(Finding {
+            path: "items".to_owned(),
+            verdict: Verdict::Pending,
+            is_fail_condition: false,
+            wanted,
+            seen,
+        });
     }
     Judgement::of(findings)
 }
 
+fn word_for(finding: &Finding) -> &'static str {
+    match finding.verdict {
+        Verdict::Ready if finding.is_fail_condition => "clear",
+        Verdict::Ready => "met",
+        Verdict::Pending => "pending",
+        Verdict::Failed => "failed",
+    }
+}
+
+fn document_of(judgement: &Judgement) -> Json {
+    let conditions = judgement.conditions.iter().map(|finding| {
+        json!({"path": finding.path, "verdict": word_for(finding), "wanted": finding.wanted, "seen": finding.seen})
+    });
+    json!({"verdict": judgement.verdict, "conditions": conditions.collect::<Vec<_>>()})
+}
+
 fn table(judgement: &Judgement) -> String {
-    let lines = judgement.conditions.iter().map(|Finding { path, verdict, wanted, seen }| {
-        let verb = if path.starts_with("failConditions") { "fails on" } else { "wanted" };
-        format!("{:<8} {path}: {verb} {wanted}, saw {seen}\n", format!("{verdict:?}").to_lowercase())
+    let lines = judgement.conditions.iter().map(|finding @ Finding { path, wanted, seen, .. }| {
+        let verb = if finding.is_fail_condition { "fails on" } else { "wanted" };
+        format!("{:<8} {path}: {verb} {wanted}, saw {seen}\n", word_for(finding))
     });
     let text = lines.collect::<String>() + &format!("verdict: {:?}\n", judgement.verdict).to_lowercase();
     Redactor::default().redact(text).to_string()

@@ -48,7 +48,10 @@ pub fn main() -> ExitCode {
     let result = match arguments.last() {
         None if std::io::stdout().is_terminal() => Arguments::command().print_help().map(|()| 0).map_err(Into::into),
         None => serve(None),
-        Some(address) if is_from_the_engine(&arguments) => serve(Some(address)),
+        Some(address) if is_from_the_engine(&arguments) => {
+            pulumi::trace::start_if_verbose(&arguments);
+            serve(Some(address))
+        }
         Some(_) => on_a_large_stack(|| run(Arguments::parse().command)),
     };
     result.map_or_else(

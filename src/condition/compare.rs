@@ -14,7 +14,7 @@ pub fn exists(value: &Json) -> bool {
     }
 }
 
-/// Two texts are compared as texts, so that version "1.10" is not "1.1".
+/// Two strings are compared as strings, so that version "1.10" is not "1.1", unless both are timestamps.
 pub fn equal(a: &Json, b: &Json) -> bool {
     match (a, b) {
         (Json::Number(own), other) | (other, Json::Number(own)) => number(other).is_some_and(|other| {
@@ -28,8 +28,14 @@ pub fn equal(a: &Json, b: &Json) -> bool {
         (Json::Object(a), Json::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| equal(a, b)))
         }
+        (Json::String(a), Json::String(b)) => a == b || timestamp(b).is_some_and(|b| timestamp(a) == Some(b)),
         _ => a == b,
     }
+}
+
+/// RFC 3339, in which one moment has many spellings.
+pub fn timestamp(string: &str) -> Option<jiff::Timestamp> {
+    string.parse().ok()
 }
 
 pub fn number(value: &Json) -> Option<Number> {

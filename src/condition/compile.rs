@@ -3,54 +3,17 @@
 use serde_json::Value as Json;
 
 use super::cel::Expression;
+use super::form::{Condition, Form};
 use super::operator::Operator;
 use super::spec::Quantifier;
-use super::{JsonPath, Probe, Spec, Vocabulary, health};
+use super::{JsonPath, Probe, Spec, Vocabulary};
 
 const MAX_CONDITIONS: usize = 256;
 const MAX_NESTING: usize = 16;
 const MAX_TEXT_BYTES: usize = 4096;
 
-/// What a wait is for, and what ends it early.
-#[derive(Clone, Debug, Default)]
-pub struct Criteria {
-    pub ready: Vec<Condition>,
-    pub fail: Vec<Condition>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Condition {
-    /// Its property path, such as `readyConditions[0].anyOf[1]`.
-    pub(super) at: String,
-    pub(super) form: Form,
-    /// Part of it is secret, so neither its operand nor what was seen may be shown.
-    pub(super) secret: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Form {
-    Entry {
-        r#type: String,
-        status: String,
-        reason: Option<String>,
-        quantifier: Quantifier,
-    },
-    /// The word that was asked for, then those that imply it.
-    Phase(Vec<String>),
-    Path {
-        path: JsonPath,
-        operator: Operator,
-        quantifier: Quantifier,
-    },
-    Probe(Probe),
-    Cel(Expression),
-    Healthy,
-    AnyOf(Vec<Condition>),
-    AllOf(Vec<Condition>),
-}
-
 /// What is known about the inputs at a property path, beyond their bare data.
-pub trait Source {
+pub trait InputMarks {
     fn is_known(&self, _at: &str) -> bool {
         true
     }
@@ -59,8 +22,8 @@ pub trait Source {
         false
     }
 
-    /// The `apiVersion` and `kind` of the objects to be judged, if they are known.
-    fn kind(&self) -> Option<(&str, &str)> {
+    /// Why `healthy` cannot judge the objects, if their kind is known and has no rule.
+    fn missing_health_rule(&self) -> Option<String> {
         None
     }
 }
@@ -74,15 +37,15 @@ pub struct Mistake {
 /// Compiles the lists of one resource. What it gives is whole only if all is known and there are no mistakes.
 pub struct Compiler<'a> {
     vocabulary: Vocabulary,
-    source: &'a dyn Source,
+    marks: &'a dyn InputMarks,
     in_failures: bool,
     count: usize,
     mistakes: Vec<Mistake>,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(vocabulary: Vocabulary, source: &'a dyn Source) -> Self {
-        Self { vocabulary, source, in_failures: false, count: 0, mistakes: Vec::new() }
+    pub fn new(vocabulary: Vocabulary, marks: &'a dyn InputMarks) -> Self {
+        Self { vocabulary, marks, in_failures: false, count: 0, mistakes: Vec::new() }
     }
 
     pub fn ready_conditions(&mut self, specs: &[Option<Spec>], at: &str) -> Vec<Condition> {
@@ -124,7 +87,12 @@ impl<'a> Compiler<'a> {
             "status" => self.phase(spec.status.as_deref()?, &at),
             "jsonPath" => self.path(spec, &at),
             form @ ("command" | "tcpPort" | "healthy") if !self.vocabulary.own_forms.contains(&form) => {
-                self.refuse(format!("{at}.{form}"), "is not a form that this resource has")
+                let users = match form {
+                    "command" => "Incus instances",
+                    "tcpPort" => "instances and domains",
+                    _ => "Kubernetes objects",
+                };
+                self.refuse(format!("{at}.{form}"), format!("{form} works only on {users}"))
             }
             "command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
             "command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
@@ -134,12 +102,12 @@ impl<'a> Compiler<'a> {
             "anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
             _ => self.group(spec.all_of.as_ref()?, format!("{at}.allOf"), depth).map(Form::AllOf),
         }?;
-        Some(Condition { secret: self.source.holds_secret(&at), at, form })
+        Some(Condition { secret: self.marks.holds_secret(&at), at, form })
     }
 
     /// A key that is not known yet may still turn out absent, so it counts neither for nor against.
     fn form_of(&mut self, spec: &Spec, at: &str) -> Option<&'static str> {
-        let may_have = |key: &str| !self.source.is_known(&format!("{at}.{key}"));
+        let may_have = |key: &str| !self.marks.is_known(&format!("{at}.{key}"));
         let (has_type, has_path) =
             (spec.r#type.is_some() || may_have("type"), spec.json_path.is_some() || may_have("jsonPath"));
         let forms = given(&[
@@ -163,7 +131,7 @@ impl<'a> Compiler<'a> {
         }
         match forms[..] {
             [form] => Some(form),
-            [] if !strays.is_empty() || !self.source.is_known(at) => None,
+            [] if !strays.is_empty() || !self.marks.is_known(at) => None,
             [] => self.refuse(at, "is empty; give it a form, such as type, status or jsonPath"),
             _ => {
                 let forms = forms.join(" and ");
@@ -205,15 +173,13 @@ impl<'a> Compiler<'a> {
     }
 
     fn healthy(&mut self, wanted: bool, at: String) -> Option<Form> {
-        match self.source.kind() {
+        match self.marks.missing_health_rule() {
             _ if self.in_failures => {
                 self.refuse(at, "belongs in readyConditions, where it brings its own test of failure")
             }
             _ if !wanted => self.refuse(at, "can only be true"),
-            Some((api_version, kind)) if health::rule_for(api_version, kind).is_none() => {
-                self.refuse(at, health::no_rule(api_version, kind))
-            }
-            _ => Some(Form::Healthy),
+            Some(why) => self.refuse(at, why),
+            None => Some(Form::Healthy),
         }
     }
 
@@ -258,7 +224,7 @@ impl<'a> Compiler<'a> {
         match parser(text) {
             Ok(parsed) => Some(parsed),
             // A parser quotes parts of its input, which no redaction would recognise.
-            Err(_) if self.source.holds_secret(&at) => {
+            Err(_) if self.marks.holds_secret(&at) => {
                 self.refuse(at, "is not valid; it is secret, so the cause is not shown")
             }
             Err(cause) => self.refuse(at, cause),
@@ -266,7 +232,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn operator_keys(&self, spec: &Spec, at: &str) -> Vec<&'static str> {
-        let is_given = |operand: &Option<Json>, key| operand.is_some() && self.source.is_known(&format!("{at}.{key}"));
+        let is_given = |operand: &Option<Json>, key| operand.is_some() && self.marks.is_known(&format!("{at}.{key}"));
         given(&[
             ("equals", is_given(&spec.equals, "equals")),
             ("notEquals", is_given(&spec.not_equals, "notEquals")),

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Compiler, Condition, Source, Specs, Vocabulary};
+use super::{Compiler, Condition, InputMarks, Specs, Vocabulary};
 
 /// Pairs of a group and its file's text.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));
@@ -77,7 +77,7 @@ fn find(group: &str, kind: &str) -> Option<RuleSpec> {
 
 fn compile(spec: &RuleSpec) -> Rule {
     struct Plain;
-    impl Source for Plain {}
+    impl InputMarks for Plain {}
 
     let mut compiler = Compiler::new(Vocabulary::OPEN, &Plain);
     let rule = Rule {

@@ -1,61 +1,12 @@
 //! Judges one snapshot. It fails closed: what is missing, stale or of an odd shape passes no test.
 
-use serde_json::Value as Json;
-
-use super::compare::{exists, is_word};
-use super::compile::Form;
-use super::freshness::staleness;
-use super::reading::{conditions_in, read_cel, read_entry, read_path, read_phase, read_probe};
+use super::compare::is_word;
+use super::form::{Condition, Criteria, Form};
+use super::reading::{Missing, Reading, conditions_in, read_cel, read_entry, read_path, read_phase, read_probe};
+use super::snapshot::Snapshot;
 use super::spec::Quantifier;
-use super::{Condition, Criteria, Finding, Judgement, Outcome, Probe, ProbeResult, cost, health};
-
-/// An object, and what its back end knows about how far to trust it.
-#[derive(Clone, Copy)]
-pub struct Snapshot<'a> {
-    pub object: &'a Json,
-    /// A status that speaks for an older generation is neither ready nor failed.
-    pub generation: Option<i64>,
-    /// Why no ready condition can hold yet, whatever the object says.
-    pub doubt: Option<&'a str>,
-    /// The fail conditions held before our change too, and nothing has been reported since.
-    pub failures_are_stale: bool,
-    /// The object's data must not be shown.
-    pub confidential: bool,
-    /// What the back end found when it ran the probes on this object.
-    pub probed: &'a [(Probe, ProbeResult)],
-    /// An entry of `status.conditions` that gives this reason will never change.
-    pub final_reason: Option<&'a str>,
-}
-
-impl<'a> Snapshot<'a> {
-    pub fn of(object: &'a Json) -> Self {
-        Self {
-            object,
-            generation: None,
-            doubt: None,
-            failures_are_stale: false,
-            confidential: false,
-            probed: &[],
-            final_reason: None,
-        }
-    }
-
-    fn about_failures(&self) -> Self {
-        Self {
-            doubt: self.failures_are_stale.then_some("that was so before our change too"),
-            final_reason: None,
-            ..*self
-        }
-    }
-
-    pub(super) fn has_status(&self) -> bool {
-        exists(&self.object["status"])
-    }
-
-    pub(super) fn staleness(&self, entry: Option<&Json>) -> Option<String> {
-        staleness(self.object, entry, self.generation)
-    }
-}
+use super::verdict::{Finding, Judgement, Verdict};
+use super::{cost, health};
 
 impl Criteria {
     pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
@@ -63,26 +14,37 @@ impl Criteria {
         let about_failures = snapshot.about_failures();
         let fail = self.fail.iter().map(|condition| {
             let finding = condition.finding(&about_failures);
-            Finding {
-                verdict: if finding.verdict == Outcome::Pending { Outcome::Clear } else { Outcome::Failed },
-                ..finding
-            }
+            let verdict = if finding.verdict == Verdict::Pending { Verdict::Ready } else { Verdict::Failed };
+            Finding { verdict, is_fail_condition: true, ..finding }
         });
         Judgement::of(ready.chain(fail).collect())
+    }
+
+    /// How messages name each condition. No secret is among that.
+    pub fn descriptions(&self) -> impl Iterator<Item = String> {
+        self.ready.iter().chain(&self.fail).filter(|condition| !condition.secret).map(Condition::wanted)
     }
 }
 
 impl Condition {
     fn finding(&self, snapshot: &Snapshot) -> Finding {
         let (verdict, seen) = self.judge(snapshot);
-        Finding { path: self.at.clone(), verdict, wanted: self.wanted(), seen }
+        Finding { path: self.at.clone(), is_fail_condition: false, verdict, wanted: self.wanted(), seen }
     }
 
-    fn judge(&self, snapshot: &Snapshot) -> (Outcome, String) {
-        let reading = match &self.form {
-            Form::AnyOf(inner) => return judge_group(inner, snapshot, Quantifier::Any),
-            Form::AllOf(inner) => return judge_group(inner, snapshot, Quantifier::All),
-            Form::Healthy => return judge_health(snapshot),
+    fn judge(&self, snapshot: &Snapshot) -> (Verdict, String) {
+        match &self.form {
+            Form::AnyOf(inner) => judge_group(inner, snapshot, Quantifier::Any),
+            Form::AllOf(inner) => judge_group(inner, snapshot, Quantifier::All),
+            Form::Healthy => judge_health(snapshot),
+            _ => weigh(self.read(snapshot), snapshot),
+        }
+    }
+
+    /// Gives nothing if that is too much work, and for a form that consists of others.
+    fn read(&self, snapshot: &Snapshot) -> Option<Reading> {
+        match &self.form {
+            Form::AnyOf(_) | Form::AllOf(_) | Form::Healthy => None,
             Form::Cel(expression) => cost::metered(|| read_cel(snapshot, expression, self.secret)),
             Form::Path { path, operator, quantifier } => {
                 cost::metered(|| read_path(snapshot, path, operator, *quantifier, self.secret))
@@ -94,19 +56,13 @@ impl Condition {
             }
             Form::Phase(words) => Some(read_phase(snapshot, words)),
             Form::Probe(probe) => Some(read_probe(snapshot, probe, self.secret)),
-        };
-        let Some(reading) = reading else { return (Outcome::Failed, "it do too much work on this object".to_owned()) };
-        let doubt = snapshot.doubt.filter(|_| reading.passes).map(str::to_owned);
-        match reading.stale.or(doubt) {
-            Some(why) => (Outcome::Pending, format!("{}, but {why}", reading.seen)),
-            None if reading.passes => (Outcome::Met, reading.seen),
-            None => (if reading.never_will { Outcome::Failed } else { Outcome::Pending }, reading.seen),
         }
     }
 
     /// What was seen, worded to stand without what was wanted.
     fn fact(&self, snapshot: &Snapshot) -> String {
-        let (outcome, seen) = self.judge(snapshot);
+        let ((outcome, seen), missing) =
+            (self.judge(snapshot), self.read(snapshot).and_then(|reading| reading.missing));
         match &self.form {
             Form::AnyOf(inner) | Form::AllOf(inner) => {
                 let deciding = inner.iter().filter(|condition| condition.judge(snapshot).0 == outcome);
@@ -114,12 +70,21 @@ impl Condition {
                 facts.dedup();
                 facts.join(", ")
             }
-            Form::Path { path, .. } if seen.starts_with("no value") => seen.replacen("value", &path.to_string(), 1),
-            _ if seen.starts_with("no ") => seen,
+            Form::Path { path, .. } if missing == Some(Missing::Value) => seen.replacen("value", &path.to_string(), 1),
+            _ if missing.is_some() => seen,
             Form::Path { path, .. } => format!("{path} = {seen}"),
             Form::Entry { r#type, .. } => format!("condition {type} = {seen}"),
             Form::Phase(_) => format!("status {seen}"),
             _ => seen,
+        }
+    }
+
+    fn reads_conditions(&self) -> bool {
+        match &self.form {
+            Form::Entry { .. } => true,
+            Form::AnyOf(inner) | Form::AllOf(inner) => inner.iter().any(Self::reads_conditions),
+            Form::Cel(expression) => expression.survey.fields.iter().flatten().any(|key| key == "conditions"),
+            _ => false,
         }
     }
 
@@ -144,15 +109,27 @@ impl Condition {
     }
 }
 
-fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> (Outcome, String) {
+fn weigh(reading: Option<Reading>, snapshot: &Snapshot) -> (Verdict, String) {
+    let Some(reading) = reading else {
+        return (Verdict::Failed, "that the expression exceeded the evaluation limit".to_owned());
+    };
+    let doubt = snapshot.doubt.filter(|_| reading.passes).map(str::to_owned);
+    match reading.stale.or(doubt) {
+        Some(why) => (Verdict::Pending, format!("{}, but {why}", reading.seen)),
+        None if reading.passes => (Verdict::Ready, reading.seen),
+        None => (if reading.never_will { Verdict::Failed } else { Verdict::Pending }, reading.seen),
+    }
+}
+
+fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> (Verdict, String) {
     let (outcomes, mut seen): (Vec<_>, Vec<_>) = inner.iter().map(|condition| condition.judge(snapshot)).unzip();
     let fatal = if needed == Quantifier::All { Quantifier::Any } else { Quantifier::All };
-    let outcome = if needed.holds(outcomes.iter().map(|outcome| *outcome == Outcome::Met)) {
-        Outcome::Met
-    } else if fatal.holds(outcomes.iter().map(|outcome| *outcome == Outcome::Failed)) {
-        Outcome::Failed
+    let outcome = if needed.holds(outcomes.iter().map(|outcome| *outcome == Verdict::Ready)) {
+        Verdict::Ready
+    } else if fatal.holds(outcomes.iter().map(|outcome| *outcome == Verdict::Failed)) {
+        Verdict::Failed
     } else {
-        Outcome::Pending
+        Verdict::Pending
     };
     if seen.iter().all(|each| *each == seen[0]) {
         seen.truncate(1);
@@ -160,25 +137,27 @@ fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> 
     (outcome, seen.join("; "))
 }
 
-fn judge_health(snapshot: &Snapshot) -> (Outcome, String) {
+fn judge_health(snapshot: &Snapshot) -> (Verdict, String) {
     let Some(rule) = health::rule_of(snapshot.object) else {
-        return (Outcome::Failed, "a kind that has no built-in rule".to_owned());
+        return (Verdict::Failed, "a kind that has no built-in rule".to_owned());
     };
-    let described = |conditions: &[Condition], snapshot: &Snapshot, holds: bool| -> Vec<String> {
-        let chosen = conditions.iter().filter(|condition| (condition.judge(snapshot).0 == Outcome::Met) == holds);
-        chosen.map(|condition| condition.fact(snapshot)).collect()
-    };
-    let mut seen = described(&rule.unless, &Snapshot { doubt: None, ..*snapshot }, true);
-    seen.extend(described(&rule.ready, snapshot, false).into_iter().next());
-    if seen.is_empty() {
-        return (Outcome::Met, "it healthy".to_owned());
+    let holds = |condition: &&Condition, snapshot: &Snapshot| condition.judge(snapshot).0 == Verdict::Ready;
+    let undoubted = Snapshot { doubt: None, ..*snapshot };
+    let obstacles =
+        rule.unless.iter().filter(|condition| holds(condition, &undoubted)).map(|condition| (condition, &undoubted));
+    let unmet = rule.ready.iter().find(|condition| !holds(condition, snapshot)).map(|condition| (condition, snapshot));
+    let reasons: Vec<_> = obstacles.chain(unmet).collect();
+    if reasons.is_empty() {
+        return (Verdict::Ready, "a healthy object".to_owned());
     }
-    if let Some(failure) = described(&rule.failed, &snapshot.about_failures(), true).into_iter().next() {
-        return (Outcome::Failed, failure);
+    let about_failures = snapshot.about_failures();
+    if let Some(failure) = rule.failed.iter().find(|condition| holds(condition, &about_failures)) {
+        return (Verdict::Failed, failure.fact(&about_failures));
     }
+    let mut seen: Vec<_> = reasons.iter().map(|(condition, snapshot)| condition.fact(snapshot)).collect();
     // Counts do not say why they are short, and the conditions often do.
-    if !seen.iter().any(|text| text.contains("condition")) {
+    if !reasons.iter().any(|(condition, _)| condition.reads_conditions()) {
         seen.extend(conditions_in(&snapshot.object["status"]["conditions"]));
     }
-    (Outcome::Pending, seen.join("; "))
+    (Verdict::Pending, seen.join("; "))
 }

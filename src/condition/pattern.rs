@@ -26,19 +26,19 @@ pub struct Pattern {
 
 impl Pattern {
     /// The error gives the cause without quoting the pattern, which may be secret.
-    pub fn anywhere(pattern: &str) -> Result<Self, String> {
+    pub fn anywhere(pattern: &str) -> Result<Self, PatternError> {
         match RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build() {
             Ok(regex) => Ok(Self { regex, positions: regex_syntax::parse(pattern).map_or(1, |tree| positions(&tree)) }),
-            Err(regex::Error::CompiledTooBig(_)) => Err(TOO_COMPLEX.to_owned()),
+            Err(regex::Error::CompiledTooBig(_)) => Err(PatternError::TooComplex),
             Err(error) => {
                 let explanation = error.to_string();
                 let cause = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("not a valid regular expression: {cause}"))
+                Err(PatternError::Invalid(cause.to_owned()))
             }
         }
     }
 
-    pub fn whole(pattern: &str) -> Result<Self, String> {
+    pub fn whole(pattern: &str) -> Result<Self, PatternError> {
         // Alone first, so that `a)|(b` cannot break out of the anchors.
         Self::anywhere(pattern).and_then(|_| Self::anywhere(&format!(r"\A(?:{pattern})\z")))
     }
@@ -48,7 +48,19 @@ impl Pattern {
     }
 }
 
-pub const TOO_COMPLEX: &str = r"the regular expression is too complex; repeat less, or write [A-Za-z0-9_] for \w";
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum PatternError {
+    #[error(r"the regular expression is too complex; repeat less, or write [A-Za-z0-9_] for \w")]
+    TooComplex,
+    #[error("not a valid regular expression: {0}")]
+    Invalid(String),
+}
+
+impl From<PatternError> for String {
+    fn from(error: PatternError) -> Self {
+        error.to_string()
+    }
+}
 
 /// How long the pattern is with its repetitions written out.
 fn positions(tree: &Hir) -> usize {
@@ -62,7 +74,7 @@ fn positions(tree: &Hir) -> usize {
 
 /// For a pattern that comes as a function's argument, again and again.
 pub fn search(pattern: &str, text: &str) -> Result<bool, String> {
-    thread_local!(static KEPT: RefCell<HashMap<String, Result<Pattern, String>>> = RefCell::default());
+    thread_local!(static KEPT: RefCell<HashMap<String, Result<Pattern, PatternError>>> = RefCell::default());
     KEPT.with_borrow_mut(|kept| {
         if !kept.contains_key(pattern) && !cost::pay(COST_OF_COMPILING + pattern.len()) {
             return Ok(false);
@@ -78,8 +90,8 @@ pub fn search(pattern: &str, text: &str) -> Result<bool, String> {
         match kept.entry(pattern.to_owned()).or_insert_with(compile) {
             Ok(compiled) => Ok(compiled.is_match(text)),
             // A refusal to look must not pass for "no match".
-            Err(cause) if cause == TOO_COMPLEX => Ok(cost::pay(usize::MAX)),
-            Err(cause) => Err(cause.clone()),
+            Err(PatternError::TooComplex) => Ok(cost::pay(usize::MAX)),
+            Err(error) => Err(error.to_string()),
         }
     })
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 
 use super::cel::Expression;
-use super::compare::{exists, is_word, text};
+use super::compare::{exists, is_word, text, timestamp};
 use super::freshness::entries;
 use super::json_path::Match;
 use super::operator::Operator;
@@ -21,14 +21,28 @@ pub struct Reading {
     pub never_will: bool,
     pub seen: String,
     pub stale: Option<String>,
+    /// Set if `seen` says that something is not there.
+    pub missing: Option<Missing>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Missing {
+    /// What a path leads to, which `seen` does not name.
+    Value,
+    Other,
+}
+
+fn no_status() -> Reading {
+    Reading { seen: "no status yet".to_owned(), missing: Some(Missing::Other), ..Reading::default() }
 }
 
 pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: impl Fn(&Json) -> bool) -> Reading {
     let mut found: Vec<_> = entries(snapshot.object).filter(|entry| is_word(&entry["type"], r#type)).collect();
     // Some controllers append rather than replace. Where no time tells the entries apart, the quantifier does.
-    let times: Option<Vec<_>> = found.iter().map(|entry| entry["lastTransitionTime"].as_str()).collect();
+    let changed_at = |entry: &Json| timestamp(entry["lastTransitionTime"].as_str()?);
+    let times: Option<Vec<_>> = found.iter().map(|entry| changed_at(entry)).collect();
     if let Some(latest) = times.and_then(|times| times.into_iter().max()) {
-        found.retain(|entry| entry["lastTransitionTime"] == latest);
+        found.retain(|entry| changed_at(entry) == Some(latest));
     }
     let described = found
         .iter()
@@ -38,6 +52,7 @@ pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, tes
         never_will: snapshot.final_reason.is_some_and(|reason| found.iter().any(|entry| entry["reason"] == reason)),
         seen: if found.is_empty() { absent_entry(snapshot, r#type) } else { listed(described) },
         stale: found.iter().find_map(|entry| snapshot.staleness(Some(entry))),
+        missing: found.is_empty().then_some(Missing::Other),
     }
 }
 
@@ -51,7 +66,8 @@ fn absent_entry(snapshot: &Snapshot, r#type: &str) -> String {
 
 pub fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
     let status = &snapshot.object["status"];
-    let seen = match text(&status["phase"]).filter(|phase| !phase.is_empty()) {
+    let phase = text(&status["phase"]).filter(|phase| !phase.is_empty());
+    let seen = match &phase {
         Some(phase) => format!("{phase}{}", explanation(status)),
         None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
         None => "no status yet".to_owned(),
@@ -60,6 +76,7 @@ pub fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
         passes: words.iter().any(|word| is_word(&status["phase"], word)),
         seen,
         stale: snapshot.staleness(None),
+        missing: phase.is_none().then_some(Missing::Other),
         ..Reading::default()
     }
 }
@@ -74,7 +91,7 @@ pub fn read_path(
     let found = path.matches(snapshot.object);
     let reads_status = path.may_read("status");
     if reads_status && !snapshot.has_status() && !found.iter().any(|found| exists(found.value)) {
-        return Reading { seen: "no status yet".to_owned(), ..Reading::default() };
+        return no_status();
     }
     let about_status = if reads_status { explanation(&snapshot.object["status"]) } else { String::new() };
     if found.is_empty() {
@@ -83,6 +100,7 @@ pub fn read_path(
             passes: operator.passes_without_a_value(),
             seen,
             stale: snapshot.staleness(None),
+            missing: Some(Missing::Value),
             ..Reading::default()
         };
     }
@@ -90,9 +108,18 @@ pub fn read_path(
         let value = if secret || snapshot.confidential { "[secret]".to_owned() } else { found.value.to_string() };
         value + &found.entry.map(explanation).unwrap_or_default()
     });
+    let needs_every_member = quantifier == Quantifier::All && !operator.passes_without_a_value();
+    let lacking = if needs_every_member { path.members_without_a_match(snapshot.object, &found) } else { 0 };
+    let about_lacking = match lacking {
+        0 => String::new(),
+        1 => ", and 1 member without the field".to_owned(),
+        _ => format!(", and {lacking} members without the field"),
+    };
     Reading {
-        passes: quantifier.holds(found.iter().map(|found| operator.passes(found.value))),
-        seen: and_more(listed(described), found.len().saturating_sub(MAX_VALUES_SHOWN)) + &about_status,
+        passes: lacking == 0 && quantifier.holds(found.iter().map(|found| operator.passes(found.value))),
+        seen: and_more(listed(described), found.len().saturating_sub(MAX_VALUES_SHOWN))
+            + &about_lacking
+            + &about_status,
         stale: distinct_entries(&found).find_map(|entry| snapshot.staleness(entry)),
         ..Reading::default()
     }
@@ -106,7 +133,7 @@ fn distinct_entries<'a>(found: &[Match<'a>]) -> impl Iterator<Item = Option<&'a 
 pub fn read_cel(snapshot: &Snapshot, expression: &Expression, secret: bool) -> Reading {
     let survey = &expression.survey;
     if survey.reads_status() && !snapshot.has_status() {
-        return Reading { seen: "no status yet".to_owned(), ..Reading::default() };
+        return no_status();
     }
     let values =
         survey.fields.iter().filter(|field| field.first().is_some_and(|root| snapshot.object.get(root).is_some())).map(

@@ -24,7 +24,8 @@ pub struct Spec {
     /// A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no
     /// operator, a value must exist there.
     pub json_path: Option<String>,
-    /// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+    /// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two
+    /// timestamps are equal if they name the same moment.
     #[serde(default, deserialize_with = "even_if_null")]
     #[schemars(extend("x-csharp-name" = "EqualTo"))]
     pub equals: Option<Json>,
@@ -32,17 +33,22 @@ pub struct Spec {
     #[serde(default, deserialize_with = "even_if_null")]
     pub not_equals: Option<Json>,
     /// With `jsonPath`: the value must equal one of these.
+    #[schemars(extend("x-not-null" = true))]
     pub one_of: Option<Vec<Json>>,
     /// With `jsonPath`: a regular expression that the whole value must match.
+    #[schemars(extend("x-not-null" = true))]
     pub matches: Option<String>,
     /// With `jsonPath`: the value must be a number no less than this. May be combined with `atMost`.
+    #[schemars(extend("x-not-null" = true))]
     pub at_least: Option<f64>,
     /// With `jsonPath`: the value must be a number no greater than this. May be combined with `atLeast`.
+    #[schemars(extend("x-not-null" = true))]
     pub at_most: Option<f64>,
     /// With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
+    #[schemars(extend("x-not-null" = true))]
     pub exists: Option<bool>,
     /// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in
-    /// `readyConditions` and `any` in `failConditions`.
+    /// `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
     pub quantifier: Option<Quantifier>,
 
     /// A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its

@@ -1,50 +1,69 @@
-//! What the judge says.
+//! What the judge says, and so how a wait stands.
 
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
+    /// A ready condition holds, or a fail condition does not.
     Ready,
     Pending,
+    /// A ready condition will not come to hold, or a fail condition holds.
     Failed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Met,
-    Pending,
-    /// A ready condition that will not come to hold, or a fail condition that holds.
-    Failed,
-    /// A fail condition that does not hold.
-    Clear,
 }
 
 /// The result for one condition.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
-    /// The condition's property path.
+    /// The condition's property path. It is empty for what a resource waits for by itself.
     pub path: String,
-    pub verdict: Outcome,
+    pub is_fail_condition: bool,
+    pub verdict: Verdict,
     pub wanted: String,
     pub seen: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub conditions: Vec<Finding>,
+    /// Sentences that say more about why it is not ready.
+    pub notes: Vec<String>,
 }
 
 impl Judgement {
+    pub const READY: Self = Self { verdict: Verdict::Ready, conditions: Vec::new(), notes: Vec::new() };
+
     pub fn of(conditions: Vec<Finding>) -> Self {
-        let has = |outcome| conditions.iter().any(|finding| finding.verdict == outcome);
-        let verdict = match (has(Outcome::Failed), has(Outcome::Pending)) {
-            (true, _) => Verdict::Failed,
-            (false, true) => Verdict::Pending,
-            (false, false) => Verdict::Ready,
-        };
-        Self { verdict, conditions }
+        let has = |verdict| conditions.iter().any(|finding| finding.verdict == verdict);
+        let verdict = [Verdict::Failed, Verdict::Pending].into_iter().find(|verdict| has(*verdict));
+        Self { verdict: verdict.unwrap_or(Verdict::Ready), conditions, notes: Vec::new() }
+    }
+
+    pub fn pending(wanted: impl Into<String>, seen: impl Into<String>) -> Self {
+        let (path, wanted, seen) = (String::new(), wanted.into(), seen.into());
+        Self::of(vec![Finding { path, is_fail_condition: false, verdict: Verdict::Pending, wanted, seen }])
+    }
+
+    pub fn because(verdict: Verdict, sentence: impl Into<String>) -> Self {
+        Self { verdict, conditions: Vec::new(), notes: vec![sentence.into()] }
+    }
+
+    pub fn deleted(subject: impl std::fmt::Display) -> Self {
+        Self::because(Verdict::Failed, format!("{subject} was deleted by someone else"))
+    }
+
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.verdict == Verdict::Ready
+    }
+
+    /// The findings that decide the verdict, unless that is ready.
+    pub fn unmet(&self) -> impl Iterator<Item = &Finding> {
+        self.conditions.iter().filter(|finding| finding.verdict == self.verdict && !self.is_ready())
     }
 }

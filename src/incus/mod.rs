@@ -1,14 +1,19 @@
 //! The Incus back end.
 
+mod api;
 mod client;
+mod guest;
+mod ids;
 mod instance;
-mod ownership;
+mod marks;
 mod settings;
 mod shared_keys;
 mod simple;
+mod steps;
 
 pub use client::Incus;
-pub use instance::{Instance, VOCABULARY, snapshot_of};
-pub use ownership::parse_id;
-pub use settings::{Settings, check_settings};
+pub use guest::{VOCABULARY, snapshot_of};
+pub use ids::parse_id;
+pub use instance::Instance;
+pub use settings::Settings;
 pub use simple::{Network, NetworkForward, Profile, Project, Simple, StoragePool, StorageVolume};

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::lifecycle::{Server, digest};
-use crate::pulumi::{Path as PropertyPath, Problem, Value};
+use crate::pulumi::{Input, Problem};
 
 const DEFAULT_PORT: u16 = 8443;
 const IMAGES_REMOTE: &str = "https://images.linuxcontainers.org";
@@ -18,21 +18,21 @@ const IMAGES_REMOTE: &str = "https://images.linuxcontainers.org";
 pub struct Settings {
     /// The name of a remote in the `incus` CLI's configuration. The default is `INCUS_REMOTE`, and else the
     /// CLI's default remote.
-    pub incus_remote: Option<String>,
+    pub incus_remote: Input<Option<String>>,
     /// The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
-    pub incus_address: Option<String>,
+    pub incus_address: Input<Option<String>>,
     /// The project for new resources that name none. The default is `INCUS_PROJECT`, and else the remote's.
-    pub incus_project: Option<String>,
-    /// The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
-    pub incus_config_dir: Option<String>,
+    pub incus_project: Input<Option<String>>,
+    /// The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+    pub incus_config_dir: Input<Option<String>>,
     /// The client certificate for HTTPS, as a path or as PEM text. The default is the CLI's.
-    pub incus_client_certificate: Option<String>,
+    pub incus_client_certificate: Input<Option<String>>,
     /// The client certificate's key, as a path or as PEM text. The default is the CLI's.
     #[schemars(extend("x-secret" = true))]
-    pub incus_client_key: Option<String>,
+    pub incus_client_key: Input<Option<String>>,
     /// The certificate that the server must show, as a path or as PEM text. The default is the one that the CLI
     /// saved for the remote; without any, the system's certificate authorities decide.
-    pub incus_server_certificate: Option<String>,
+    pub incus_server_certificate: Input<Option<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,8 +70,25 @@ struct CliConfig {
 }
 
 impl Settings {
+    /// The mistakes that show without reading a file.
+    pub fn check(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        if let Some(address) = self.incus_address.get() {
+            problems.extend(Address::parse(address).err().map(|cause| self.incus_address.problem(cause)));
+            problems
+                .extend(self.incus_remote.get().map(|_| self.incus_remote.problem("does not go with incusAddress")));
+        }
+        let (certificate, key) = (&self.incus_client_certificate, &self.incus_client_key);
+        for (one, other) in [(certificate, key), (key, certificate)] {
+            if one.marks().is_given() && !other.marks().is_given() {
+                problems.push(other.problem(format!("is required with {}", one.path())));
+            }
+        }
+        problems
+    }
+
     pub(super) fn target(&self) -> Result<Target> {
-        let (name, remote) = match &self.incus_address {
+        let (name, remote) = match self.incus_address.get() {
             Some(address) => (None, Remote { addr: address.clone(), ..Remote::default() }),
             None => {
                 let name = self.remote_name()?;
@@ -86,7 +103,8 @@ impl Settings {
         };
         let address = Address::parse(remote.first_address()).map_err(|cause| anyhow!("the Incus address {cause}"))?;
         let (address, own_project) = address.or_user_socket();
-        let projects = [self.incus_project.clone(), variable("INCUS_PROJECT"), Some(remote.project), own_project];
+        let projects =
+            [self.incus_project.get().cloned(), variable("INCUS_PROJECT"), Some(remote.project), own_project];
         let mut target = Target {
             project: projects
                 .into_iter()
@@ -100,7 +118,7 @@ impl Settings {
         };
         if let Address::Https { .. } = target.address {
             target.client_identity = self.client_identity(name.as_deref())?;
-            target.server_certificate = match &self.incus_server_certificate {
+            target.server_certificate = match self.incus_server_certificate.get() {
                 Some(given) => Some(pem(given).context("incusServerCertificate")?),
                 None => name.and_then(|name| self.saved_certificate(&name)),
             };
@@ -128,7 +146,7 @@ impl Settings {
     }
 
     pub(super) fn remote_name(&self) -> Result<String> {
-        match self.incus_remote.clone().or_else(|| variable("INCUS_REMOTE")) {
+        match self.incus_remote.get().cloned().or_else(|| variable("INCUS_REMOTE")) {
             Some(name) => Ok(name),
             None => Ok(read_config(&self.config_dir())?.default_remote.unwrap_or_else(|| "local".to_owned())),
         }
@@ -150,8 +168,9 @@ impl Settings {
     }
 
     pub(super) fn saved_certificate(&self, remote: &str) -> Option<String> {
-        let read =
-            |folder: PathBuf| std::fs::read_to_string(folder.join("servercerts").join(format!("{remote}.crt"))).ok();
+        let read = |directory: PathBuf| {
+            std::fs::read_to_string(directory.join("servercerts").join(format!("{remote}.crt"))).ok()
+        };
         read(self.config_dir()).or_else(|| read(global_config_dir()))
     }
 
@@ -162,15 +181,15 @@ impl Settings {
                 pem(key).context("incusClientKey")?,
             )));
         }
-        let folder = self.config_dir();
-        let read = |stem: &str, extension| std::fs::read_to_string(folder.join(format!("{stem}.{extension}"))).ok();
+        let directory = self.config_dir();
+        let read = |stem: &str, extension| std::fs::read_to_string(directory.join(format!("{stem}.{extension}"))).ok();
         let mut stems = remote.map(|remote| format!("clientcerts/{remote}")).into_iter().chain(["client".to_owned()]);
         Ok(stems.find_map(|stem| read(&stem, "crt").zip(read(&stem, "key"))))
     }
 
     /// Newer CLIs have moved it to the platform's own place on macOS and Windows.
     fn config_dir(&self) -> PathBuf {
-        if let Some(given) = self.incus_config_dir.clone().or_else(|| variable("INCUS_CONF")) {
+        if let Some(given) = self.incus_config_dir.get().cloned().or_else(|| variable("INCUS_CONF")) {
             return given.into();
         }
         let home = std::env::home_dir().unwrap_or_default();
@@ -178,7 +197,8 @@ impl Settings {
             home.join("Library/Application Support/incus"),
             PathBuf::from(variable("APPDATA").unwrap_or_default()).join("incus"),
         ];
-        let in_use = newer.into_iter().find(|folder| folder.is_absolute() && folder.join("config.yml").exists());
+        let in_use =
+            newer.into_iter().find(|directory| directory.is_absolute() && directory.join("config.yml").exists());
         in_use.unwrap_or_else(|| home.join(".config/incus"))
     }
 }
@@ -217,7 +237,7 @@ impl Address {
 
 fn default_socket() -> PathBuf {
     let running = Some(PathBuf::from("/run/incus/unix.socket")).filter(|socket| socket.exists());
-    let in_incus_dir = variable("INCUS_DIR").map(|folder| Path::new(&folder).join("unix.socket"));
+    let in_incus_dir = variable("INCUS_DIR").map(|directory| Path::new(&directory).join("unix.socket"));
     variable("INCUS_SOCKET")
         .map(PathBuf::from)
         .or(in_incus_dir)
@@ -229,8 +249,8 @@ fn global_config_dir() -> PathBuf {
     variable("INCUS_GLOBAL_CONF").unwrap_or_else(|| "/etc/incus".to_owned()).into()
 }
 
-fn read_config(folder: &Path) -> Result<CliConfig> {
-    let path = folder.join("config.yml");
+fn read_config(directory: &Path) -> Result<CliConfig> {
+    let path = directory.join("config.yml");
     match std::fs::read_to_string(&path) {
         Ok(text) if text.trim().is_empty() => Ok(CliConfig::default()),
         Ok(text) => serde_saphyr::from_str(&text).with_context(|| format!("{} is not valid", path.display())),
@@ -248,22 +268,4 @@ fn pem(path_or_text: &str) -> Result<String> {
         return Ok(path_or_text.to_owned());
     }
     std::fs::read_to_string(path_or_text).context("it is neither PEM text nor a file that can be read")
-}
-
-/// The mistakes that show without reading a file.
-pub fn check_settings(config: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    let mut refuse = |key, message| problems.push(Problem::new(PropertyPath::of(&[key]), message));
-    if let Some(Err(cause)) = config.text_at(&["incusAddress"]).map(Address::parse) {
-        refuse("incusAddress", cause);
-    }
-    if config.text_at(&["incusAddress"]).and(config.text_at(&["incusRemote"])).is_some() {
-        refuse("incusRemote", "does not go with incusAddress");
-    }
-    match (config.field("incusClientCertificate"), config.field("incusClientKey")) {
-        (Some(_), None) => refuse("incusClientKey", "is required with incusClientCertificate"),
-        (None, Some(_)) => refuse("incusClientCertificate", "is required with incusClientKey"),
-        _ => {}
-    }
-    problems
 }

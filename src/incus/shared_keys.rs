@@ -1,201 +1,259 @@
 //! Config keys, devices and fields of an object that we share with the server and with people.
 //!
-//! Incus replaces an object whole and keeps no record of who set what. So we keep that record, and remove
-//! only what we set.
+//! Incus replaces an object whole and keeps no record of who set what. So we keep that record, and remove only what
+//! we set. It stands in the state, and on the object for the run after a kill.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::ownership::OWN_PREFIX;
-use crate::lifecycle::Operation;
-use crate::pulumi::{Path, Problem, Value};
+use super::api::{Config, Devices, Document, Port};
+use super::marks::OWN_PREFIX;
+use crate::lifecycle::{Check, Operation, Origin};
+use crate::pulumi::{Input, Path, Value};
 
-pub type Config = BTreeMap<String, String>;
-pub type Devices = BTreeMap<String, Config>;
-
+const RECORD_KEY: &str = "user.pulumi-ready.keys";
 const SERVERS_OWN_PREFIXES: [&str; 2] = ["volatile.", "image."];
-const MAPS: [&str; 2] = ["config", "devices"];
-const FIELDS: [&str; 3] = ["description", "profiles", "ports"];
+
+/// The shared parts as a program gives them.
+#[derive(Clone, Default)]
+pub struct Declared {
+    pub config: Config,
+    pub devices: Devices,
+    pub description: Option<String>,
+    pub profiles: Option<Vec<String>>,
+    pub ports: Option<Vec<Port>>,
+    /// The names of its keys must not be shown.
+    pub is_secret: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Field {
+    Description,
+    Ports,
+    Profiles,
+}
 
 /// What the stack has set. A key is added before it is written, and taken out after it has been removed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Owned {
+pub struct DeclaredKeys {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     config: BTreeSet<String>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     devices: BTreeSet<String>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    fields: BTreeSet<String>,
+    fields: BTreeSet<Field>,
 }
 
-impl Owned {
-    pub fn by(inputs: &Value) -> Self {
-        let keys = |map| inputs.field(map).into_iter().flat_map(Value::entries).map(|(key, _)| key.clone()).collect();
-        let fields = FIELDS.into_iter().filter(|field| inputs.field(field).is_some()).map(str::to_owned);
-        Self { config: keys("config"), devices: keys("devices"), fields: fields.collect() }
+/// The inputs from before an update.
+pub struct Earlier {
+    pub declared: Declared,
+    /// They only describe what an import has found, so dropping one of them removes nothing.
+    pub is_fresh_import: bool,
+}
+
+impl DeclaredKeys {
+    fn add(&mut self, other: Self) {
+        self.config.extend(other.config);
+        self.devices.extend(other.devices);
+        self.fields.extend(other.fields);
     }
 
-    pub fn and(&self, other: &Self) -> Self {
-        Self {
-            config: &self.config | &other.config,
-            devices: &self.devices | &other.devices,
-            fields: &self.fields | &other.fields,
+    /// Adds all that an update to `wanted` may set, or is to remove.
+    pub fn extend_for_update(&mut self, wanted: &Declared, earlier: Option<&Earlier>, live: &Document, origin: Origin) {
+        self.add(wanted.keys());
+        self.add(
+            earlier
+                .filter(|earlier| !earlier.is_fresh_import)
+                .map(|earlier| earlier.declared.keys())
+                .unwrap_or_default(),
+        );
+        let recorded = live.setting(RECORD_KEY).and_then(|record| serde_json::from_str(record).ok());
+        self.add(recorded.filter(|_| origin != Origin::Imported).unwrap_or_default());
+    }
+
+    /// Release 0.1.0 kept no record on the object. All that users may set on its leftover came from the program.
+    pub fn extend_for_unrecorded_leftover(&mut self, live: &Document) {
+        if live.setting(RECORD_KEY).is_none() {
+            self.add(Declared::describing(live).keys());
         }
     }
 
     /// Tells of keys that the program has dropped, but that stay because they came with an import.
-    pub fn warn_of_kept_keys(&self, operation: &Operation, old_inputs: &Value, inputs: &Value) {
-        let (listed, ours) = (Self::by(old_inputs), self.and(&Self::by(inputs)));
+    pub fn warn_of_kept_keys(&self, operation: &Operation, earlier: &Earlier, wanted: &Declared) {
+        let (listed, mut ours) = (earlier.declared.keys(), wanted.keys());
+        ours.add(self.clone());
         let kept: Vec<_> =
             listed.config.difference(&ours.config).chain(listed.devices.difference(&ours.devices)).cloned().collect();
-        if !kept.is_empty()
-            && !["config", "devices"].iter().any(|map| matches!(old_inputs.field(map), Some(Value::Secret(_))))
-        {
+        if earlier.is_fresh_import && !kept.is_empty() && !earlier.declared.is_secret {
             operation.warn(format!("left in place, because this stack never set them: {}", kept.join(", ")));
         }
     }
 }
 
-pub fn check(inputs: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    for (key, _) in inputs.field("config").into_iter().flat_map(Value::entries) {
+pub fn check_config(config: &Input<Option<Config>>, check: &mut Check) {
+    for key in config.get().into_iter().flat_map(Config::keys) {
         if key.starts_with("volatile.") || key.starts_with(OWN_PREFIX) {
             let owner = if key.starts_with(OWN_PREFIX) { "the provider's" } else { "the server's" };
-            problems.push(Problem::new(Path::of(&["config", key]), format!("is {owner} own, and cannot be set")));
+            check.refuse_at(config.path().key(key), format!("is {owner} own, and cannot be set"));
         }
     }
-    for (name, device) in inputs.field("devices").into_iter().flat_map(Value::entries) {
-        if matches!(device.revealed(), Value::Object(_)) && device.field("type").is_none() {
-            problems
-                .push(Problem::new(Path::of(&["devices", name, "type"]), "is required, such as \"nic\" or \"disk\""));
-        }
-    }
-    problems
 }
 
-/// `live` with the inputs put in, and without what is `owned` and no longer among them.
-pub fn merged(live: &Json, inputs: &Value, owned: &Owned) -> Json {
-    let (mut document, wanted) = (live.clone(), Owned::by(inputs));
-    for (map, dropped) in MAPS.into_iter().zip([&owned.config - &wanted.config, &owned.devices - &wanted.devices]) {
-        if let Some(entries) = document.get_mut(map).and_then(Json::as_object_mut) {
-            entries.retain(|key, _| !dropped.contains(key));
-        }
-        for (key, entry) in inputs.field(map).into_iter().flat_map(Value::entries) {
-            if !is_in_effect(map, key, &entry.to_json(), live) {
-                document[map][key] = entry.to_json();
-            }
+pub fn check_devices(devices: &Input<Option<Devices>>, check: &mut Check) {
+    for (name, device) in devices.get().into_iter().flatten() {
+        let at = devices.path().key(name).key("type");
+        if !device.contains_key("type") && devices.marks().is_known_at(&at) {
+            check.refuse_at(at, "is required, such as \"nic\" or \"disk\"");
         }
     }
-    for field in FIELDS {
-        match inputs.field(field).map(Value::to_json) {
-            Some(value) if without_blanks(&value) == as_input(field, live) => {}
-            Some(value) => document[field] = with_keys(&value, snake_case),
-            None if owned.fields.contains(field) => document[field] = unset(field),
-            None => {}
-        }
-    }
-    document
 }
 
-/// The inputs, with the live value wherever one has drifted.
-pub fn live_inputs(inputs: &Value, live: &Json) -> Value {
-    let mut refreshed = inputs.clone();
-    for map in MAPS {
-        for (key, entry) in inputs.field(map).into_iter().flat_map(Value::entries) {
-            match &live[map][key] {
-                _ if is_in_effect(map, key, &entry.to_json(), live) => {}
-                Json::Null => drop(refreshed.remove(&Path::of(&[map, key]))),
-                other => refreshed.set(&Path::of(&[map, key]), other.clone().into()),
-            }
-        }
+impl Declared {
+    pub fn of(description: &Input<Option<String>>, config: &Input<Option<Config>>) -> Self {
+        let (description, is_secret) = (description.get().cloned(), config.marks().is_secret());
+        Self { description, config: config.get().cloned().unwrap_or_default(), is_secret, ..Self::default() }
     }
-    for field in FIELDS {
-        if inputs.field(field).is_some_and(|value| without_blanks(&value.to_json()) != as_input(field, live)) {
-            refreshed.set(&Path::of(&[field]), as_input(field, live).into());
-        }
-    }
-    refreshed
-}
 
-/// The inputs that describe an object that someone else made.
-pub fn describing(live: &Json) -> Json {
-    let mut inputs = json!({});
-    let is_users = |key: &str| !SERVERS_OWN_PREFIXES.iter().chain(&[OWN_PREFIX]).any(|prefix| key.starts_with(prefix));
-    for map in MAPS {
-        for (key, entry) in live[map].as_object().into_iter().flatten().filter(|(key, _)| is_users(key)) {
-            inputs[map][key] = entry.clone();
+    pub fn with_devices(self, devices: &Input<Option<Devices>>) -> Self {
+        let is_secret = self.is_secret || devices.marks().is_secret();
+        Self { devices: devices.get().cloned().unwrap_or_default(), is_secret, ..self }
+    }
+
+    /// For an object that someone else made.
+    pub fn describing(live: &Document) -> Self {
+        let is_users =
+            |key: &str| !SERVERS_OWN_PREFIXES.iter().chain(&[OWN_PREFIX]).any(|prefix| key.starts_with(prefix));
+        Self {
+            config: live.config.clone().into_iter().filter(|(key, _)| is_users(key)).collect(),
+            devices: live.devices.clone().unwrap_or_default(),
+            description: live.description.clone().filter(|description| !description.is_empty()),
+            profiles: live.profiles.clone().filter(|profiles| *profiles != default_profiles()),
+            ports: live.ports.clone().filter(|ports| !ports.is_empty()),
+            is_secret: false,
         }
     }
-    for field in FIELDS.into_iter().filter(|field| !live[field].is_null() && live[field] != unset(field)) {
-        inputs[field] = as_input(field, live);
+
+    pub fn as_inputs(&self) -> Json {
+        let mut inputs = json!({
+            "config": Some(&self.config).filter(|config| !config.is_empty()),
+            "devices": Some(&self.devices).filter(|devices| !devices.is_empty()),
+            "description": self.description,
+            "profiles": self.profiles,
+            "ports": self.ports.as_deref().map(ports_as_input),
+        });
+        inputs.as_object_mut().into_iter().for_each(|inputs| inputs.retain(|_, input| !input.is_null()));
+        inputs
     }
-    inputs
+
+    pub fn keys(&self) -> DeclaredKeys {
+        let fields = [
+            self.description.as_ref().map(|_| Field::Description),
+            self.profiles.as_ref().map(|_| Field::Profiles),
+            self.ports.as_ref().map(|_| Field::Ports),
+        ];
+        DeclaredKeys {
+            config: self.config.keys().cloned().collect(),
+            devices: self.devices.keys().cloned().collect(),
+            fields: fields.into_iter().flatten().collect(),
+        }
+    }
+
+    /// The document of a new object, without its name.
+    pub fn to_document(&self) -> Document {
+        let mut document = Document::default();
+        self.merge_into(&mut document, &DeclaredKeys::default());
+        document
+    }
+
+    /// Puts these parts in, and takes out what is among `ours` and no longer among them.
+    pub fn merge_into(&self, document: &mut Document, ours: &DeclaredKeys) {
+        let live = document.clone();
+        document.config.retain(|key, _| self.config.contains_key(key) || !ours.config.contains(key));
+        document.config.extend(self.config.clone().into_iter().filter(|(key, value)| !is_in_effect(key, value, &live)));
+        if let Some(devices) = &mut document.devices {
+            devices.retain(|name, _| self.devices.contains_key(name) || !ours.devices.contains(name));
+        }
+        for (name, device) in self.devices.iter().filter(|(name, device)| !has_device(&live, name, device)) {
+            document.devices.get_or_insert_default().insert(name.clone(), device.clone());
+        }
+        let is_ours = |field| ours.fields.contains(&field);
+        document.description =
+            self.description.clone().or(is_ours(Field::Description).then(String::new)).or(live.description);
+        document.profiles = self.profiles.clone().or(is_ours(Field::Profiles).then(default_profiles)).or(live.profiles);
+        let ports = self.ports.clone().or(is_ours(Field::Ports).then(Vec::new));
+        document.ports = ports.filter(|ports| !are_same_ports(ports, live.ports.as_deref())).or(live.ports);
+
+        document.config.remove(RECORD_KEY);
+        let record = Some(self.keys()).filter(|keys| *keys != DeclaredKeys::default());
+        document.config.extend(record.map(|keys| (RECORD_KEY.to_owned(), json!(keys).to_string())));
+    }
+
+    /// Puts the live value into the inputs wherever one has drifted.
+    pub fn drift(&self, live: &Document, inputs: &mut Value) {
+        let mut put = |keys: &[&str], value: Json| match value {
+            Json::Null => drop(inputs.remove(&Path::of(keys))),
+            value => inputs.set(&Path::of(keys), value.into()),
+        };
+        for (key, _) in self.config.iter().filter(|(key, value)| !is_in_effect(key, value, live)) {
+            put(&["config", key], json!(live.setting(key)));
+        }
+        for (name, _) in self.devices.iter().filter(|(name, device)| !has_device(live, name, device)) {
+            put(&["devices", name], json!(live.device(name)));
+        }
+        let (description, profiles) =
+            (live.description.clone().unwrap_or_default(), live.profiles.clone().unwrap_or_default());
+        if self.description.as_ref().is_some_and(|wanted| *wanted != description) {
+            put(&["description"], json!(description));
+        }
+        if self.profiles.as_ref().is_some_and(|wanted| *wanted != profiles) {
+            put(&["profiles"], json!(profiles));
+        }
+        if self.ports.as_ref().is_some_and(|wanted| !are_same_ports(wanted, live.ports.as_deref())) {
+            put(&["ports"], ports_as_input(live.ports.as_deref().unwrap_or_default()));
+        }
+    }
 }
 
 /// The server drops empty values, picks a subnet for `auto`, and rewrites the source of a pool.
-fn is_in_effect(map: &str, key: &str, wanted: &Json, live: &Json) -> bool {
-    let value = &live[map][key];
-    match wanted.as_str() {
-        Some("") => value.is_null() || value == "",
-        Some("auto") if key.ends_with(".address") => value.as_str().is_some_and(|subnet| subnet != "none"),
-        Some(_) if key == "source" && live["config"]["volatile.initial_source"] == *wanted => true,
-        _ => without_blanks(wanted) == without_blanks(value),
+fn is_in_effect(key: &str, wanted: &str, live: &Document) -> bool {
+    match (wanted, live.setting(key)) {
+        ("auto", Some(subnet)) if key.ends_with(".address") => subnet != "none",
+        _ if key == "source" && live.setting("volatile.initial_source") == Some(wanted) => true,
+        (_, value) => value.unwrap_or_default() == wanted,
     }
 }
 
-fn unset(field: &str) -> Json {
-    match field {
-        "profiles" => json!(["default"]),
-        "ports" => json!([]),
-        _ => json!(""),
-    }
+fn has_device(live: &Document, name: &str, wanted: &Config) -> bool {
+    let is_set = |(_, value): &(&String, &String)| !value.is_empty();
+    live.device(name).is_some_and(|device| device.iter().filter(is_set).eq(wanted.iter().filter(is_set)))
 }
 
-fn as_input(field: &str, live: &Json) -> Json {
-    match &live[field] {
-        Json::Null if field == "description" => json!(""),
-        Json::Null => json!([]),
-        value => with_keys(&without_blanks(value), camel_case),
-    }
+fn default_profiles() -> Vec<String> {
+    vec!["default".to_owned()]
 }
 
-fn without_blanks(value: &Json) -> Json {
-    match value {
-        Json::Array(items) => items.iter().map(without_blanks).collect(),
-        Json::Object(fields) => {
-            Json::Object(fields.clone().into_iter().filter(|(_, field)| field != "" && field != false).collect())
-        }
-        other => other.clone(),
-    }
+fn are_same_ports(wanted: &[Port], live: Option<&[Port]>) -> bool {
+    ports_as_input(wanted) == ports_as_input(live.unwrap_or_default())
 }
 
-/// Renames the keys of the objects in a list.
-fn with_keys(value: &Json, rename: fn(&str) -> String) -> Json {
-    match value {
-        Json::Array(items) => items.iter().map(|item| with_keys(item, rename)).collect(),
-        Json::Object(fields) => Json::Object(fields.iter().map(|(key, field)| (rename(key), field.clone())).collect()),
-        other => other.clone(),
-    }
-}
-
-pub fn snake_case(key: &str) -> String {
-    let letters = key.chars().flat_map(|letter| letter.is_ascii_uppercase().then_some('_').into_iter().chain([letter]));
-    letters.collect::<String>().to_lowercase()
-}
-
-fn camel_case(key: &str) -> String {
-    let mut words = key.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words
-        .filter_map(|word| word.split_at_checked(1))
-        .fold(first, |key, (initial, rest)| key + &initial.to_uppercase() + rest)
-}
-
-pub fn without_config_key(live: &Json, key: &str) -> Json {
-    let mut document = live.clone();
-    document["config"].as_object_mut().map(|config| config.remove(key));
-    document
+fn ports_as_input(ports: &[Port]) -> Json {
+    let as_input = |port: &Port| {
+        let fields = [
+            ("description", &port.description),
+            ("protocol", &port.protocol),
+            ("listenPort", &port.listen_port),
+            ("targetPort", &port.target_port),
+            ("targetAddress", &port.target_address),
+        ];
+        fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(key, value)| (key, value.clone()))
+            .collect::<Json>()
+    };
+    ports.iter().map(as_input).collect()
 }

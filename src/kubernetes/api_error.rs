@@ -1,4 +1,4 @@
-//! What can go wrong with a request, and whether asking again may help.
+//! What can go wrong with a request, and whether a retry may help.
 
 use anyhow::anyhow;
 use http::StatusCode;
@@ -20,6 +20,17 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Whether the object that a create would replace is itself the obstacle, by what it has used up or been given.
+    pub fn is_about_allocation(&self) -> bool {
+        const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"];
+        let is_allocated = |cause: &Json| {
+            cause["field"].as_str().is_some_and(|field| field.split(['.', '[']).any(|key| ALLOCATED.contains(&key)))
+        };
+        // The server gives a quota's refusal no reason of its own.
+        self.message.contains("exceeded quota")
+            || self.status["details"]["causes"].as_array().is_some_and(|causes| causes.iter().all(is_allocated))
+    }
+
     /// The server answers 500 to a field that the kind does not have, and a webhook may deny with any code.
     fn is_verdict(&self) -> bool {
         self.message.contains("failed to create typed patch") || self.message.contains("denied the request")
@@ -33,6 +44,11 @@ impl lifecycle::Refusal for Refusal {
 
     fn changed_nothing(&self) -> bool {
         self.code.is_client_error() || self.is_verdict() || self.message.contains("failed calling webhook")
+    }
+
+    /// After its own timeout the server may still store the object.
+    fn is_final(&self) -> bool {
+        self.changed_nothing()
     }
 }
 

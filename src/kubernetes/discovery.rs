@@ -1,54 +1,15 @@
 //! Asks the cluster where a kind lives. One group version is read at a time, so a broken one harms no other.
 
-use std::collections::HashMap;
-
 use http::StatusCode;
 use serde_json::Value as Json;
-use tokio::sync::Mutex;
 
-use super::Cluster;
 use super::api_error::ApiError;
-use super::locator::{Locator, group_of};
+use super::cluster::Cluster;
+use super::kind::{Kind, base_url, kinds_in};
+use super::locator::group_of;
 use crate::web::encoded;
 
-#[derive(Clone, Debug)]
-pub struct Kind {
-    pub api_version: String,
-    pub name: String,
-    pub namespaced: bool,
-    /// Without one, the controller's own write of the status raises the object's generation.
-    pub has_status_subresource: bool,
-    plural: String,
-}
-
-impl Kind {
-    pub fn collection_url(&self, namespace: Option<&str>) -> String {
-        let base = base_url(&self.api_version);
-        match namespace.filter(|_| self.namespaced) {
-            Some(namespace) => format!("{base}/namespaces/{}/{}", encoded(namespace), self.plural),
-            None => format!("{base}/{}", self.plural),
-        }
-    }
-
-    pub fn object_url(&self, namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", self.collection_url(namespace), encoded(name))
-    }
-
-    pub fn url_of(&self, locator: &Locator) -> String {
-        self.object_url(locator.namespace.as_deref(), &locator.name)
-    }
-}
-
-fn base_url(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", encoded(group), encoded(version)),
-        None => format!("/api/{}", encoded(api_version)),
-    }
-}
-
-/// The kinds that were found, by API version. A miss asks again, because a CRD may have just been made.
-#[derive(Default)]
-pub struct Kinds(Mutex<HashMap<String, Vec<Kind>>>);
+const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 impl Cluster {
     pub(super) async fn kind(&self, api_version: &str, name: &str) -> Result<Option<Kind>, ApiError> {
@@ -92,25 +53,50 @@ impl Cluster {
         Ok(None)
     }
 
+    /// For a kind that is not being served: says why that does not prove that its objects are gone. They outlast a
+    /// proxy's 404, a server that is starting and a version that is switched off, and only go with their CRD.
+    pub(super) async fn why_kind_may_exist(&self, api_version: &str, name: &str) -> Result<Option<String>, ApiError> {
+        let group = group_of(api_version);
+        let groups = if group.is_empty() { Json::Null } else { self.get("/apis").await? };
+        let listed = groups["groups"].as_array().into_iter().flatten().find(|listed| listed["name"] == group);
+        let versions = listed.and_then(|listed| listed["versions"].as_array()).into_iter().flatten();
+        let mut versions: Vec<_> = versions.filter_map(|version| version["groupVersion"].as_str()).collect();
+        versions.extend(group.is_empty().then_some("v1"));
+        for version in versions {
+            let listing = self.discover(&base_url(version)).await?;
+            if listing.is_null() || kinds_in(version, &listing).iter().any(|kind| kind.name == name) {
+                return Ok(Some(format!(
+                    "the cluster has the API {version}, but a request for it was answered with 404"
+                )));
+            }
+        }
+        // The group of a CRD has a dot.
+        if !group.contains('.') {
+            return Ok(None);
+        }
+        let definitions = match self.list_names(DEFINITIONS).await {
+            Err(error) if error.is(StatusCode::FORBIDDEN) && self.settings.delete_unreachable => return Ok(None),
+            Err(error) if error.is(StatusCode::FORBIDDEN) => {
+                return Ok(Some(
+                    "this user may not list CRDs. If its CRD was deleted, set the provider's deleteUnreachable"
+                        .to_owned(),
+                ));
+            }
+            names => names?,
+        };
+        for definition in definitions.iter().filter(|own| own.split_once('.').is_some_and(|(_, rest)| rest == group)) {
+            if self.discover(&format!("{DEFINITIONS}/{}", encoded(definition))).await?["spec"]["names"]["kind"] == name
+            {
+                return Ok(Some(format!("the CRD {definition} still exists")));
+            }
+        }
+        Ok(None)
+    }
+
     async fn discover(&self, url: &str) -> Result<Json, ApiError> {
         match self.get(url).await {
             Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(Json::Null),
             answer => answer,
         }
     }
-}
-
-fn kinds_in(api_version: &str, listing: &Json) -> Vec<Kind> {
-    let resources = || listing["resources"].as_array().into_iter().flatten();
-    let kinds = resources().filter_map(|resource| {
-        let plural = resource["name"].as_str().filter(|name| !name.contains('/'))?;
-        Some(Kind {
-            api_version: api_version.to_owned(),
-            name: resource["kind"].as_str()?.to_owned(),
-            namespaced: resource["namespaced"] == true,
-            has_status_subresource: resources().any(|other| other["name"] == format!("{plural}/status")),
-            plural: encoded(plural).to_string(),
-        })
-    });
-    kinds.collect()
 }

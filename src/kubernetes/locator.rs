@@ -5,7 +5,9 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::pulumi::{Path, Problem, Value};
+use crate::condition::health;
+use crate::lifecycle::Check;
+use crate::pulumi::Input;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -63,19 +65,18 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
-/// Checks `apiVersion` and `kind`, and the name and namespace under `holder`.
-pub fn check(inputs: &Value, holder: &Path) -> Vec<Problem> {
-    type Rule = fn(&str) -> Option<&'static str>;
-    let rules: [(Path, Rule); 4] = [
-        (Path::of(&["apiVersion"]), api_version_fault),
-        (Path::of(&["kind"]), kind_fault),
-        (holder.key("namespace"), name_fault),
-        (holder.key("name"), name_fault),
-    ];
-    let broken = rules
-        .into_iter()
-        .filter_map(|(path, rule)| Some(Problem::new(path.clone(), rule(inputs.get(&path)?.as_text()?)?)));
-    broken.collect()
+/// `names` are the name and the namespace.
+pub fn check(api_version: &Input<String>, kind: &Input<String>, names: [&Input<Option<String>>; 2], check: &mut Check) {
+    api_version.known().and_then(|known| api_version_fault(known)).inspect(|fault| check.refuse(api_version, *fault));
+    kind.known().and_then(|known| kind_fault(known)).inspect(|fault| check.refuse(kind, *fault));
+    for input in names {
+        input.get().and_then(|name| name_fault(name)).inspect(|fault| check.refuse(input, *fault));
+    }
+    if let Some((api_version, kind)) = api_version.known().zip(kind.known())
+        && health::rule_for(api_version, kind).is_none()
+    {
+        check.lacks_health_rule(health::no_rule(api_version, kind));
+    }
 }
 
 fn api_version_fault(text: &str) -> Option<&'static str> {

@@ -4,6 +4,7 @@ mod api_error;
 mod cluster;
 mod custom_resource;
 mod discovery;
+mod kind;
 mod kubeconfig;
 mod locator;
 mod object;
@@ -15,10 +16,5 @@ pub use cluster::Cluster;
 pub use custom_resource::CustomResource;
 pub use kubeconfig::Settings;
 pub use locator::Locator;
-pub use object::snapshot_of;
+pub use object::{VOCABULARY, snapshot_of};
 pub use wait::Wait;
-
-use crate::condition::Vocabulary;
-
-/// Any type and any phase: they are the controllers' to choose.
-pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy"], ..Vocabulary::OPEN };

@@ -6,8 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value as Json;
 
-use crate::condition::Snapshot;
+use crate::condition::{Snapshot, Vocabulary};
 use crate::pulumi::{Path, Value};
+
+/// Any type and any phase: they are the controllers' to choose.
+pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy"], ..Vocabulary::OPEN };
 
 /// A label, because changing an annotation raises a Deployment's generation.
 pub const CREATING_LABEL: &str = "pulumi-ready/creating";
@@ -24,6 +27,10 @@ pub fn uid(object: &Json) -> Option<&str> {
 
 pub fn token(object: &Json) -> Option<&str> {
     object["metadata"]["annotations"][TOKEN_ANNOTATION].as_str()
+}
+
+pub fn mark(object: &Json) -> Option<&str> {
+    object["metadata"]["labels"][CREATING_LABEL].as_str()
 }
 
 pub fn generation(object: &Json) -> Option<i64> {
@@ -52,8 +59,8 @@ pub fn snapshot_of(object: &Json, ignore_observed_generation: bool) -> Snapshot<
     }
 }
 
-/// What keeps a deleted object from going.
-pub fn holders(object: &Json) -> String {
+/// Says what keeps a deleted object from going.
+pub fn why_still_there(subject: impl std::fmt::Display, object: &Json) -> String {
     let finalizers = [&object["metadata"]["finalizers"], &object["spec"]["finalizers"]];
     let finalizers: Vec<_> =
         finalizers.into_iter().filter_map(Json::as_array).flatten().filter_map(Json::as_str).collect();
@@ -62,9 +69,9 @@ pub fn holders(object: &Json) -> String {
         object["status"]["conditions"].as_array().filter(|_| object["kind"] == "Namespace").into_iter().flatten();
     let remaining = conditions.filter(|entry| entry["status"] == "True").filter_map(|entry| entry["message"].as_str());
     let own = match finalizers[..] {
-        [] => "it still there".to_owned(),
-        [one] => format!("it held by the finalizer {one}"),
-        _ => format!("it held by the finalizers {}", finalizers.join(", ")),
+        [] => format!("{subject} is still terminating"),
+        [one] => format!("{subject} is still terminating, held by the finalizer {one}"),
+        _ => format!("{subject} is still terminating, held by the finalizers {}", finalizers.join(", ")),
     };
     remaining.fold(own, |text, message| format!("{text}; {message}"))
 }
@@ -82,7 +89,7 @@ pub fn for_output(object: &Json) -> Json {
     object
 }
 
-/// A Secret's entries, decoded. One that is not text is left out: it is in the object, in base64.
+/// A Secret's entries, decoded. One that is not UTF-8 is left out: it is in the object, in base64.
 pub fn secret_data(object: &Json) -> Option<BTreeMap<String, String>> {
     let entries = object["data"].as_object().into_iter().flatten();
     holds_secrets(object).then(|| entries.filter_map(|(key, data)| Some((key.clone(), decoded(data)?))).collect())
@@ -94,7 +101,7 @@ pub fn decoded(data: &Json) -> Option<String> {
 
 /// If the output at `object` is a Secret, marks its data.
 pub fn conceal_secret(outputs: &mut Value, object: &Path) {
-    let text = |key| outputs.get(&object.key(key)).and_then(Value::as_text);
+    let text = |key| outputs.get(&object.key(key)).and_then(Value::as_str);
     if is_secret(text("apiVersion"), text("kind")) {
         outputs.conceal(&object.key("data"));
         // Tools keep copies of what they applied there.

@@ -8,13 +8,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use super::cluster::Cluster;
+use super::object::VOCABULARY;
 use super::warnings::WithWarnings;
-use super::watch::{Query, Sighting, Watch};
-use super::{Cluster, VOCABULARY, locator, object};
-use crate::condition::{Criteria, Vocabulary};
-use crate::lifecycle::{Found, Ledger, Operation, Prior, Refreshed, Resource, Server, Want};
-use crate::pulumi::{NameRules, Path, Problem, Value};
-use crate::wait::{Standing, Unmet};
+use super::watch::{Query, Selection, Watch};
+use super::{locator, object};
+use crate::condition::{Criteria, Judgement, Verdict};
+use crate::lifecycle::{
+    Absence, Applied, Backend, Check, Description, Desired, Forecast, Imported, Ledger, Nesting, Operation, Placement,
+    Plan, Prior, Readiness, Refreshed, Resource, Server, refuse_misdirected,
+};
+use crate::pulumi::{Declaration, Diff, Input, Path, Value};
 
 const MOST_OBJECTS_SHOWN: usize = 3;
 
@@ -27,124 +31,172 @@ pub struct Wait(pub Arc<Cluster>);
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
     /// The objects' API group and version, such as `apps/v1`.
-    api_version: String,
+    api_version: Input<String>,
     /// The objects' kind, such as `Deployment`.
-    kind: String,
+    kind: Input<String>,
     /// The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
-    namespace: Option<String>,
+    namespace: Input<Option<String>>,
     /// The one object to wait for. Give either this or selectors.
-    name: Option<String>,
+    name: Input<Option<String>>,
     /// Selects objects by their labels, such as `app=web,tier!=cache`. All of them must be ready.
-    label_selector: Option<String>,
+    label_selector: Input<Option<String>>,
     /// Selects objects by their fields, such as `reason=Issued`. All of them must be ready.
-    field_selector: Option<String>,
+    field_selector: Input<Option<String>>,
     /// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
     #[schemars(range(min = 1))]
-    min_count: Option<u32>,
+    min_count: Input<Option<u32>>,
     /// Any values. When one changes, the wait is made again.
-    #[expect(dead_code, reason = "only its changing matters")]
-    triggers: Option<Vec<Json>>,
+    triggers: Input<Option<Vec<Json>>>,
     /// Whether to trust a status although its `observedGeneration` is behind the object's generation.
-    #[serde(default)]
-    ignore_observed_generation: bool,
+    #[schemars(extend("default" = false))]
+    ignore_observed_generation: Input<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outputs {
     /// The objects as they were when they passed, sorted by name.
+    #[schemars(extend("x-observed" = true))]
     objects: Vec<Json>,
     /// The first of `objects`.
+    #[schemars(extend("x-observed" = true))]
     object: Option<Json>,
     /// The status of the first object.
+    #[schemars(extend("x-observed" = true))]
     status: Option<Json>,
-    /// If the first object is a Secret: its entries that are text, decoded.
-    #[schemars(extend("x-secret" = true))]
+    /// If the first object is a Secret: its entries that are UTF-8, decoded.
+    #[schemars(extend("x-secret" = true, "x-observed" = true))]
     secret_data: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State {
-    /// Where it last waited. Pointed elsewhere, it waits again.
+    /// Where it last waited. If the provider's configuration points elsewhere, it waits again there.
     server: Server,
     namespace: String,
 }
 
-impl Resource for Wait {
-    const TOKEN: &'static str = "ready:kubernetes:Wait";
-    const NAME: Option<(&'static [&'static str], NameRules)> = None;
-    const IDENTITY: &'static [&'static [&'static str]] = &[];
-    const VOCABULARY: Option<Vocabulary> = Some(VOCABULARY);
-
+impl Plan for Wait {
     type Inputs = Inputs;
     type Outputs = Outputs;
     type State = State;
 
-    fn check(&self, inputs: &mut Value) -> Vec<Problem> {
-        let mut problems = locator::check(inputs, &Path::default());
-        let mut refuse = |key, message| problems.push(Problem::new(Path::of(&[key]), message));
-        let selectors = ["labelSelector", "fieldSelector"];
-        for key in selectors.into_iter().filter(|key| inputs.text_at(&[key]).is_some_and(|text| text.trim().is_empty()))
-        {
-            refuse(key, "must not be empty, which would select every object");
+    fn description(&self) -> Description {
+        Description {
+            token: "ready:kubernetes:Wait",
+            inputs: Declaration::of::<Inputs>(),
+            outputs: Declaration::of::<Outputs>(),
+            naming: None,
+            readiness: Some(Readiness { vocabulary: VOCABULARY, rechecks: false }),
+            detects_drift: false,
+            holds_data: false,
         }
-        if inputs.text_at(&["name"]).is_some() {
-            let given = |key: &&str| inputs.field(key).is_some() && inputs.is_known(&Path::of(&[key]));
-            selectors
-                .into_iter()
-                .chain(["minCount"])
-                .filter(given)
-                .for_each(|key| refuse(key, "does not go with name"));
-        } else if selectors.iter().chain(&["name"]).all(|key| inputs.field(key).is_none()) {
-            refuse("name", "is required, unless labelSelector or fieldSelector is given");
+    }
+
+    fn check(inputs: &Inputs, check: &mut Check) {
+        locator::check(&inputs.api_version, &inputs.kind, [&inputs.namespace, &inputs.name], check);
+        let selectors = [&inputs.label_selector, &inputs.field_selector];
+        for selector in selectors.into_iter().filter(|input| input.get().is_some_and(|given| given.trim().is_empty())) {
+            check.refuse(selector, "must not be empty, which would select every object");
         }
-        problems
+        if inputs.name.is_some() {
+            let others = selectors.map(Input::marks).into_iter().chain([inputs.min_count.marks()]);
+            for other in others.filter(|other| other.is_surely_given()) {
+                check.refuse_at(other.path().clone(), "does not go with name");
+            }
+        } else if !selectors.into_iter().chain([&inputs.name]).any(|input| input.marks().is_given()) {
+            check.refuse(&inputs.name, "is required, unless labelSelector or fieldSelector is given");
+        }
     }
 
-    fn server(&self) -> Option<&Server> {
-        Some(&self.0.target().ok()?.server)
+    fn diff(_: &Prior<Self>, _: &Inputs, _: &mut Diff) -> Result<()> {
+        Ok(())
     }
 
-    fn home(state: &mut State) -> &mut Server {
-        &mut state.server
+    async fn preview(
+        &self,
+        operation: &Operation,
+        old: Option<(&Prior<Self>, &Diff)>,
+        new: &Inputs,
+        _: &mut Forecast<'_>,
+    ) -> Result<()> {
+        if old.is_some_and(|(_, diff)| diff.touches(new.triggers.path())) {
+            operation.status("its triggers have changed, so it will wait again");
+        }
+        Ok(())
     }
 
-    fn conceal(_: &State, outputs: &mut Value) {
+    fn nesting(_: &Inputs, _: Option<&State>) -> Nesting {
+        Nesting::default()
+    }
+
+    fn conceal(_: Option<&State>, _: &Value, outputs: &mut Value) {
         object::conceal_secret(outputs, &Path::of(&["object"]));
         for index in 0..outputs.field("objects").map_or(0, |objects| objects.items().len()) {
             object::conceal_secret(outputs, &Path::of(&["objects"]).index(index));
         }
     }
+}
 
-    async fn converge(&self, operation: &Operation, want: &Want<Self>, ledger: &Ledger<Self>) -> Result<Outputs> {
-        let inputs = &want.inputs;
-        let kept =
-            want.old.as_ref().filter(|old| old.inputs.field("namespace").is_none()).map(|old| &old.state.namespace);
-        let namespace = inputs.namespace.as_ref().or(kept).cloned().map_or_else(|| self.0.default_namespace(), Ok)?;
-        let query = inputs.query(&namespace);
-        ledger.record(
-            operation.creating_mark(),
-            &State { server: self.0.target()?.server.clone(), namespace: namespace.clone() },
-        );
-
-        let mut source = WithWarnings::new(Watch::new(&self.0, operation, query.clone()), &self.0, query);
-        let goal = |sighting: &Sighting| inputs.standing(operation.criteria(), sighting, &namespace);
-        Ok(outputs(&operation.wait_until_ready(&mut source, goal).await?))
+impl Resource for Wait {
+    fn placement(&self, state: &State) -> Placement {
+        let is_elsewhere = self.0.configured().map(|now| now.endpoint != state.server.endpoint);
+        Placement { is_elsewhere, ..Placement::default() }
     }
 
-    async fn refresh(&self, operation: &Operation, old: &Prior<Self>) -> Result<Refreshed<Self>> {
-        let inputs: Inputs = serde_json::from_value(old.inputs.to_json())?;
-        let mut watch = Watch::new(&self.0, operation, inputs.query(&old.state.namespace));
-        let sighting = operation.wait(&mut watch, |_| Standing::Met).await?;
-        // Dependents were given these outputs, and would break on none.
-        if living(&sighting).next().is_none() {
-            operation.warn(format!("there is no {} now; the outputs stay as they were", inputs.subject()));
+    async fn validate(&self, _: &Operation, _: &Inputs, _: Option<&State>) -> Result<()> {
+        Ok(())
+    }
+
+    async fn apply(
+        &self,
+        operation: &Operation,
+        desired: Desired<Self>,
+        ledger: &mut Ledger<State>,
+    ) -> Result<Applied<Self>> {
+        let (inputs, server) = (&desired.inputs, self.0.identify(operation).await?);
+        if let Some(old) = &desired.old {
+            refuse_misdirected(&self.0.policy(), &inputs.subject(), &old.state.server, &server)?;
+        }
+        // It keeps the default namespace that it began with. A failed update shows its inputs only among the outputs.
+        let was_default =
+            |old: &&Prior<Self>| old.inputs.namespace.is_none() && old.outputs.get(inputs.namespace.path()).is_none();
+        let kept = desired.old.as_ref().filter(was_default).map(|old| &old.state.namespace);
+        let namespace = inputs.namespace.get().or(kept).cloned().map_or_else(|| self.0.default_namespace(), Ok)?;
+        let (query, state) = (inputs.query(&namespace), State { server, namespace });
+        // An update that fails has changed nothing, so it leaves the resource as it was.
+        if desired.old.is_none() {
+            ledger.record(operation.creating_mark(), state.clone());
+        }
+        let mut source = WithWarnings::new(Watch::new(&self.0, operation, query.clone()), &self.0, query);
+        let goal = |selection: &Selection| inputs.judge(operation.criteria(), selection, &state.namespace);
+        let passed = operation.wait_until_ready(&mut source, goal).await?;
+        ledger.record(operation.creating_mark(), state);
+        Ok(Applied::Passed(outputs(&passed)))
+    }
+
+    async fn settle(&self, _: &Operation, _: State) -> Result<()> {
+        Ok(())
+    }
+
+    async fn read(&self, operation: &Operation, old: &Prior<Self>, _: bool) -> Result<Refreshed<Self>> {
+        let (server, State { server: home, namespace }) = (self.0.identify(operation).await?, &old.state);
+        if home.absence_from(&server) != Absence::Gone {
+            refuse_misdirected(&self.0.policy(), &old.inputs.subject(), home, &server)?;
+            operation.warn(format!("not refreshed: {}", home.contrast(&server)));
             return Ok(Refreshed::Unseen(old.state.clone()));
         }
-        Ok(Refreshed::Here(Found { inputs: old.inputs.clone(), outputs: outputs(&sighting), state: old.state.clone() }))
+        let mut watch = Watch::new(&self.0, operation, old.inputs.query(namespace));
+        let selection = operation.wait(&mut watch, |_| Judgement::READY).await?;
+        Ok(Refreshed::Found {
+            inputs: old.raw_inputs.clone(),
+            outputs: outputs(&selection),
+            state: State { server, namespace: namespace.clone() },
+            judgement: old.inputs.judge(operation.criteria(), &selection, namespace),
+        })
     }
 
-    async fn import(&self, _: &Operation, _: &str) -> Result<Found<Self>> {
+    async fn import(&self, _: &Operation, _: &str) -> Result<Imported<Self>> {
         bail!("a Wait stands for nothing in the cluster, so there is nothing to import or get; declare it instead")
     }
 
@@ -156,76 +208,78 @@ impl Resource for Wait {
 impl Inputs {
     fn query(&self, namespace: &str) -> Query {
         Query {
-            api_version: self.api_version.clone(),
-            kind: self.kind.clone(),
+            api_version: self.api_version.to_string(),
+            kind: self.kind.to_string(),
             namespace: Some(namespace.to_owned()),
-            name: self.name.clone(),
-            label_selector: self.label_selector.clone(),
-            field_selector: self.field_selector.clone(),
+            name: self.name.get().cloned(),
+            label_selector: self.label_selector.get().cloned(),
+            field_selector: self.field_selector.get().cloned(),
         }
     }
 
     fn subject(&self) -> String {
-        let selectors: Vec<_> = [&self.label_selector, &self.field_selector].into_iter().flatten().cloned().collect();
-        format!("{} {}", self.kind, self.name.clone().unwrap_or_else(|| format!("with {}", selectors.join(","))))
+        let selectors: Vec<_> =
+            [&self.label_selector, &self.field_selector].into_iter().filter_map(Input::get).cloned().collect();
+        format!(
+            "{} {}",
+            *self.kind,
+            self.name.get().cloned().unwrap_or_else(|| format!("with {}", selectors.join(",")))
+        )
     }
 
-    fn standing(&self, criteria: &Criteria, sighting: &Sighting, namespace: &str) -> Standing {
-        let Some(kind) = &sighting.kind else {
-            return Standing::pending(self.subject(), format!("no kind {} in {}", self.kind, self.api_version));
+    fn judge(&self, criteria: &Criteria, selection: &Selection, namespace: &str) -> Judgement {
+        let Some(kind) = &selection.kind else {
+            return Judgement::pending(self.subject(), format!("no kind {} in {}", *self.kind, *self.api_version));
         };
         let (mut pending, mut failed) = (Vec::new(), Vec::new());
-        for live in living(sighting) {
-            let mut snapshot = object::snapshot_of(live, self.ignore_observed_generation);
+        for live in living(selection) {
+            let mut snapshot = object::snapshot_of(live, *self.ignore_observed_generation);
             snapshot.generation = snapshot.generation.map(|live| live - i64::from(!kind.has_status_subresource));
-            match Standing::from(criteria.judge(&snapshot)) {
-                Standing::Met => {}
-                Standing::Pending(unmet) => pending.push(self.about(live, unmet)),
-                Standing::Failed(unmet) => failed.push(self.about(live, unmet)),
+            let judgement = criteria.judge(&snapshot);
+            match judgement.verdict {
+                Verdict::Ready => {}
+                Verdict::Pending => pending.push((live, judgement)),
+                Verdict::Failed => failed.push((live, judgement)),
             }
         }
-        let (count, least) = (living(sighting).count(), self.min_count.unwrap_or(1) as usize);
+        let (count, least) = (living(selection).count(), self.min_count.unwrap_or(1) as usize);
         let place = if kind.namespaced { format!(" in the namespace {namespace}") } else { String::new() };
-        let standing = match (count, &self.name) {
-            _ if !failed.is_empty() => Standing::Failed(first_few(failed)),
-            (0, Some(_)) if sighting.by_name.is_empty() => {
-                Standing::pending(self.subject(), format!("no such object{place}"))
+        let judgement = match (count, self.name.get()) {
+            _ if !failed.is_empty() => self.first_few(&failed),
+            (0, Some(_)) if selection.by_name.is_empty() => {
+                Judgement::pending(self.subject(), format!("no such object{place}"))
             }
-            (0, Some(_)) => Standing::pending(self.subject(), "it being deleted"),
+            (0, Some(_)) => Judgement::pending(self.subject(), "one that is being deleted"),
             _ if count < least => {
-                Standing::pending(format!("at least {least} of {}", self.subject()), format!("{count}{place}"))
+                Judgement::pending(format!("at least {least} of {}", self.subject()), format!("{count}{place}"))
             }
-            _ if !pending.is_empty() => Standing::Pending(first_few(pending)),
-            _ => Standing::Met,
+            _ => self.first_few(&pending),
         };
-        standing.with_notes(sighting.warnings.clone())
+        judgement.with_notes(selection.warnings.clone())
     }
 
     /// Among several objects, each line says which it is about.
-    fn about(&self, live: &Json, mut unmet: Vec<Unmet>) -> Vec<Unmet> {
-        for line in unmet.iter_mut().filter(|_| self.name.is_none()) {
-            if let Unmet::Wish { wanted, .. } = line {
-                *wanted += &format!(" on {}", object::name(live));
+    fn first_few(&self, by_object: &[(&Json, Judgement)]) -> Judgement {
+        let mut findings = Vec::new();
+        for (live, judgement) in by_object.iter().take(MOST_OBJECTS_SHOWN) {
+            for mut finding in judgement.unmet().cloned() {
+                if self.name.is_none() {
+                    finding.wanted += &format!(" on {}", object::name(live));
+                }
+                findings.push(finding);
             }
         }
-        unmet
+        let more = by_object.len().saturating_sub(MOST_OBJECTS_SHOWN);
+        Judgement::of(findings).with_notes((more > 0).then(|| format!("and so on for {more} more")))
     }
 }
 
-fn first_few(mut by_object: Vec<Vec<Unmet>>) -> Vec<Unmet> {
-    if by_object.len() > MOST_OBJECTS_SHOWN {
-        let more = by_object.split_off(MOST_OBJECTS_SHOWN).len();
-        by_object.push(vec![Unmet::Note(format!("and so on for {more} more"))]);
-    }
-    by_object.concat()
+fn living(selection: &Selection) -> impl Iterator<Item = &Json> {
+    selection.objects().filter(|live| !object::is_terminating(live))
 }
 
-fn living(sighting: &Sighting) -> impl Iterator<Item = &Json> {
-    sighting.objects().filter(|live| !object::is_terminating(live))
-}
-
-fn outputs(sighting: &Sighting) -> Outputs {
-    let objects: Vec<_> = living(sighting).map(object::for_output).collect();
+fn outputs(selection: &Selection) -> Outputs {
+    let objects: Vec<_> = living(selection).map(object::for_output).collect();
     let first = objects.first();
     Outputs {
         object: first.cloned(),

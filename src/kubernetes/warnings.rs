@@ -8,7 +8,7 @@ use http::StatusCode;
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::watch::{Query, Sighting, Watch, selector_value};
+use super::watch::{Query, Selection, Watch, selector_value};
 use super::{Cluster, object};
 use crate::wait::{Observation, Source, SourceError};
 use crate::web::encoded;
@@ -22,11 +22,11 @@ pub struct WithWarnings<'a> {
     watch: Watch<'a>,
     cluster: &'a Cluster,
     query: Query,
-    last: Option<Sighting>,
+    last: Option<Selection>,
     events: Vec<Json>,
     look: BoxFuture<'a, Option<Vec<Json>>>,
     pause: Duration,
-    /// When to give the last sighting again, for a verdict that changes with time alone.
+    /// When to give the last selection again, for a verdict that changes with time alone.
     pub repeat_at: Option<Instant>,
 }
 
@@ -53,29 +53,29 @@ impl<'a> WithWarnings<'a> {
         });
     }
 
-    fn annotated(&self, mut sighting: Sighting) -> Sighting {
+    fn annotated(&self, mut selection: Selection) -> Selection {
         let is_about_ours =
-            |event: &&Json| sighting.objects().any(|o| object::uid(o) == event["involvedObject"]["uid"].as_str());
+            |event: &&Json| selection.objects().any(|o| object::uid(o) == event["involvedObject"]["uid"].as_str());
         let mut events: Vec<_> = self.events.iter().filter(is_about_ours).collect();
         events.sort_by_key(|event| std::cmp::Reverse(event["lastTimestamp"].as_str().or(event["eventTime"].as_str())));
         let text = |event: &Json, key: &str| event[key].as_str().unwrap_or_default().to_owned();
         let lines =
             events.iter().map(|event| format!("Warning event {}: {}", text(event, "reason"), text(event, "message")));
-        sighting.warnings = lines.take(MOST_SHOWN).collect();
-        sighting
+        selection.warnings = lines.take(MOST_SHOWN).collect();
+        selection
     }
 }
 
 impl Source for WithWarnings<'_> {
-    type Seen = Sighting;
+    type Seen = Selection;
 
-    async fn next(&mut self) -> Result<Observation<Sighting>, SourceError> {
+    async fn next(&mut self) -> Result<Observation<Selection>, SourceError> {
         loop {
             let namespaced = self.last.as_ref().and_then(|last| last.kind.as_ref()).is_none_or(|kind| kind.namespaced);
             tokio::select! {
                 biased;
                 next = self.watch.next() => {
-                    // After an error, the last sighting must not be given again as if it were current.
+                    // After an error, the last selection must not be given again as if it were current.
                     let is_first = self.last.take().is_none();
                     let Observation { seen, after_gap } = next?;
                     if is_first {
@@ -101,7 +101,7 @@ impl Source for WithWarnings<'_> {
         }
     }
 
-    async fn confirm(&mut self) -> Result<Sighting, SourceError> {
+    async fn confirm(&mut self) -> Result<Selection, SourceError> {
         let confirmed = self.watch.confirm().await.inspect_err(|_| self.last = None)?;
         self.last = Some(confirmed.clone());
         Ok(self.annotated(confirmed))

@@ -13,7 +13,7 @@ use serde_json::Value as Json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::api_error::ApiError;
-use super::discovery::Kind;
+use super::kind::Kind;
 use super::{Cluster, object};
 use crate::lifecycle::Operation;
 use crate::wait::{Observation, Source, SourceError};
@@ -52,14 +52,14 @@ pub fn selector_value(text: &str) -> String {
 
 /// The selected objects at one moment.
 #[derive(Clone, Default)]
-pub struct Sighting {
+pub struct Selection {
     /// None while the cluster does not have the kind.
     pub kind: Option<Kind>,
     pub by_name: BTreeMap<String, Arc<Json>>,
     pub warnings: Vec<String>,
 }
 
-impl Sighting {
+impl Selection {
     pub fn objects(&self) -> impl Iterator<Item = &Json> {
         self.by_name.values().map(|object| &**object)
     }
@@ -86,8 +86,8 @@ pub struct Watch<'a> {
     cluster: &'a Cluster,
     operation: &'a Operation,
     query: Query,
-    sighting: Sighting,
-    /// What the sighting is current as of. Without it, the next step is to read.
+    selection: Selection,
+    /// What the selection is current as of. Without it, the next step is to read.
     resource_version: Option<String>,
     stream: Option<Stream>,
     unreported: bool,
@@ -103,7 +103,7 @@ impl<'a> Watch<'a> {
             cluster,
             operation,
             query,
-            sighting: Sighting::default(),
+            selection: Selection::default(),
             resource_version: None,
             stream: None,
             unreported: false,
@@ -117,14 +117,14 @@ impl<'a> Watch<'a> {
     /// Starts from the answer to our own write, which saves a read.
     pub fn starting_at(mut self, kind: Kind, object: Json) -> Self {
         self.resource_version = object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
-        self.sighting.kind = Some(kind);
-        self.sighting.insert(object);
+        self.selection.kind = Some(kind);
+        self.selection.insert(object);
         self.unreported = true;
         self
     }
 
     async fn step(&mut self) -> Result<(), ApiError> {
-        match (&self.sighting.kind, &self.resource_version, &self.stream) {
+        match (&self.selection.kind, &self.resource_version, &self.stream) {
             (Some(_), Some(_), Some(_)) => self.take_event().await,
             (Some(kind), Some(version), None) if self.may_watch => {
                 let options =
@@ -139,8 +139,8 @@ impl<'a> Watch<'a> {
             }
             _ => {
                 sleep_until(self.next_poll).await;
-                (self.sighting, self.resource_version) = self.read().await?;
-                let polls = !self.may_watch || self.sighting.kind.is_none();
+                (self.selection, self.resource_version) = self.read().await?;
+                let polls = !self.may_watch || self.selection.kind.is_none();
                 self.next_poll = Instant::now() + if polls { POLL_INTERVAL } else { Duration::ZERO };
                 self.unreported = true;
                 Ok(())
@@ -155,40 +155,41 @@ impl<'a> Watch<'a> {
     }
 
     /// Gives the resource version to watch from, if there is one.
-    async fn read(&mut self) -> Result<(Sighting, Option<String>), ApiError> {
+    async fn read(&mut self) -> Result<(Selection, Option<String>), ApiError> {
         let Query { api_version, kind, namespace, name, .. } = self.query.clone();
         let Some(kind) = self.cluster.kind(&api_version, &kind).await? else { return Ok(Default::default()) };
-        let mut sighting = Sighting { kind: Some(kind.clone()), ..Sighting::default() };
+        let mut selection = Selection { kind: Some(kind.clone()), ..Selection::default() };
         if self.may_watch || name.is_none() {
             match self.cluster.get(&self.query.url(&kind)).await {
                 Ok(mut list) => {
-                    list["items"].as_array_mut().into_iter().flatten().for_each(|item| sighting.insert(item.take()));
-                    return Ok((sighting, list["metadata"]["resourceVersion"].as_str().map(str::to_owned)));
+                    list["items"].as_array_mut().into_iter().flatten().for_each(|item| selection.insert(item.take()));
+                    return Ok((selection, list["metadata"]["resourceVersion"].as_str().map(str::to_owned)));
                 }
                 Err(error) if is_denial(&error) && name.is_some() => self.fall_back_to_polling(&error),
                 Err(error) => return Err(error),
             }
         }
         if let Some(object) = self.cluster.read(&kind, namespace.as_deref(), &name.unwrap_or_default()).await? {
-            sighting.insert(object);
+            selection.insert(object);
         }
-        Ok((sighting, None))
+        Ok((selection, None))
     }
 
     async fn take_event(&mut self) -> Result<(), ApiError> {
         let Some(stream) = &mut self.stream else { return Ok(()) };
         if let Some(end) = stream.unread.iter().position(|byte| *byte == b'\n') {
             let event = serde_json::from_slice(&stream.unread.split_to(end + 1));
-            return self.apply(
-                event.map_err(|error| self.cluster.contact.broken(format!("its watch is not JSON: {error}"), true))?,
-            );
+            return self
+                .apply(event.map_err(|error| {
+                    self.cluster.connector.broken(format!("its watch is not JSON: {error}"), true)
+                })?);
         }
         match timeout_at(stream.opened + WATCH_OVERDUE, stream.body.frame()).await {
             Ok(Some(Ok(frame))) => stream.unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
             Ok(None) if stream.opened.elapsed() >= SHORTEST_HEALTHY_WATCH => self.stream = None,
             Ok(Some(Err(error))) => return Err(self.cluster.failed(&error)),
-            Ok(None) => return Err(self.cluster.contact.broken("it closed the watch at once", true)),
-            Err(_) => return Err(self.cluster.contact.broken("the watch has gone silent", true)),
+            Ok(None) => return Err(self.cluster.connector.broken("it closed the watch at once", true)),
+            Err(_) => return Err(self.cluster.connector.broken("the watch has gone silent", true)),
         }
         Ok(())
     }
@@ -197,8 +198,8 @@ impl<'a> Watch<'a> {
         let object = event.get_mut("object").map(Json::take).unwrap_or_default();
         self.resource_version = object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
         match event["type"].as_str() {
-            Some("ADDED" | "MODIFIED") => self.sighting.insert(object),
-            Some("DELETED") => drop(self.sighting.by_name.remove(object::name(&object))),
+            Some("ADDED" | "MODIFIED") => self.selection.insert(object),
+            Some("DELETED") => drop(self.selection.by_name.remove(object::name(&object))),
             Some("BOOKMARK") => return Ok(()),
             // Our resource version is too old to go on from, which is routine.
             _ if object["code"] == 410 => {
@@ -233,21 +234,21 @@ fn is_denial(error: &ApiError) -> bool {
 }
 
 impl Source for Watch<'_> {
-    type Seen = Sighting;
+    type Seen = Selection;
 
-    async fn next(&mut self) -> Result<Observation<Sighting>, SourceError> {
+    async fn next(&mut self) -> Result<Observation<Selection>, SourceError> {
         while !std::mem::take(&mut self.unreported) {
             if let Err(error) = self.step().await {
                 return Err(self.classify(error).await);
             }
         }
         self.has_reported = true;
-        Ok(Observation { seen: self.sighting.clone(), after_gap: std::mem::take(&mut self.after_gap) })
+        Ok(Observation { seen: self.selection.clone(), after_gap: std::mem::take(&mut self.after_gap) })
     }
 
-    async fn confirm(&mut self) -> Result<Sighting, SourceError> {
+    async fn confirm(&mut self) -> Result<Selection, SourceError> {
         match self.read().await {
-            Ok((sighting, _)) => Ok(sighting),
+            Ok((selection, _)) => Ok(selection),
             Err(error) => Err(self.classify(error).await),
         }
     }

@@ -1,35 +1,35 @@
 //! Keeps the saved XML of a domain or a network as the inputs say.
 //!
-//! libvirt fills in and rewrites XML, so no text is compared. Each input is read back from the saved XML, and
+//! libvirt fills in and rewrites XML, so no strings are compared. Each input is read back from the saved XML, and
 //! only where it differs is that part written anew. The rest stays, whoever put it there.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
-use xmltree::Namespace;
 
-use super::Libvirt;
-use super::dialect::{Dialect, covers};
-use super::objects::{Calls, Handle, Listing, Object, parse_uuid, spell_uuid};
+use super::dialect::Dialect;
+use super::objects::{Calls, Object, parse_uuid, spell_uuid};
+use super::owner::{Owner, stamp};
 use super::rpc::xdr::Encoder;
+use super::rpc::{Libvirt, refusal_code};
 use super::xml::{self, Element, Tree, element};
-use crate::lifecycle::{Claim, Ledger, Marked, Operation, Resource, digest, name_is_taken, random_token};
-use crate::pulumi::Value;
+use crate::lifecycle::{Address, Claim, Operation, Origin, Record, Signature, Write, digest, random_token};
+use crate::pulumi::Path;
 
-const NAMESPACE: &str = "urn:pulumi-ready";
-pub const ADVICE: &str = "Point LIBVIRT_DEFAULT_URI back; or, to make it here, set the provider's libvirtUri";
+/// It is among the inputs that the stack has set, although it is no part of the XML.
+const AUTOSTART: &str = "autostart";
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
     pub name: String,
     /// Its uid is the UUID, which we choose, so it is known before the object exists.
-    pub claim: Claim,
+    claim: Claim,
     confirmed: bool,
     /// The inputs that the stack has set, and resets if the program drops them.
-    owned: BTreeSet<String>,
+    #[serde(rename = "owned")]
+    keys: BTreeSet<String>,
     /// A digest of the `xml` input that is in effect.
     xml: Option<String>,
     imported: bool,
@@ -37,226 +37,234 @@ pub struct Definition {
     pub restart_due: bool,
 }
 
-/// What has to be written, and the inputs that it changes.
-pub struct Draft {
-    pub document: Element,
-    pub changed: Vec<&'static str>,
-    /// The engine does not know of the object yet, so it gets the "creating" mark.
-    pub is_marked: bool,
+/// What the program asks for.
+pub struct Wanted<'a, D> {
+    pub parts: &'a D,
+    pub xml: Option<&'a str>,
+    pub autostart: Option<bool>,
+    pub ignored: &'a [Path],
+    pub signature: &'a Signature,
 }
 
-impl Draft {
-    pub fn is_due(&self, only_waits: bool) -> bool {
-        self.is_marked || !(self.changed.is_empty() || only_waits)
+/// What has to be written.
+pub struct Draft<D: Dialect> {
+    pub document: Element,
+    changed: Vec<(D::Part, &'static str)>,
+    replaces_xml: bool,
+    is_due: bool,
+    keys: BTreeSet<String>,
+    xml: Option<String>,
+}
+
+impl<D: Dialect> Draft<D> {
+    pub fn changes(&self, part: D::Part) -> bool {
+        self.changed.iter().any(|(changed, _)| *changed == part)
+    }
+
+    /// The names of the inputs that it changes.
+    pub fn changed_inputs(&self, except: Option<D::Part>) -> Vec<&'static str> {
+        let parts = self.changed.iter().filter(|(part, _)| Some(*part) != except).map(|(_, key)| *key);
+        parts.chain(self.replaces_xml.then_some("xml")).collect()
     }
 }
 
-fn mark(document: &Element, key: &str) -> Option<String> {
-    document.all("metadata/owner").into_iter().find(|owner| owner.namespace.as_deref() == Some(NAMESPACE))?.value(key)
-}
+impl Record for Definition {
+    fn claim(&self) -> &Claim {
+        &self.claim
+    }
 
-pub async fn marked_objects(libvirt: &Libvirt, calls: &Calls) -> Result<Vec<Marked>> {
-    let objects = libvirt.list(calls, Listing::Saved).await?.into_iter();
-    let marked = objects.filter_map(|(Handle { name, .. }, saved)| {
-        Some(Marked { mark: Some(mark(&saved, "@creating")?), id: name.clone(), name })
-    });
-    Ok(marked.collect())
+    fn claim_mut(&mut self) -> &mut Claim {
+        &mut self.claim
+    }
+
+    fn was_created(&self) -> bool {
+        self.confirmed
+    }
 }
 
 impl Definition {
+    /// For an object that is still to be made. `old` is that of one which has gone, or was never confirmed.
+    pub fn new(name: &str, xml: Option<&str>, old: Option<&Self>, mut claim: Claim) -> Result<Self> {
+        let given = xml.and_then(|source| parse_uuid(&xml::parse(source).ok()?.value("uuid")?));
+        let unconfirmed = old.filter(|old| !old.confirmed).and_then(|old| parse_uuid(old.uuid()));
+        let mut random = parse_uuid(&random_token()?).unwrap_or_default();
+        (random[6], random[8]) = (random[6] & 0x0f | 0x40, random[8] & 0x3f | 0x80);
+        claim.uid = Some(spell_uuid(&given.or(unconfirmed).unwrap_or(random)));
+        Ok(Self {
+            name: name.to_owned(),
+            claim,
+            confirmed: false,
+            keys: BTreeSet::new(),
+            xml: None,
+            imported: false,
+            restart_due: false,
+        })
+    }
+
+    pub async fn import(
+        libvirt: &Libvirt,
+        operation: &Operation,
+        calls: &Calls,
+        id: &str,
+        mut claim: Claim,
+    ) -> Result<(Self, Object)> {
+        let object =
+            libvirt.read(operation, calls, id).await?.with_context(|| format!("there is no {} {id}", calls.noun))?;
+        let (name, keys) = (object.handle.name.clone(), BTreeSet::new());
+        claim.uid = Some(spell_uuid(&object.handle.uuid));
+        Ok((Self { name, claim, confirmed: true, keys, xml: None, imported: true, restart_due: false }, object))
+    }
+
     pub fn uuid(&self) -> &str {
         self.claim.uid.as_deref().unwrap_or_default()
     }
 
+    pub fn address(&self, calls: &Calls) -> Address {
+        let (name, subject) = (self.name.clone(), format!("the {} {}", calls.noun, self.name));
+        Address {
+            id: self.uuid().to_owned(),
+            import_id: name.clone(),
+            subject,
+            name,
+            collection: calls.noun.to_owned(),
+        }
+    }
+
     pub fn covers(&self, object: &Object) -> bool {
-        self.claim.covers(Some(&spell_uuid(&object.handle.uuid)), mark(&object.saved, "@token").as_deref())
+        self.claim.covers(&stamp(object))
     }
 
-    pub async fn find(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<Option<Object>> {
-        Ok(libvirt.read(operation, calls, self.uuid()).await?.filter(|object| self.covers(object)))
-    }
-
-    /// Gives our object, or a killed run's leftover, or else the definition of one that is still to be made.
-    pub async fn claim<D: Dialect>(
-        libvirt: &Libvirt,
-        operation: &Operation,
-        inputs: &Json,
-        old: Option<&Self>,
-    ) -> Result<(Self, Option<Object>)> {
-        let (name, server) = (inputs["name"].as_str().unwrap_or_default(), libvirt.server()?);
-        let subject = format!("the {} {name}", D::CALLS.noun);
-        if let Some(old) = old {
-            if let Some(object) = old.find(libvirt, operation, D::CALLS).await? {
-                let (claim, restart_due) = (Claim { server, ..old.claim.clone() }, old.restart_due && object.is_active);
-                let own = Self { claim, restart_due, confirmed: true, ..old.clone() };
-                return Ok((own, Some(object)));
-            }
-            old.claim.server.allow_making_again(operation, &server, &subject, old.confirmed, Some(ADVICE))?;
+    /// The object with our UUID, which may have been renamed, and else the one with our name.
+    pub async fn get(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<Option<Object>> {
+        match libvirt.read(operation, calls, self.uuid()).await? {
+            Some(object) if self.confirmed || object.handle.name == self.name => Ok(Some(object)),
+            _ => libvirt.read(operation, calls, &self.name).await,
         }
-        let in_the_way = libvirt.read(operation, D::CALLS, name).await?;
-        if in_the_way.as_ref().is_some_and(|object| mark(&object.saved, "@creating") != Some(operation.creating_mark()))
+    }
+
+    /// Our own object, as it is now.
+    pub async fn read(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<Object> {
+        let found = libvirt.read(operation, calls, self.uuid()).await?.filter(|object| self.covers(object));
+        found.with_context(|| format!("the {} {} is gone", calls.noun, self.name))
+    }
+
+    pub async fn require_free_uuid(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<()> {
+        if let Some(holder) = libvirt.read(operation, calls, self.uuid()).await? {
+            bail!("xml: the {} {} has that UUID already", calls.noun, holder.handle.name);
+        }
+        Ok(())
+    }
+
+    /// Adds what the object itself tells of the inputs that it was last given.
+    pub fn recall<D: Dialect>(&mut self, object: &Object, origin: Origin) {
+        (self.confirmed, self.restart_due) = (true, self.restart_due && object.is_active);
+        let Owner { xml, keys, .. } = Owner::of(&object.saved);
+        let all_parts = || D::PARTS.iter().map(|(_, key)| (*key).to_owned()).collect();
+        if let Some(keys) = keys.or((origin == Origin::Leftover).then(all_parts)).filter(|_| origin != Origin::Imported)
         {
-            return Err(name_is_taken(&subject, name));
+            self.keys.extend(keys);
+            self.xml = xml;
         }
-        let given = inputs["xml"].as_str().and_then(|text| parse_uuid(&xml::parse(text).ok()?.value("uuid")?));
-        if let Some(uuid) = given.filter(|_| in_the_way.is_none())
-            && let Some(holder) = libvirt.read(operation, D::CALLS, &spell_uuid(&uuid)).await?
-        {
-            bail!("xml: the {} {} has that UUID already", D::CALLS.noun, holder.handle.name);
-        }
-        let mut random = parse_uuid(&random_token()?).unwrap_or_default();
-        (random[6], random[8]) = (random[6] & 0x0f | 0x40, random[8] & 0x3f | 0x80);
-        let uuid = in_the_way.as_ref().map(|object| object.handle.uuid).or(given).unwrap_or(random);
-        let own = Self {
-            name: name.to_owned(),
-            claim: Claim { uid: Some(spell_uuid(&uuid)), ..Claim::new(server)? },
-            confirmed: in_the_way.is_some(),
-            owned: BTreeSet::new(),
-            xml: in_the_way.as_ref().and_then(|object| mark(&object.saved, "@xml")),
-            imported: false,
-            restart_due: false,
-        };
-        Ok((own, in_the_way))
     }
 
-    pub async fn import(libvirt: &Libvirt, operation: &Operation, calls: &Calls, id: &str) -> Result<(Self, Object)> {
-        let object =
-            libvirt.read(operation, calls, id).await?.with_context(|| format!("there is no {} {id}", calls.noun))?;
-        let own = Self {
-            name: object.handle.name.clone(),
-            claim: Claim {
-                server: libvirt.server()?,
-                uid: Some(spell_uuid(&object.handle.uuid)),
-                token: mark(&object.saved, "@token"),
-            },
-            confirmed: true,
-            owned: BTreeSet::new(),
-            xml: None,
-            imported: true,
-            restart_due: false,
+    pub fn draft<D: Dialect>(&self, wanted: &Wanted<D>, saved: Option<&Element>) -> Result<Draft<D>> {
+        let xml = wanted.xml.map(|source| digest(&[source.as_bytes()]));
+        // The first `xml` after an import is taken to describe what is there.
+        let is_first_since_import = self.imported && self.xml.is_none() && self.keys.iter().all(|key| key == AUTOSTART);
+        let kept = saved.filter(|_| self.xml == xml || is_first_since_import);
+        let mut document = match (kept, wanted.xml) {
+            (Some(saved), _) => saved.clone(),
+            (None, Some(source)) => xml::parse(source)?,
+            (None, None) => D::template(),
         };
-        Ok((own, object))
-    }
-
-    /// `old` is the definition that the engine knows.
-    pub fn draft<D: Dialect>(
-        &self,
-        operation: &Operation,
-        inputs: &Json,
-        saved: Option<&Element>,
-        old: Option<&Self>,
-    ) -> Result<Draft> {
-        let is_marked = old.is_none_or(|old| old.claim.token != self.claim.token);
-        let creating = is_marked.then(|| operation.creating_mark());
-        let mut changed = Vec::new();
-        let mut document = match (inputs["xml"].as_str(), saved) {
-            // The first `xml` after an import is taken to describe what is there.
-            (Some(_), Some(saved))
-                if self.xml == xml_digest(inputs) || (self.imported && self.xml.is_none() && self.owned.is_empty()) =>
-            {
-                saved.clone()
-            }
-            (Some(text), _) => {
-                changed.push("xml");
-                xml::parse(text)?
-            }
-            (None, saved) => {
-                let saved = saved.filter(|_| self.xml.is_none());
-                let (live, mut document) = (saved.map(D::describe), saved.cloned().unwrap_or_else(D::template));
-                changed.extend(D::KEYS.iter().filter(|key| match (&live, inputs.get(key)) {
-                    (None, _) => true,
-                    (Some(live), Some(wanted)) => !covers(&live[key], wanted),
-                    (Some(_), None) => self.owned.contains(**key),
-                }));
-                document.replace("uuid", [element("uuid", &[]).with_text(self.uuid())]);
-                changed.iter().for_each(|key| D::write(&mut document, key, inputs));
-                document
-            }
-        };
-        if changed.is_empty() && !is_marked {
-            return Ok(Draft { document, changed, is_marked });
-        }
         document.replace("name", [element("name", &[]).with_text(&self.name)]);
         document.replace("uuid", [element("uuid", &[]).with_text(self.uuid())]);
-        D::complete(&mut document, inputs);
-        let marks = [
-            ("token", self.claim.token.clone()),
-            ("xml", creating.as_ref().and(xml_digest(inputs))),
-            ("creating", creating),
-        ];
-        let mut owner = Element {
-            prefix: Some("ready".to_owned()),
-            namespace: Some(NAMESPACE.to_owned()),
-            ..element("owner", &[])
+
+        let is_changed = |(part, key): &(D::Part, &str)| {
+            let is_ours = wanted.parts.is_given(*part) || self.keys.contains(*key);
+            let is_ignored = Path::of(&[key]).is_covered_by_any(wanted.ignored);
+            wanted.xml.is_none() && kept.is_none_or(|saved| is_ours && !is_ignored && !wanted.parts.is_in(*part, saved))
         };
-        owner.namespaces.get_or_insert_with(Namespace::empty).put("ready", NAMESPACE);
-        owner.attributes.extend(marks.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
-        document.ensure("metadata").replace_where(|own| own.namespace.as_deref() == Some(NAMESPACE), [owner]);
-        Ok(Draft { document, changed, is_marked })
+        let changed: Vec<_> = D::PARTS.iter().copied().filter(is_changed).collect();
+        changed.iter().for_each(|(part, _)| wanted.parts.write(*part, &mut document));
+        let is_rewritten = kept.is_none() || !changed.is_empty();
+        if is_rewritten {
+            D::complete(&mut document);
+        }
+
+        let given = D::PARTS.iter().filter(|(part, _)| wanted.parts.is_given(*part)).map(|(_, key)| *key);
+        let has_autostart = wanted.autostart.is_some() || self.keys.contains(AUTOSTART);
+        let keys: BTreeSet<_> = given.chain(has_autostart.then_some(AUTOSTART)).map(str::to_owned).collect();
+        let Signature { token, mark } = wanted.signature.clone();
+        let owner = Owner { token, mark, xml: xml.clone(), keys: Some(keys.clone()) };
+        let is_due = is_rewritten || owner != Owner::of(&document);
+        owner.write(&mut document);
+        Ok(Draft { document, changed, replaces_xml: kept.is_none() && xml.is_some(), is_due, keys, xml })
     }
 
-    /// Notes what is about to be written.
-    pub fn begin<D: Dialect>(&mut self, inputs: &Json) {
-        self.owned.extend(D::KEYS.iter().filter(|key| inputs.get(key).is_some()).map(|key| (*key).to_owned()));
+    pub async fn define<D: Dialect>(&mut self, libvirt: &Libvirt, operation: &Operation, draft: Draft<D>) -> Write<()> {
+        self.keys.extend(draft.keys.clone());
+        if draft.is_due {
+            let defined =
+                libvirt.write(operation, D::CALLS.define, Encoder::default().text(&draft.document.to_xml())).await;
+            defined.map_err(|error| error.context(format!("cannot define the {} {}", D::CALLS.noun, self.name)))?;
+        }
+        (self.keys, self.xml, self.confirmed) = (draft.keys, draft.xml, true);
+        Ok(())
     }
 
-    /// Notes that the saved XML is as the inputs say.
-    pub fn end<D: Dialect>(&mut self, inputs: &Json) {
-        (self.owned, self.xml, self.confirmed) = (BTreeSet::new(), xml_digest(inputs), true);
-        self.begin::<D>(inputs);
+    /// An input that is not given says nothing, unless the program has dropped it.
+    pub async fn set_autostart(
+        &mut self,
+        libvirt: &Libvirt,
+        operation: &Operation,
+        calls: &Calls,
+        object: &Object,
+        wanted: Option<bool>,
+        was_given: bool,
+    ) -> Result<()> {
+        let dropped = (was_given || self.keys.contains(AUTOSTART)).then_some(false);
+        if let Some(autostart) = wanted.or(dropped).filter(|autostart| *autostart != object.autostart) {
+            libvirt.write(operation, calls.set_autostart, object.handle.arguments().u32(autostart.into())).await?;
+        }
+        if wanted.is_none() && self.keys.remove(AUTOSTART) {
+            self.amend_owner(libvirt, operation, calls, |owner| Owner { keys: Some(self.keys.clone()), ..owner })
+                .await?;
+        }
+        Ok(())
     }
 
-    /// `state` is the resource's, in which this definition is as it will be.
-    pub async fn define<R: Resource>(
+    pub async fn unmark(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<()> {
+        self.amend_owner(libvirt, operation, calls, |owner| Owner { mark: None, ..owner }).await
+    }
+
+    async fn amend_owner(
         &self,
         libvirt: &Libvirt,
         operation: &Operation,
         calls: &Calls,
-        draft: &Draft,
-        (ledger, state): (&Ledger<R>, &R::State),
+        change: impl FnOnce(Owner) -> Owner,
     ) -> Result<()> {
-        let receipt = ledger.record(self.uuid(), state);
-        if draft.is_marked {
-            ledger.note_mark();
-        }
-        let answer = libvirt.insist(operation, calls.define, Encoder::default().text(&draft.document.to_xml())).await?;
-        if answer.is_err() {
-            ledger.retract(receipt);
-        }
-        answer.map(drop).with_context(|| format!("cannot define the {} {}", calls.noun, self.name))
+        let Object { mut saved, .. } = self.read(libvirt, operation, calls).await?;
+        change(Owner::of(&saved)).write(&mut saved);
+        Ok(libvirt.write(operation, calls.define, Encoder::default().text(&saved.to_xml())).await?)
     }
 
-    pub async fn unmark(&self, libvirt: &Libvirt, operation: &Operation, calls: &Calls) -> Result<()> {
-        let Some(Object { mut saved, .. }) = self.find(libvirt, operation, calls).await? else { return Ok(()) };
-        for owner in saved
-            .ensure("metadata")
-            .each_mut("owner")
-            .into_iter()
-            .filter(|own| own.namespace.as_deref() == Some(NAMESPACE))
-        {
-            owner.attributes.retain(|key, _| key == "token");
+    /// A transient object vanishes when it stops, and then refuses this.
+    pub async fn undefine(
+        &self,
+        libvirt: &Libvirt,
+        operation: &Operation,
+        calls: &Calls,
+        (procedure, arguments): (u32, Encoder),
+    ) -> Result<()> {
+        match libvirt.write(operation, procedure, arguments).await {
+            Err(error)
+                if refusal_code(&error).is_some() && libvirt.read(operation, calls, self.uuid()).await?.is_none() =>
+            {
+                Ok(())
+            }
+            undefined => Ok(undefined?),
         }
-        libvirt.insist(operation, calls.define, Encoder::default().text(&saved.to_xml())).await??;
-        Ok(())
     }
-}
-
-fn xml_digest(inputs: &Json) -> Option<String> {
-    inputs["xml"].as_str().map(|text| digest(&[text.as_bytes()]))
-}
-
-/// The inputs say nothing of it if they lack it, unless they have just dropped it.
-pub async fn set_autostart(
-    libvirt: &Libvirt,
-    operation: &Operation,
-    calls: &Calls,
-    object: &Object,
-    inputs: &Json,
-    old_inputs: Option<&Value>,
-) -> Result<()> {
-    let dropped = old_inputs.and_then(|old| old.field("autostart")).map(|_| false);
-    if let Some(wanted) = inputs["autostart"].as_bool().or(dropped).filter(|wanted| *wanted != object.autostart) {
-        libvirt.insist(operation, calls.set_autostart, object.handle.arguments().u32(wanted.into())).await??;
-    }
-    Ok(())
 }

@@ -5,6 +5,7 @@ mod dialect;
 mod domain;
 mod network;
 mod objects;
+mod owner;
 mod rpc;
 mod settings;
 mod storage;
@@ -15,11 +16,8 @@ mod xml;
 pub use domain::Domain;
 pub use network::Network;
 pub use rpc::Libvirt;
-pub use settings::{Settings, check_settings};
+pub use settings::Settings;
 pub use volume::Volume;
-
-/// The keys of a snapshot.
-const ROOTS: &[&str] = &["metadata", "status", "libvirt"];
 
 /// For the fuzzer.
 pub mod parsers {

@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use super::Libvirt;
-use super::rpc::RpcError;
 use super::rpc::xdr::{Decoder, Encoder, Malformed, Uuid};
+use super::rpc::{Libvirt, RpcError, refusal_code};
 use super::xml::{self, Element};
 use crate::lifecycle::Operation;
 
@@ -185,14 +184,14 @@ impl Libvirt {
         handle: &Handle,
         active: bool,
     ) -> Result<()> {
-        match self.insist(operation, if active { calls.start } else { calls.destroy }, handle.arguments()).await? {
+        match self.write(operation, if active { calls.start } else { calls.destroy }, handle.arguments()).await {
             Err(error)
-                if error.is(INVALID_IN_THIS_STATE)
+                if refusal_code(&error) == Some(INVALID_IN_THIS_STATE)
                     && (self.number(calls.is_active, handle.arguments()).await? != 0) == active =>
             {
                 Ok(())
             }
-            answer => Ok(answer.map(drop)?),
+            answer => Ok(answer?),
         }
     }
 }

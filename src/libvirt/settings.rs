@@ -4,9 +4,8 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::rpc::Refusal;
-use crate::lifecycle::{Route, Server, digest};
-use crate::pulumi::{Path, Problem, Value};
+use crate::lifecycle::{Server, digest};
+use crate::pulumi::{Input, Problem};
 
 const FORMS: &str = "must be qemu:///system, qemu:///session, qemu+unix:///system or qemu+ssh://host/system";
 
@@ -15,25 +14,12 @@ const FORMS: &str = "must be qemu:///system, qemu:///session, qemu+unix:///syste
 pub struct Settings {
     /// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or
     /// `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
-    libvirt_uri: Option<String>,
+    libvirt_uri: Input<Option<String>>,
 }
 
 pub struct Target {
     pub(super) url: Url,
     pub server: Server,
-}
-
-impl Route for Target {
-    const NOUN: &str = "libvirt";
-    type Refusal = Refusal;
-
-    fn server(&self) -> &Server {
-        &self.server
-    }
-}
-
-pub fn check_settings(config: &Value) -> Option<Problem> {
-    Some(Problem::new(Path::of(&["libvirtUri"]), parse(config.text_at(&["libvirtUri"])?).err()?))
 }
 
 fn parse(text: &str) -> Result<Url, &'static str> {
@@ -49,9 +35,13 @@ fn parse(text: &str) -> Result<Url, &'static str> {
 }
 
 impl Settings {
+    pub fn check(&self) -> Option<Problem> {
+        Some(self.libvirt_uri.problem(parse(self.libvirt_uri.get()?).err()?))
+    }
+
     pub(super) fn target(&self) -> anyhow::Result<Target> {
         let from_environment = std::env::var("LIBVIRT_DEFAULT_URI").ok().filter(|uri| !uri.is_empty());
-        let text = self.libvirt_uri.clone().or(from_environment).unwrap_or_else(|| "qemu:///system".to_owned());
+        let text = self.libvirt_uri.get().cloned().or(from_environment).unwrap_or_else(|| "qemu:///system".to_owned());
         let url = parse(&text).map_err(|cause| anyhow::anyhow!("the libvirt URI {cause}"))?;
         let mut target = Target { url, server: Server::default() };
         // Whose session it is matters, and who logs in to a system does not.

@@ -1,13 +1,12 @@
 //! Volumes in storage pools.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
-use super::Libvirt;
 use super::objects::{DOMAIN, Handle, Listing};
-use super::rpc::RpcError;
 use super::rpc::xdr::{Decoder, Encoder, Malformed};
+use super::rpc::{Libvirt, RpcError, refusal_code};
 use super::xml::{Element, Tree, element};
-use crate::lifecycle::Operation;
+use crate::lifecycle::{Operation, Repeat, Write, WriteError};
 use crate::pulumi::blob::Chunks;
 
 const POOL_BY_NAME: u32 = 84;
@@ -86,20 +85,22 @@ impl Libvirt {
         }
     }
 
-    /// The inner error is the daemon's refusal.
-    pub(super) async fn create_volume(&self, pool: &str, document: &Element) -> Result<Result<()>> {
-        let Some(pool) = self.pool(pool).await? else {
-            return Ok(Err(anyhow!("pool: there is no storage pool {pool}")));
-        };
-        match self.call(CREATE, pool.arguments().text(&document.to_xml()).u32(0)).await {
-            Err(error @ RpcError::Refused(_)) => Ok(Err(error.into())),
-            answer => Ok(Ok(answer.map(drop)?)),
-        }
+    pub(super) async fn require_pool(&self, operation: &Operation, name: &str) -> Result<Handle> {
+        let pool = operation.retry(|| async { Ok(self.pool(name).await?) }).await?;
+        pool.with_context(|| format!("pool: there is no storage pool {name}"))
     }
 
-    pub(super) async fn delete_volume(&self, operation: &Operation, volume: &StoredVolume) -> Result<()> {
-        match self.insist(operation, DELETE, volume.handle.clone().u32(0)).await? {
-            Err(error) if !error.is(NO_VOLUME) => Err(error.into()),
+    pub(super) async fn create_volume(&self, operation: &Operation, pool: &str, document: &Element) -> Write<()> {
+        let pool = self.require_pool(operation, pool).await.map_err(WriteError::Refused)?;
+        let arguments = pool.arguments().text(&document.to_xml()).u32(0);
+        operation.write(Repeat::Unsafe, || self.call(CREATE, arguments.clone())).await.map(drop)
+    }
+
+    /// Takes what [`Self::volume_named`] does. That it is gone already is no error.
+    pub(super) async fn delete_volume(&self, operation: &Operation, reference: &str) -> Result<()> {
+        let Some(volume) = self.volume_named(operation, reference).await? else { return Ok(()) };
+        match self.write(operation, DELETE, volume.handle.u32(0)).await {
+            Err(error) if refusal_code(&error) != Some(NO_VOLUME) => Err(error.into()),
             _ => Ok(()),
         }
     }
@@ -139,15 +140,15 @@ impl Libvirt {
             }
         }
         if user.is_none() || volume.is_block_device {
-            self.insist(operation, RESIZE, volume.handle.clone().u64(bytes).u32(0)).await??;
+            self.write(operation, RESIZE, volume.handle.clone().u64(bytes).u32(0)).await?;
         }
         if let Some(domain) = user {
-            self.insist(
+            self.write(
                 operation,
                 RESIZE_IN_DOMAIN,
                 domain.arguments().text(&volume.path).u64(bytes).u32(SIZE_IN_BYTES),
             )
-            .await??;
+            .await?;
         }
         Ok(())
     }

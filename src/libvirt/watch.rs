@@ -9,12 +9,14 @@ use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
-use super::Libvirt;
 use super::objects::parse_uuid;
-use super::rpc::RpcError;
 use super::rpc::xdr::Uuid;
+use super::rpc::{Libvirt, RpcError};
 use crate::machine::polling_pause;
 use crate::wait::{News, Observation, Rereading, SourceError, Subject};
+
+/// The keys of a snapshot.
+pub const ROOTS: &[&str] = &["metadata", "status", "libvirt"];
 
 type Reading<'a, T> = BoxFuture<'a, Result<T, RpcError>>;
 

@@ -1,11 +1,13 @@
 //! Reading and building libvirt's XML as a tree, so that users' text stays text.
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 use xml::reader::{EventReader, XmlEvent};
 pub use xmltree::Element;
 use xmltree::{EmitterConfig, XMLNode};
 
-use crate::pulumi::{Path, Problem, Value};
+use crate::lifecycle::Check;
+use crate::pulumi::{Input, Value};
 
 /// The tree is built and walked by recursion. libvirt's own parser stops at 256 levels.
 const MAX_DEPTH: usize = 100;
@@ -38,14 +40,19 @@ pub fn element(name: &str, attributes: &[(&str, &str)]) -> Element {
     element
 }
 
-/// Each text among the inputs that XML has no way to hold.
-pub fn check_texts(inputs: &Value, keys: &[&str]) -> Vec<Problem> {
-    let has_control = |value: &Value| matches!(value, Value::Text(text) if text.contains(char::is_control));
-    let paths = inputs
-        .find(&has_control)
-        .into_iter()
-        .filter(|path: &Path| path.root().is_some_and(|root| keys.contains(&root)));
-    paths.map(|path| Problem::new(path, "must not contain control characters")).collect()
+/// Refuses each string in the input that XML has no way to hold.
+pub fn check_strings<T: Serialize>(input: &Input<T>, check: &mut Check) {
+    let has_control = |value: &Value| matches!(value, Value::String(string) if string.contains(char::is_control));
+    for path in Value::of(input).find(&has_control) {
+        check.refuse_at(input.path().join(path.segments()), "must not contain control characters");
+    }
+}
+
+/// In lowercase, as libvirt gives it back.
+pub fn parse_mac(mac: &str) -> Result<String, &'static str> {
+    let is_valid = mac.len() == 17
+        && mac.split(':').all(|pair| pair.len() == 2 && pair.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    is_valid.then(|| mac.to_lowercase()).ok_or("must be a MAC address, such as 52:54:00:12:34:56")
 }
 
 pub trait Tree: Sized {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::pulumi::{Path, Problem, Value};
+use crate::pulumi::{Input, Problem};
 
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -19,10 +19,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// Gives the duration at `path`, if a valid one is known to be there. Zero is left to the caller.
-pub fn check_duration(inputs: &Value, path: &Path, problems: &mut Vec<Problem>) -> Option<Duration> {
-    let parsed = parse_duration(inputs.get(path)?.as_text()?);
-    parsed.map_err(|message| problems.push(Problem::new(path.clone(), message))).ok()
+/// Gives the duration, if a valid one is known. Zero is left to the caller.
+pub fn check_duration(input: &Input<Option<String>>, problems: &mut Vec<Problem>) -> Option<Duration> {
+    parse_duration(input.get()?).map_err(|message| problems.push(input.problem(message))).ok()
 }
 
 #[cfg(test)]

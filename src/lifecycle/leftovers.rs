@@ -1,19 +1,14 @@
-//! Tells of what a killed run left under an automatic name. It is never taken over: the next run has another name,
-//! and the object may be the old half of a replacement.
+//! Tells of what a killed run left under an automatic name. It is never adopted: the next run has another name, and
+//! the object may be the old half of a replacement.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
-use futures::FutureExt;
+use anyhow::Result;
 use tokio::sync::OnceCell;
-use tokio_util::sync::CancellationToken;
 
-use super::{Operation, Resource};
-use crate::pulumi::{NameSource, Path, Value};
-
-/// How long the search may outlast the create. It is a courtesy, which must not hold up dependents or fail anything.
-const PATIENCE: Duration = Duration::from_secs(1);
+use super::operation::Operation;
+use crate::pulumi::NameSource;
 
 /// An object that may have been in the middle of its creation.
 pub struct Marked {
@@ -24,29 +19,27 @@ pub struct Marked {
     pub mark: Option<String>,
 }
 
-/// Leftovers are older than this run, so each place is searched once, however many resources are made there.
+/// Leftovers are older than this run, so each collection is searched once, however many objects are made in it.
 #[derive(Default)]
 pub struct Leftovers(Mutex<HashMap<String, Arc<OnceCell<Vec<Marked>>>>>);
 
 impl Leftovers {
-    pub async fn report<R: Resource>(
+    /// It is a courtesy, so it fails nothing.
+    pub(super) async fn report(
         &self,
-        resource: &R,
         operation: &Operation,
-        inputs: &Value,
-        created: &CancellationToken,
+        (collection, own_name): (&str, &str),
+        list: impl Future<Output = Result<Vec<Marked>>>,
     ) {
-        let Some(own_name) = R::NAME.and_then(|(keys, _)| inputs.text_at(keys)) else { return };
-        let place = R::PLACE.iter().map(|keys| inputs.get(&Path::of(keys)).map(Value::to_json));
-        let place = serde_json::json!(place.collect::<Vec<_>>()).to_string();
-        let found = Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place).or_default());
-        let search = found.get_or_init(async || resource.marked_objects(inputs).await.unwrap_or_default());
-        let marked = tokio::select! {
-            marked = search => marked,
-            () = created.cancelled().then(|()| tokio::time::sleep(PATIENCE)) => return,
-            _ = operation.interruption() => return,
+        let found =
+            Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(collection.to_owned()).or_default());
+        let search = || async {
+            list.await
+                .inspect_err(|error| tracing::debug!("cannot search for leftovers: {error:#}"))
+                .unwrap_or_default()
         };
-        for Marked { name, id, mark } in marked.iter().filter(|marked| marked.name != own_name) {
+        for Marked { name, id, mark } in found.get_or_init(search).await.iter().filter(|marked| marked.name != own_name)
+        {
             let sign = match mark {
                 Some(mark) if *mark == operation.creating_mark() => "bears this resource's mark",
                 None if NameSource::differ_only_by_chance(name, own_name) => "is named like this resource",

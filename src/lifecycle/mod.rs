@@ -1,29 +1,38 @@
-//! The typed [`Resource`] trait and its one adapter, which gives every resource the same wait inputs, private
-//! state, secret handling and partial failure. It knows no back end.
+//! The typed [`Resource`] trait, the ownership driver that implements it for any [`ObjectStore`], and the one adapter
+//! that gives every resource the same wait inputs, private state, secret handling and partial failure. It knows no
+//! back end.
 
 mod adapter;
-mod claim;
-mod contact;
+mod check;
+mod connector;
+mod description;
+mod digest;
 mod duration;
+mod forecast;
 mod ledger;
 mod leftovers;
 mod operation;
-mod outputs;
-mod planning;
-mod private;
-mod reading;
+mod ownership;
 mod resource;
 mod server;
 mod waiting;
+mod write;
 
-pub use adapter::{Adapter, Defaults};
-pub use claim::{Claim, digest, name_is_taken, random_token};
-pub use contact::{Contact, Refusal, RequestError, Route};
+pub use adapter::{Adapter, Defaults, Run, stored_state};
+pub use check::{Check, Waits};
+pub use connector::{Connector, Refusal, RequestError, Route, log_request};
+pub use description::{Container, Description, Nesting, Readiness};
+pub use digest::{digest, random_token};
 pub use duration::{check_duration, parse_duration};
+pub use forecast::Forecast;
 pub use ledger::Ledger;
 pub use leftovers::Marked;
 pub use operation::Operation;
-pub use planning::AUTO_NAMED;
-pub use resource::{Found, Prior, Refreshed, Resource, Want};
+pub use ownership::{
+    Address, Backend, Claim, Lookup, ObjectStore, Origin, Owned, Policy, Record, Reporter, Signature, Stamp, Uid,
+    refuse_misdirected,
+};
+pub use resource::{Applied, Desired, Imported, Placement, Plan, Prior, Refreshed, Resource};
 pub use server::{Absence, Server};
-pub use waiting::{Waiting, compile_conditions};
+pub use waiting::{Conditions, Waiting, compile_conditions};
+pub use write::{AlreadyExists, Invalid, NotYet, Repeat, Write, WriteError};

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -10,10 +11,13 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Waiting, digest};
-use crate::condition::Criteria;
-use crate::pulumi::{Call, Reason, Redactor};
-use crate::wait::{Attempts, Source, SourceError, Standing, Wait, spelled};
+use super::connector::{Refusal, RequestError};
+use super::digest::digest;
+use super::waiting::Waiting;
+use super::write::{Repeat, Write, WriteError};
+use crate::condition::{Criteria, Judgement};
+use crate::pulumi::{Call, Reason, Redactor, trace};
+use crate::wait::{Attempts, Cause, Source, SourceError, Wait, WaitError, spelled};
 
 /// Time for a wait to end in its own words, before the operation is dropped where it stands.
 const GRACE: Duration = Duration::from_millis(1200);
@@ -31,13 +35,27 @@ pub struct Operation {
     /// For the whole, from `customTimeouts`.
     deadline: Option<Instant>,
     warnings: Mutex<HashSet<String>>,
+    /// A refresh reads what is there now, and waits for nothing.
+    pub(super) is_refresh: bool,
 }
 
 impl Operation {
     pub(super) fn new(call: Call, redactor: Redactor, waiting: Waiting, default_timeout: Duration) -> Self {
         let timeout = waiting.timeout.into_iter().chain(call.timeout).min().unwrap_or(default_timeout);
         let deadline = call.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { call, redactor, waiting, timeout, deadline, warnings: Mutex::default() }
+        Self { call, redactor, waiting, timeout, deadline, warnings: Mutex::default(), is_refresh: false }
+    }
+
+    pub fn urn(&self) -> &str {
+        &self.call.urn
+    }
+
+    pub fn is_refresh(&self) -> bool {
+        self.is_refresh
+    }
+
+    pub(super) fn waiting(&self) -> &Waiting {
+        &self.waiting
     }
 
     pub fn criteria(&self) -> &Criteria {
@@ -64,12 +82,12 @@ impl Operation {
     pub async fn wait_until_ready<S: Source>(
         &self,
         source: &mut S,
-        goal: impl FnMut(&S::Seen) -> Standing,
+        goal: impl FnMut(&S::Seen) -> Judgement,
     ) -> Result<S::Seen> {
         self.wait_with(self.timeout, self.waiting.stable_for, source, goal).await
     }
 
-    pub async fn wait<S: Source>(&self, source: &mut S, goal: impl FnMut(&S::Seen) -> Standing) -> Result<S::Seen> {
+    pub async fn wait<S: Source>(&self, source: &mut S, goal: impl FnMut(&S::Seen) -> Judgement) -> Result<S::Seen> {
         self.wait_with(self.timeout, Duration::ZERO, source, goal).await
     }
 
@@ -78,7 +96,7 @@ impl Operation {
         &self,
         timeout: Duration,
         source: &mut S,
-        goal: impl FnMut(&S::Seen) -> Standing,
+        goal: impl FnMut(&S::Seen) -> Judgement,
     ) -> Result<S::Seen> {
         self.wait_with(timeout, Duration::ZERO, source, goal).await
     }
@@ -95,9 +113,9 @@ impl Operation {
                 result => result.map(Some),
             })
         });
-        match self.wait_at_most(self.timeout.max(FIRST_ATTEMPT), &mut once, |_| Standing::Met).await? {
+        match self.wait_at_most(self.timeout.max(FIRST_ATTEMPT), &mut once, |_| Judgement::READY).await? {
             Some(answer) => Ok(answer),
-            None => self.wait(&mut Attempts(attempt), |_| Standing::Met).await,
+            None => self.wait(&mut Attempts(attempt), |_| Judgement::READY).await,
         }
     }
 
@@ -106,7 +124,39 @@ impl Operation {
     where
         F: Future<Output = Result<T, SourceError>> + Send,
     {
-        self.wait_with(REQUEST_PATIENCE, Duration::ZERO, &mut Attempts(attempt), |_| Standing::Met).await
+        self.wait_with(REQUEST_PATIENCE, Duration::ZERO, &mut Attempts(attempt), |_| Judgement::READY).await
+    }
+
+    /// Bounds one request of a write that may be started again. It gets as long as the first attempt of `persist`.
+    pub async fn attempt<T>(&self, request: impl Future<Output = T>) -> Result<T> {
+        let waited = self.timeout.max(FIRST_ATTEMPT);
+        let silent = WaitError { cause: Cause::TimedOut, waited, judgement: None, trouble: None };
+        Ok(tokio::time::timeout(waited, request).await.map_err(|_| silent)?)
+    }
+
+    /// Sends a write, and sends it again after a transient error if that cannot do it twice.
+    pub async fn write<T: Send, R: Refusal, F>(&self, repeat: Repeat, request: impl Fn() -> F + Sync) -> Write<T>
+    where
+        F: Future<Output = Result<T, RequestError<R>>> + Send,
+    {
+        let (may_have_changed, has_ended) = (AtomicBool::new(false), AtomicBool::new(false));
+        let attempt = || async {
+            // These stand if the attempt is dropped before its answer.
+            let had_changed = may_have_changed.swap(true, Ordering::Relaxed);
+            has_ended.store(false, Ordering::Relaxed);
+            request().await.map_err(|error| {
+                let is_over = error.changed_nothing() || error.refusal().is_some_and(Refusal::is_final);
+                may_have_changed.store(had_changed || !error.changed_nothing(), Ordering::Relaxed);
+                has_ended.store(is_over, Ordering::Relaxed);
+                if is_over || repeat == Repeat::Safe { error.into() } else { SourceError::Fatal(error.into()) }
+            })
+        };
+        let written = self.retry(attempt).await;
+        written.map_err(match (may_have_changed.into_inner(), has_ended.into_inner()) {
+            (false, _) => WriteError::Refused,
+            (true, true) => WriteError::Failed,
+            (true, false) => WriteError::Unanswered,
+        })
     }
 
     async fn wait_with<S: Source>(
@@ -114,12 +164,16 @@ impl Operation {
         timeout: Duration,
         stable_for: Duration,
         source: &mut S,
-        goal: impl FnMut(&S::Seen) -> Standing,
+        goal: impl FnMut(&S::Seen) -> Judgement,
     ) -> Result<S::Seen> {
         let own_deadline = Instant::now() + timeout;
         let deadline = self.deadline.map_or(own_deadline, |whole| whole.min(own_deadline));
         let wait = Wait { deadline, stable_for, cancel: &self.call.cancel, progress: &|line| self.status(line) };
-        Ok(wait.until(source, goal).await?)
+        wait.until(source, goal).await.map_err(|error| match error {
+            // So that callers can tell which error it was.
+            WaitError { cause: Cause::Broken(cause), judgement: None, .. } => cause,
+            error => error.into(),
+        })
     }
 
     pub fn status(&self, line: impl Display) {
@@ -131,7 +185,7 @@ impl Operation {
         self.call.log.inform(&self.reason(text));
     }
 
-    /// Once for each text, so that work which is tried again need not keep count.
+    /// Once for each text, so that work which is retried need not keep count.
     pub fn warn(&self, text: impl Display) {
         let warning = self.reason(text);
         if self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_string()) {
@@ -160,7 +214,7 @@ impl Operation {
             reason
         };
         tokio::select! {
-            result = AssertUnwindSafe(work).catch_unwind() => result.unwrap_or_else(|panic| {
+            result = AssertUnwindSafe(trace::about(self.urn(), &self.redactor, work)).catch_unwind() => result.unwrap_or_else(|panic| {
                 let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
                 Err(anyhow!("the provider has a bug, please report it: {}", text.unwrap_or("it panicked")))
             }),

@@ -1,149 +1,212 @@
-//! What a back end implements for each resource type.
+//! What the adapter asks of a resource type.
 
-use anyhow::Result;
-use schemars::JsonSchema;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
 
-use super::{Ledger, Marked, Operation, Server};
-use crate::condition::Vocabulary;
-use crate::pulumi::{Diff, NameRules, Path, Problem, Value};
+use super::check::Check;
+use super::description::{Description, Nesting};
+use super::forecast::Forecast;
+use super::ledger::Ledger;
+use super::leftovers::Leftovers;
+use super::operation::Operation;
+use super::waiting::Waiting;
+use crate::condition::Judgement;
+use crate::pulumi::{Declaration, Diff, Flag, Path, Value};
 
-/// The methods that take a [`Value`] run at preview too, where any part of it may be unknown.
-pub trait Resource: Sized + Send + Sync + 'static {
-    const TOKEN: &'static str;
-    /// The input that is filled in by auto-naming, and the server's rules for it.
-    const NAME: Option<(&'static [&'static str], NameRules)>;
-    /// The inputs that tell two objects apart. A replacement that changes none must delete first.
-    const IDENTITY: &'static [&'static [&'static str]];
-    /// The inputs that say where [`Self::marked_objects`] looks.
-    const PLACE: &'static [&'static [&'static str]] = &[];
-    /// Set if the resource takes `readyConditions` and the other wait inputs.
-    const VOCABULARY: Option<Vocabulary> = None;
-    /// The inputs that are not repeated among the outputs.
-    const INPUTS_ONLY: &'static [&'static str] = &[];
-    /// Whether a plain `pulumi up` is to refresh it first, unless the provider's `detectDrift` is false.
-    const DETECTS_DRIFT: bool = false;
-
-    /// Its doc comments, defaults and `x-replaces` marks are the schema's.
-    type Inputs: DeserializeOwned + JsonSchema + Send + Sync;
-    /// What is added to the inputs, or stands in their place, among the outputs.
-    type Outputs: Serialize + JsonSchema + Send;
+/// The part of a resource type that changes nothing. It runs at preview too, where any input may be unknown.
+pub trait Plan: Sized + Send + Sync + 'static {
+    type Inputs: DeserializeOwned + Send + Sync;
+    type Outputs: Serialize + Send;
     /// A stored format: see `private`.
     type State: Serialize + DeserializeOwned + Clone + Send + Sync;
 
-    /// Finds the mistakes that the declaration of the inputs cannot express. It may mark inputs as secret.
-    fn check(&self, inputs: &mut Value) -> Vec<Problem>;
+    fn description(&self) -> Description;
 
-    /// Where the provider's configuration leads, if that can be told. It does not connect.
-    fn server(&self) -> Option<&Server>;
+    /// Finds the mistakes that the declaration of the inputs cannot express.
+    fn check(inputs: &Self::Inputs, check: &mut Check);
 
-    /// The server that the object was made on.
-    fn home(state: &mut Self::State) -> &mut Server;
+    /// Amends the difference of the inputs, in which those flagged `x-replaces` already replace.
+    fn diff(old: &Prior<Self>, new: &Self::Inputs, diff: &mut Diff) -> Result<()>;
 
-    /// Whether a refresh ended so because the server could not be asked. It matters only with `DETECTS_DRIFT`.
-    fn is_unreachable(_error: &anyhow::Error) -> bool {
-        false
-    }
-
-    /// Says why, if nothing would wait with these inputs.
-    fn why_nothing_waits(_inputs: &Value) -> Option<&'static str> {
-        None
-    }
-
-    /// Asked when an input that is declared to replace has changed to a known value, or to none.
-    fn needs_replacing(_input: &Path, _new: Option<&Value>, _old: &Prior<Self>) -> bool {
-        true
-    }
-
-    /// Amends the difference of the inputs by what only the state shows.
-    fn plan(_old: &Prior<Self>, _inputs: &Value, _diff: &mut Diff) -> Result<()> {
-        Ok(())
-    }
-
-    /// Fills in what is known before acting. `outputs` comes with the inputs, and all else unknown. There is no
-    /// `old` for an object that is new, or that was made on another server.
+    /// Fills in what is known before acting. There is no `old` for an object that is new, or on another server.
     fn preview(
         &self,
-        _operation: &Operation,
-        _old: Option<&Prior<Self>>,
-        _inputs: &Value,
-        _outputs: &mut Value,
-    ) -> Result<()> {
-        Ok(())
-    }
+        operation: &Operation,
+        old: Option<(&Prior<Self>, &Diff)>,
+        new: &Self::Inputs,
+        forecast: &mut Forecast,
+    ) -> impl Future<Output = Result<()>> + Send;
 
-    /// Where else among the outputs the input at this path appears, so that a secret is marked there too.
-    fn copy_of(_input: &Path) -> Option<Path> {
-        None
-    }
+    /// There is no `state` for an object that is still to be made.
+    fn nesting(inputs: &Self::Inputs, state: Option<&Self::State>) -> Nesting;
 
-    /// Marks the outputs that are secret by what they are.
-    fn conceal(_state: &Self::State, _outputs: &mut Value) {}
+    /// Marks the outputs that are secret by what they are, or that copy a secret input under another name.
+    fn conceal(state: Option<&Self::State>, inputs: &Value, outputs: &mut Value);
+}
 
-    /// Makes the live object what is wanted, whether it exists or not, and waits for it.
-    fn converge(
+/// The part that acts. A type that owns an object implements `ObjectStore` instead, and gets this from the driver.
+pub trait Resource: Plan {
+    /// It does not connect.
+    fn placement(&self, state: &Self::State) -> Placement;
+
+    /// Finds what it can of why a create would fail, before the object that it replaces is deleted.
+    fn validate(
         &self,
         operation: &Operation,
-        want: &Want<Self>,
-        ledger: &Ledger<Self>,
-    ) -> impl Future<Output = Result<Self::Outputs>> + Send;
+        new: &Self::Inputs,
+        old: Option<&Self::State>,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Makes the live object what is desired, whether it exists or not, and waits for it.
+    fn apply(
+        &self,
+        operation: &Operation,
+        desired: Desired<Self>,
+        ledger: &mut Ledger<Self::State>,
+    ) -> impl Future<Output = Result<Applied<Self>>> + Send;
 
     /// Takes the "creating" mark off, once the engine knows of the object.
-    fn settle(&self, _operation: &Operation, _state: &Self::State) -> impl Future<Output = Result<()>> + Send {
-        async { Ok(()) }
-    }
+    fn settle(&self, operation: &Operation, state: Self::State) -> impl Future<Output = Result<()>> + Send;
 
-    /// The objects that have a "creating" mark, whoever's it is, where an object with these inputs would be.
-    fn marked_objects(&self, _inputs: &Value) -> impl Future<Output = Result<Vec<Marked>>> + Send {
-        async { Ok(Vec::new()) }
-    }
+    /// Never waits for readiness. `is_routine` is set for a resource that is read before every `up`.
+    fn read(
+        &self,
+        operation: &Operation,
+        old: &Prior<Self>,
+        is_routine: bool,
+    ) -> impl Future<Output = Result<Refreshed<Self>>> + Send;
 
-    /// Never waits for readiness.
-    fn refresh(&self, operation: &Operation, old: &Prior<Self>)
-    -> impl Future<Output = Result<Refreshed<Self>>> + Send;
-
-    fn import(&self, operation: &Operation, id: &str) -> impl Future<Output = Result<Found<Self>>> + Send;
+    fn import(&self, operation: &Operation, id: &str) -> impl Future<Output = Result<Imported<Self>>> + Send;
 
     /// Returns once the object has really gone.
     fn delete(&self, operation: &Operation, old: &Prior<Self>) -> impl Future<Output = Result<()>> + Send;
 }
 
+/// Where a resource's object is, and how firmly the resource holds it.
+#[derive(Default)]
+pub struct Placement {
+    /// The provider's configuration leads to another server than the one that it was made on. None if that cannot
+    /// be told.
+    pub is_elsewhere: Option<bool>,
+    /// The same for two resources of one type exactly if they stand for the same object.
+    pub key: String,
+    /// Set from an import until the first write, which makes the object ours alone.
+    pub import: Option<PendingImport>,
+}
+
+pub struct PendingImport {
+    /// The object bore another resource's token, so that resource can still delete it.
+    pub had_owner: bool,
+}
+
 /// A resource as the last operation left it.
-pub struct Prior<R: Resource> {
+pub struct Prior<R: Plan> {
     pub id: String,
     /// After a failed update these are the inputs from before it, and not what is live.
-    pub inputs: Value,
+    pub inputs: R::Inputs,
+    /// The same with their secret marks.
+    pub raw_inputs: Value,
     /// After a failure, large ones are missing.
     pub outputs: Value,
     pub state: R::State,
     /// Why the last operation did not succeed.
     pub unfinished: Option<String>,
-    pub(super) home: Server,
+    /// The last refresh found the conditions unmet, so the outputs are older than it.
+    pub is_unmet: bool,
+    /// The inputs are what an import has read, and no program has had its say yet.
+    pub is_fresh_import: bool,
+    pub is_elsewhere: bool,
     /// What the engine was last told. It learns of a change only from an update.
     pub(super) detects_drift: Option<bool>,
+    pub(super) waiting: Waiting,
 }
 
-pub struct Want<R: Resource> {
+impl<R: Plan> Prior<R> {
+    /// Whether the outputs say how the object is now, as far as the stack knows.
+    pub fn is_current(&self) -> bool {
+        self.unfinished.is_none() && !self.is_unmet
+    }
+}
+
+pub struct Desired<R: Plan> {
     pub inputs: R::Inputs,
-    /// The inputs with their secret marks.
-    pub raw_inputs: Value,
     pub old: Option<Prior<R>>,
-    /// Only wait inputs were edited, so the object is to be left as it is.
+    /// The patterns of `ignoreChanges`. What is live there is to stay.
+    pub ignored: Vec<Path>,
+    /// Only wait inputs were edited, or a recheck is due, so nothing is to be written.
     pub only_waits: bool,
+    pub(super) raw_inputs: Value,
+    pub(super) description: Arc<Description>,
+    /// The [`Placement::key`] of the object that this create replaces, if Diff has told us.
+    pub(super) replaced_key: Option<String>,
+    /// Set for the create of an auto-named object.
+    pub(super) leftovers: Option<Arc<Leftovers>>,
 }
 
-pub struct Found<R: Resource> {
-    /// The inputs that would describe the live object.
-    pub inputs: Value,
-    pub outputs: R::Outputs,
-    pub state: R::State,
+impl<R: Plan> Desired<R> {
+    /// The outputs from before this operation, or null.
+    pub fn earlier_outputs(&self) -> &Value {
+        self.old.as_ref().map_or(&Value::Null, |old| &old.outputs)
+    }
+
+    /// The values of the inputs that only a create can set, but for those that name the object.
+    pub(super) fn create_only_values(&self) -> Json {
+        let inputs = &self.description.inputs;
+        let mut paths = inputs.paths(Flag::Replaces);
+        paths.retain(|path| !inputs.paths(Flag::Identity).contains(path));
+        paths.iter().filter_map(|path| Some((path.to_string(), self.raw_inputs.get(path)?.to_json()))).collect()
+    }
+
+    /// Takes the values at the ignored paths from `live`, which is these inputs as they have drifted.
+    pub(super) fn keep_live_values(&mut self, mut live: Value) -> Result<()> {
+        live.conceal_like(&self.raw_inputs);
+        let drift = Diff::between(&self.raw_inputs.to_json().into(), &live.to_json().into());
+        for path in drift.changes.keys().filter(|path| path.is_covered_by_any(&self.ignored)) {
+            // A list that grew or shrank is taken whole.
+            let is_inside_both = self.raw_inputs.get(path).is_some() && live.get(path).is_some();
+            let path = if is_inside_both { path.clone() } else { path.up_to_first_list() };
+            match live.get(&path) {
+                Some(value) => self.raw_inputs.set(&path, value.clone()),
+                None => drop(self.raw_inputs.remove(&path)),
+            }
+        }
+        self.inputs = decode(&self.description.inputs, &self.raw_inputs)?;
+        Ok(())
+    }
 }
 
-pub enum Refreshed<R: Resource> {
-    Here(Found<R>),
-    /// This server says that it has no such object. Whether that means gone is not the back end's to say.
-    Absent(Server),
+/// For inputs that have been checked, or that a server has described.
+pub(super) fn decode<T: DeserializeOwned>(declaration: &Declaration, inputs: &Value) -> Result<T> {
+    declaration.decode(&declaration.conform(inputs).value).map_err(|problem| anyhow!("{problem}"))
+}
+
+pub enum Applied<R: Plan> {
+    /// The state is in the ledger.
+    Passed(R::Outputs),
+    /// There was nothing to write and nothing to wait for, so the outputs and the state stay.
+    Unchanged,
+}
+
+pub enum Refreshed<R: Plan> {
+    Found {
+        /// The inputs that would describe the live object.
+        inputs: Value,
+        outputs: R::Outputs,
+        state: R::State,
+        /// Of the snapshot that the outputs come from.
+        judgement: Judgement,
+    },
+    Gone,
     /// Nothing could be learnt of the object, so all stays as stored, but for this state.
     Unseen(R::State),
+}
+
+pub struct Imported<R: Plan> {
+    pub inputs: Json,
+    pub outputs: R::Outputs,
+    pub state: R::State,
 }

@@ -1,9 +1,6 @@
 //! Which server a resource lives on, and what another server's "not found" means.
 
-use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-
-use super::Operation;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Server {
@@ -41,38 +38,6 @@ impl Server {
         } else {
             Absence::Misdirected
         }
-    }
-
-    /// Fails unless its "not found" counts.
-    pub fn require_same(&self, now: &Self) -> Result<()> {
-        if self.absence_from(now) != Absence::Gone {
-            bail!("{}. Point the provider back at the first", self.contrast(now));
-        }
-        Ok(())
-    }
-
-    /// For an update: fails if the object must not be made again, and else warns if that is due.
-    /// `existed` tells whether the server ever confirmed it. `refusal` is the advice for a server that the
-    /// environment chose; without one, that server will do.
-    pub fn allow_making_again(
-        &self,
-        operation: &Operation,
-        now: &Self,
-        subject: &str,
-        existed: bool,
-        refusal: Option<&str>,
-    ) -> Result<()> {
-        match (self.absence_from(now), refusal) {
-            (Absence::Gone, _) if existed => {
-                operation.warn(format!("{subject} was deleted by someone else, so it is made again"))
-            }
-            (Absence::Gone, _) => {}
-            (Absence::Misdirected, Some(advice)) => {
-                bail!("{subject} is not on this server: {}. {advice}", self.contrast(now))
-            }
-            _ => operation.warn(format!("{subject} is made anew: {}", self.contrast(now))),
-        }
-        Ok(())
     }
 
     pub fn contrast(&self, now: &Self) -> String {

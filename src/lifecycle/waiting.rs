@@ -1,28 +1,59 @@
-//! The four inputs of every resource that waits.
+//! The inputs of every resource that waits.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+use serde_json::Value as Json;
 
-use super::check_duration;
-use crate::condition::{Compiler, Criteria, Source, Spec, Specs, Vocabulary};
-use crate::pulumi::{Declaration, Path, Problem, Value};
+use super::duration::check_duration;
+use crate::condition::{Compiler, Condition, Criteria, InputMarks, Spec, Specs, Vocabulary};
+use crate::pulumi::{Declaration, Input, Marks, Path, Problem, Value};
 use crate::wait::spelled;
 
-#[derive(JsonSchema)]
-#[schemars(rename_all = "camelCase")]
-#[expect(dead_code, reason = "`Waiting::read` takes each by its path, so that one mistake hides no other")]
+static DECLARATION: LazyLock<Declaration> = LazyLock::new(Declaration::of::<Inputs>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 struct Inputs {
     /// The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not
     /// waited for, and a machine only until it runs.
-    ready_conditions: Option<Vec<Spec>>,
+    #[schemars(extend("x-waits" = true))]
+    ready_conditions: Input<Option<Conditions>>,
     /// If any of these holds, the wait fails at once, even if the resource is ready too.
-    fail_conditions: Option<Vec<Spec>>,
+    #[schemars(extend("x-waits" = true))]
+    fail_conditions: Input<Option<Conditions>>,
     /// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's
     /// `customTimeouts` if set, and else the provider's `readyTimeout`.
-    ready_timeout: Option<String>,
+    #[schemars(extend("x-waits" = true))]
+    ready_timeout: Input<Option<String>>,
     /// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
-    stable_for: Option<String>,
+    #[schemars(extend("x-waits" = true))]
+    stable_for: Input<Option<String>>,
+    /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions
+    /// unmet. The default is true for instances and domains, and false for the rest.
+    #[schemars(extend("x-waits" = true))]
+    recheck: Input<Option<bool>>,
+}
+
+/// A list of conditions as the program wrote it.
+#[derive(Clone, Default, Deserialize)]
+pub struct Conditions(pub Json);
+
+impl JsonSchema for Conditions {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Conditions".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Vec::<Spec>::json_schema(generator)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -30,33 +61,64 @@ pub struct Waiting {
     pub criteria: Criteria,
     pub timeout: Option<Duration>,
     pub stable_for: Duration,
+    pub recheck: Option<bool>,
+    /// False only if the program is known to give none.
+    pub(super) may_have_ready_conditions: bool,
+    pub(super) is_timeout_known: bool,
+    /// Stored inputs have a mistake that the release which wrote them let through, so no snapshot passes.
+    pub(super) is_broken: bool,
+    /// The conditions as they were written, to tell whether they have changed.
+    pub(super) written: [Json; 2],
 }
 
 impl Waiting {
-    pub const KEYS: [&str; 4] = ["readyConditions", "failConditions", "readyTimeout", "stableFor"];
-
     pub fn declaration() -> Declaration {
-        Declaration::of::<Inputs>()
+        DECLARATION.clone()
     }
 
     /// `inputs` must have been conformed to the declaration.
     pub fn read(inputs: &Value, vocabulary: Vocabulary, problems: &mut Vec<Problem>) -> Self {
-        let criteria = compile_conditions(inputs, vocabulary, problems, |compiler, specs| Criteria {
-            ready: compiler.ready_conditions(&specs(&Path::of(&["readyConditions"])), "readyConditions"),
-            fail: compiler.fail_conditions(&specs(&Path::of(&["failConditions"])), "failConditions"),
-        });
-        let timeout = Self::read_timeout(inputs, problems);
-        let stable_for = check_duration(inputs, &Path::of(&["stableFor"]), problems).unwrap_or_default();
-        let waiting = Self { criteria, timeout, stable_for };
-        problems.extend(timeout.and_then(|timeout| waiting.check_stable_for(timeout)));
+        Self::read_for_kind(inputs, vocabulary, None, problems)
+    }
+
+    /// `missing_health_rule` says why `healthy` cannot judge the resource's kind.
+    pub(super) fn read_for_kind(
+        inputs: &Value,
+        vocabulary: Vocabulary,
+        missing_health_rule: Option<String>,
+        problems: &mut Vec<Problem>,
+    ) -> Self {
+        let Ok(inputs) = DECLARATION.decode::<Inputs>(inputs).map_err(|problem| problems.push(problem)) else {
+            return Self::default();
+        };
+        let (ready, fail) = (&inputs.ready_conditions, &inputs.fail_conditions);
+        let marks = ListMarks { lists: &[ready.marks(), fail.marks()], missing_health_rule };
+        let mut compiler = Compiler::new(vocabulary, &marks);
+        let criteria = Criteria {
+            ready: compiler.ready_conditions(&specs(ready, problems), &ready.path().to_string()),
+            fail: compiler.fail_conditions(&specs(fail, problems), &fail.path().to_string()),
+        };
+        report_mistakes(compiler, problems);
+        let written =
+            [ready, fail].map(|list| list.get().map_or_else(|| Json::Array(Vec::new()), |list| list.0.clone()));
+        let waiting = Self {
+            criteria,
+            timeout: Self::check_timeout(&inputs.ready_timeout, problems),
+            stable_for: check_duration(&inputs.stable_for, problems).unwrap_or_default(),
+            recheck: *inputs.recheck,
+            may_have_ready_conditions: !ready.marks().is_known() || written[0] != Json::Array(Vec::new()),
+            is_timeout_known: inputs.ready_timeout.marks().is_known(),
+            is_broken: false,
+            written,
+        };
+        problems.extend(waiting.timeout.and_then(|timeout| waiting.check_stable_for(timeout)));
         waiting
     }
 
-    pub fn read_timeout(inputs: &Value, problems: &mut Vec<Problem>) -> Option<Duration> {
-        let path = Path::of(&["readyTimeout"]);
-        let timeout = check_duration(inputs, &path, problems)?;
+    pub fn check_timeout(input: &Input<Option<String>>, problems: &mut Vec<Problem>) -> Option<Duration> {
+        let timeout = check_duration(input, problems)?;
         if timeout.is_zero() {
-            problems.push(Problem::new(path, "must be longer than zero"));
+            problems.push(input.problem("must be longer than zero"));
             return None;
         }
         Some(timeout)
@@ -68,39 +130,67 @@ impl Waiting {
     }
 }
 
-/// Gives `compile` a compiler, and a way to read the list of conditions at any path of `inputs`.
-pub fn compile_conditions<T>(
-    inputs: &Value,
+/// For a list of ready conditions among a resource's own inputs.
+pub fn compile_conditions(
+    list: &Input<Option<Conditions>>,
     vocabulary: Vocabulary,
     problems: &mut Vec<Problem>,
-    compile: impl FnOnce(&mut Compiler, &dyn Fn(&Path) -> Specs) -> T,
-) -> T {
-    let marks = Marks(inputs);
+) -> Vec<Condition> {
+    let marks = ListMarks { lists: &[list.marks()], missing_health_rule: None };
     let mut compiler = Compiler::new(vocabulary, &marks);
-    let specs =
-        |path: &Path| inputs.get(path).and_then(|list| serde_json::from_value(list.to_json()).ok()).unwrap_or_default();
-    let compiled = compile(&mut compiler, &specs);
-    problems
-        .extend(compiler.into_mistakes().into_iter().map(|mistake| Problem::new(parsed(&mistake.at), mistake.message)));
-    compiled
+    let conditions = compiler.ready_conditions(&specs(list, problems), &list.path().to_string());
+    report_mistakes(compiler, problems);
+    conditions
 }
 
-struct Marks<'a>(&'a Value);
+/// A list that cannot be read must not pass for an empty one, which would be ready at once.
+fn specs(list: &Input<Option<Conditions>>, problems: &mut Vec<Problem>) -> Specs {
+    let decoded = list.get().map(|list| Specs::deserialize(&list.0)).transpose();
+    decoded
+        .map_err(|error| problems.push(list.problem(format!("cannot be read: {error}"))))
+        .ok()
+        .flatten()
+        .unwrap_or_default()
+}
 
-impl Source for Marks<'_> {
+fn report_mistakes(compiler: Compiler, problems: &mut Vec<Problem>) {
+    let mistakes = compiler.into_mistakes().into_iter();
+    problems.extend(mistakes.map(|mistake| Problem::new(parsed(&mistake.at), mistake.message)));
+}
+
+struct ListMarks<'a> {
+    lists: &'a [&'a Marks],
+    missing_health_rule: Option<String>,
+}
+
+impl InputMarks for ListMarks<'_> {
     fn is_known(&self, at: &str) -> bool {
-        self.0.is_known(&parsed(at))
-    }
-
-    fn kind(&self) -> Option<(&str, &str)> {
-        self.0.text_at(&["apiVersion"]).zip(self.0.text_at(&["kind"]))
+        self.lists.iter().all(|marks| marks.is_known() || marks.is_known_at(&parsed(at)))
     }
 
     fn holds_secret(&self, at: &str) -> bool {
-        self.0.holds_secret(&parsed(at))
+        self.lists.iter().any(|marks| marks.holds_secret() && marks.holds_secret_at(&parsed(at)))
+    }
+
+    fn missing_health_rule(&self) -> Option<String> {
+        self.missing_health_rule.clone()
     }
 }
 
 fn parsed(path: &str) -> Path {
     Path::parse(path).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn conditions_that_cannot_be_read_are_an_error_and_not_an_empty_list() {
+        let mut problems = Vec::new();
+        Waiting::read(&json!({"readyConditions": [{"type": []}]}).into(), Vocabulary::OPEN, &mut problems);
+        assert!(problems[0].to_string().starts_with("readyConditions: cannot be read"), "{problems:?}");
+    }
 }

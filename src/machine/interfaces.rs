@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use tokio::net::TcpStream;
 
-use super::condition;
 use crate::condition::ProbeResult;
 use crate::pulumi::Value;
 
@@ -65,7 +64,7 @@ impl Interfaces {
     pub fn chosen_addresses(&self, earlier: &Value) -> [Option<String>; 2] {
         [(IPV4, "ipv4Address"), (IPV6, "ipv6Address")].map(|(family, key)| {
             let addresses = || self.addresses(family).map(|(_, address)| address);
-            addresses().find(|address| earlier.text_at(&[key]) == Some(address)).or_else(|| addresses().next()).cloned()
+            addresses().find(|address| earlier.str_at(&[key]) == Some(address)).or_else(|| addresses().next()).cloned()
         })
     }
 
@@ -91,9 +90,16 @@ impl Interfaces {
             return ProbeResult::failed("no address yet");
         };
         match tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect((address.as_str(), port))).await {
-            Ok(Ok(_)) => ProbeResult { passed: true, seen: format!("{address} accept it"), output: String::new() },
+            Ok(Ok(_)) => {
+                ProbeResult { passed: true, seen: format!("a connection to {address}"), output: String::new() }
+            }
             Ok(Err(error)) => ProbeResult::failed(format!("{} at {address}", error.kind())),
             Err(_) => ProbeResult::failed(format!("no answer from {address}")),
         }
     }
+}
+
+/// An entry of a snapshot's `status.conditions`.
+pub fn condition(r#type: &str, holds: bool, message: &str) -> Json {
+    json!({"type": r#type, "status": if holds { "True" } else { "False" }, "message": message})
 }

@@ -7,10 +7,13 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-pub use self::interfaces::{Interface, Interfaces};
-pub use self::power::{DEFAULT_STOP_SECONDS, refuse_restart, restart_is_refused, stop_timeout_seconds, warn_of_force};
-use crate::condition::{Criteria, Snapshot};
-use crate::wait::Standing;
+pub use self::interfaces::{Interface, Interfaces, condition};
+pub use self::power::{
+    DEFAULT_STOP_SECONDS, check_switch, refuse_restart, restart_is_refused, stop_timeout_seconds, warn_of_force,
+};
+use crate::condition::{Criteria, Judgement, Snapshot};
+use crate::lifecycle::{Plan, Prior};
+use crate::pulumi::Input;
 
 /// Between reads, where no event tells of the change that is awaited.
 const BRISK_PAUSE: Duration = Duration::from_millis(150);
@@ -37,17 +40,20 @@ pub fn document(
     document
 }
 
-/// An entry of a snapshot's `status.conditions`.
-pub fn condition(r#type: &str, holds: bool, message: &str) -> Json {
-    json!({"type": r#type, "status": if holds { "True" } else { "False" }, "message": message})
+/// Without ready conditions, a machine or a network is waited for until it runs.
+pub fn judge(criteria: &Criteria, snapshot: &Snapshot, noun: &str, is_running: bool) -> Judgement {
+    let judgement = criteria.judge(snapshot);
+    if judgement.is_ready() && criteria.ready.is_empty() && !is_running {
+        return Judgement::pending(
+            format!("the {noun} to run"),
+            snapshot.object["status"]["phase"].as_str().unwrap_or(""),
+        );
+    }
+    judgement
 }
 
-/// Without ready conditions, a machine or a network is waited for until it runs.
-pub fn standing(criteria: &Criteria, snapshot: &Snapshot, noun: &str, is_running: bool) -> Standing {
-    match criteria.judge(snapshot).into() {
-        Standing::Met if criteria.ready.is_empty() && !is_running => {
-            Standing::pending(format!("the {noun} to run"), snapshot.object["status"]["phase"].as_str().unwrap_or(""))
-        }
-        standing => standing,
-    }
+/// For a refresh. A machine that the program has stopped has no conditions to pass, but one that an earlier refresh
+/// has found stopped has: its inputs only show that drift.
+pub fn is_meant_to_be_stopped<R: Plan>(old: &Prior<R>, switch: &Input<bool>, is_running: bool) -> bool {
+    !is_running && !**switch && !old.is_unmet
 }

@@ -1,14 +1,14 @@
-//! What `stopTimeout` and `allowRestart` mean.
+//! What `running`, `stopTimeout` and `allowRestart` mean.
 
 use anyhow::{Result, ensure};
 
-use crate::lifecycle::{Operation, parse_duration};
-use crate::pulumi::{Path, Value};
+use crate::lifecycle::{Check, Operation, Waits, parse_duration};
+use crate::pulumi::Input;
 
 pub const DEFAULT_STOP_SECONDS: u64 = 60;
 
-pub fn stop_timeout_seconds(inputs: &Value) -> u64 {
-    let given = inputs.text_at(&["stopTimeout"]).and_then(|text| parse_duration(text).ok());
+pub fn stop_timeout_seconds(input: &Input<Option<String>>) -> u64 {
+    let given = input.get().and_then(|duration| parse_duration(duration).ok());
     given.map_or(DEFAULT_STOP_SECONDS, |timeout| timeout.as_secs_f64().ceil() as u64)
 }
 
@@ -16,20 +16,26 @@ pub fn warn_of_force(operation: &Operation, waited_seconds: u64) {
     operation.warn(format!("the guest did not shut down within {waited_seconds}s, so force is used"));
 }
 
-/// For preview: whether it is sure that the object is to run, and may not be restarted.
-pub fn restart_is_refused(inputs: &Value, switch: &str) -> bool {
-    let is_known = |key| inputs.is_known(&Path::of(&[key]));
-    let is_allowed = inputs.field("allowRestart").is_some_and(|allowed| *allowed.revealed() == Value::Bool(true));
-    is_known("allowRestart") && is_known(switch) && !is_allowed && !inputs.is_false(switch)
+/// `switch` is the input that says whether the object is to run.
+pub fn check_switch(switch: &Input<bool>, check: &mut Check) {
+    if switch.known() == Some(&false) {
+        check.waits(Waits::Never(format!("with {} set to false nothing waits", switch.path())));
+    }
 }
 
-/// Fails if any inputs are named. `switch` is the one that says whether the object is to run.
-pub fn refuse_restart(inputs: impl IntoIterator<Item = impl ToString>, switch: &str) -> Result<()> {
+/// For preview: whether it is sure that the object is to run, and may not be restarted.
+pub fn restart_is_refused(allow_restart: &Input<Option<bool>>, switch: &Input<bool>) -> bool {
+    allow_restart.known().is_some_and(|allows| *allows != Some(true)) && switch.known() == Some(&true)
+}
+
+/// Fails if any inputs are named.
+pub fn refuse_restart(inputs: impl IntoIterator<Item = impl ToString>, switch: &Input<bool>) -> Result<()> {
     let inputs: Vec<_> = inputs.into_iter().map(|input| input.to_string()).collect();
     ensure!(
         inputs.is_empty(),
-        "{}: this change needs a restart. Set allowRestart to allow it, or set {switch} to false",
-        inputs.join(", ")
+        "{}: this change needs a restart. Set allowRestart to allow it, or set {} to false",
+        inputs.join(", "),
+        switch.path()
     );
     Ok(())
 }

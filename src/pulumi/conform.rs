@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::shape::{Record, Shape};
+use super::shape::{Flag, Record, Shape};
 use super::value::Fields;
 use super::{Declaration, Path, Value};
 
@@ -57,6 +57,10 @@ impl Walk<'_> {
         let mut fields = Fields::new();
         for (key, field) in given {
             match record.properties.get(&key) {
+                Some(property) if *field.revealed() == Value::Null && property.is(Flag::NotNull) => {
+                    let refused = self.refuse(&at.key(&key), "must not be null".to_owned());
+                    fields.insert(key, refused);
+                }
                 // A null where anything may stand can be meant, so the property's own check decides.
                 Some(property) if *field.revealed() == Value::Null && property.shape != Shape::Any => {}
                 Some(property) => {
@@ -134,15 +138,15 @@ impl Walk<'_> {
 fn scalar(shape: &Shape, value: &Value) -> Option<Value> {
     let number = || match value {
         Value::Number(number) => Some(*number).filter(|number| number.is_finite()),
-        Value::Text(text) => serde_json::from_str::<f64>(text).ok(),
+        Value::String(text) => serde_json::from_str::<f64>(text).ok(),
         _ => None,
     };
     match (shape, value) {
-        (Shape::Bool, Value::Bool(_)) | (Shape::Text, Value::Text(_)) => Some(value.clone()),
+        (Shape::Bool, Value::Bool(_)) | (Shape::String, Value::String(_)) => Some(value.clone()),
         (Shape::Asset, Value::Asset(_)) | (Shape::Archive, Value::Archive(_)) => Some(value.clone()),
-        (Shape::Bool, Value::Text(text)) => text.to_lowercase().parse().ok().map(Value::Bool),
-        (Shape::Text, Value::Bool(_) | Value::Number(_)) => Some(Value::Text(value.to_json().to_string())),
-        (Shape::Choice(words), Value::Text(word)) if words.contains(word) => Some(value.clone()),
+        (Shape::Bool, Value::String(text)) => text.to_lowercase().parse().ok().map(Value::Bool),
+        (Shape::String, Value::Bool(_) | Value::Number(_)) => Some(Value::String(value.to_json().to_string())),
+        (Shape::Choice(words), Value::String(word)) if words.contains(word) => Some(value.clone()),
         (Shape::Number, _) => number().map(Value::Number),
         (Shape::Integer { min, max }, _) => {
             let range = min.unwrap_or(i32::MIN.into()) as f64..=max.unwrap_or(u32::MAX.into()) as f64;
@@ -160,7 +164,7 @@ fn mismatch(shape: &Shape, value: &Value) -> String {
         Shape::Integer { min: Some(min), .. } => format!("a whole number, at least {min}"),
         Shape::Integer { .. } => "a whole number".to_owned(),
         Shape::Number => "a number".to_owned(),
-        Shape::Text => "text".to_owned(),
+        Shape::String => "a string".to_owned(),
         Shape::Choice(words) => format!("\"{}\"", words.join("\" or \"")),
         Shape::Asset => "an asset".to_owned(),
         Shape::Archive => "an archive".to_owned(),
@@ -168,12 +172,12 @@ fn mismatch(shape: &Shape, value: &Value) -> String {
         Shape::Map(_) | Shape::Named(_) | Shape::Any => "an object".to_owned(),
     };
     let given = match (shape, value) {
-        (Shape::Choice(_), Value::Text(_)) | (Shape::Integer { .. }, Value::Number(_)) => {
+        (Shape::Choice(_), Value::String(_)) | (Shape::Integer { .. }, Value::Number(_)) => {
             return format!("must be {wanted}");
         }
         (_, Value::Bool(_)) => "a boolean",
         (_, Value::Number(_)) => "a number",
-        (_, Value::Text(_)) => "text",
+        (_, Value::String(_)) => "a string",
         (_, Value::List(_)) => "a list",
         (_, Value::Object(_)) => "an object",
         (_, Value::Asset(_)) => "an asset",
@@ -205,9 +209,8 @@ mod tests {
 
     use super::*;
 
-    #[derive(schemars::JsonSchema)]
-    #[schemars(rename_all = "camelCase")]
-    #[expect(dead_code, reason = "only its schema is used")]
+    #[derive(serde::Serialize, schemars::JsonSchema)]
+    #[serde(rename_all = "camelCase")]
     struct Sample {
         api_version: String,
         #[schemars(extend("default" = true))]

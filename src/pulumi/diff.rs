@@ -16,7 +16,13 @@ pub struct Diff {
     pub changes: BTreeMap<Path, Change>,
     /// The changed paths that need a new object.
     pub replacing: BTreeSet<Path>,
+    /// It also holds for a replacement that the engine decides on, as with `replaceOnChanges`.
     pub delete_before_replace: bool,
+    /// An update is due although no input need have changed. With no path to match, no option can turn it into a
+    /// replacement.
+    pub needs_update: bool,
+    /// The changed paths whose new values are not known yet.
+    unknown: BTreeSet<Path>,
 }
 
 impl Diff {
@@ -60,16 +66,20 @@ impl Diff {
             (_, None) => Change::Removed,
             _ => Change::Updated,
         };
+        if new.is_some_and(|new| !new.is_known(&Path::default())) {
+            self.unknown.insert(at.clone());
+        }
         self.changes.insert(at.clone(), change);
     }
 
     /// Whether anything at, above or under `path` changed.
     pub fn touches(&self, path: &Path) -> bool {
-        self.changes.keys().any(|changed| changed.starts_with(path) || path.starts_with(changed))
+        self.changes.keys().any(|changed| changed.overlaps(path))
     }
 
-    /// For what holds data. `subject` names it.
-    pub fn refuse_replacing(&self, subject: &str) -> anyhow::Result<()> {
+    /// For what holds data. `subject` names it. An unknown value refuses nothing until it is known.
+    pub fn refuse_replacing(&mut self, subject: &str) -> anyhow::Result<()> {
+        self.replacing.retain(|path| !self.unknown.contains(path));
         match self.replacing.first() {
             Some(input) => anyhow::bail!(
                 "{input}: changing it would replace {subject} and lose its data. Change it back; or declare a new \
@@ -81,8 +91,12 @@ impl Diff {
 
     /// Marks the changes at, above or under `path` as needing a new object.
     pub fn replace_for(&mut self, path: &Path) {
-        let related = |changed: &&Path| changed.starts_with(path) || path.starts_with(changed);
-        self.replacing.extend(self.changes.keys().filter(related).cloned());
+        self.replacing.extend(self.changes.keys().filter(|changed| changed.overlaps(path)).cloned());
+    }
+
+    /// Takes back [`Self::replace_for`], unless the new value is still unknown.
+    pub fn update_in_place(&mut self, path: &Path) {
+        self.replacing.retain(|replacing| !replacing.overlaps(path) || self.unknown.contains(replacing));
     }
 }
 

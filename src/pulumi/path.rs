@@ -2,14 +2,17 @@
 
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Segment {
     Key(String),
     Index(usize),
 }
 
 /// The way from a property bag to a value inside it. The default is the bag itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Path(Vec<Segment>);
 
 impl Path {
@@ -45,6 +48,11 @@ impl Path {
         self.0.starts_with(&prefix.0)
     }
 
+    /// Whether one of the two is at or under the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.starts_with(other) || other.starts_with(self)
+    }
+
     /// The part of the path that stays valid when a server reorders lists.
     pub fn up_to_first_list(&self) -> Self {
         Self(self.0.iter().take_while(|segment| matches!(segment, Segment::Key(_))).cloned().collect())
@@ -55,6 +63,10 @@ impl Path {
         let matches =
             |(own, wanted): (&Segment, &Segment)| own == wanted || matches!(wanted, Segment::Key(k) if k == "*");
         pattern.0.len() <= self.0.len() && self.0.iter().zip(&pattern.0).all(matches)
+    }
+
+    pub fn is_covered_by_any(&self, patterns: &[Self]) -> bool {
+        patterns.iter().any(|pattern| self.is_covered_by(pattern))
     }
 
     pub fn parse(mut text: &str) -> Option<Self> {

@@ -22,12 +22,12 @@ pub trait Provider: Send + Sync + 'static {
 /// One resource type. `old` is absent for a create.
 pub trait Handler: Send + Sync {
     /// Gives the inputs as they are to be stored, and what is wrong with them.
-    fn check(&self, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>);
-    fn diff(&self, old: &Stored, inputs: &Value) -> Result<Diff, Reason>;
+    fn check(&self, urn: &str, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>);
+    fn diff(&self, urn: &str, old: &Stored, inputs: &Value) -> Result<Diff, Reason>;
     /// Gives the outputs as far as they are known without acting.
-    fn preview(&self, call: &Call, old: Option<&Stored>, inputs: &Value) -> Result<Value, Reason>;
+    fn preview(&self, call: Call, old: Option<Stored>, inputs: Value) -> BoxFuture<'_, Result<Value, Reason>>;
     /// Creates or updates. At the paths in `ignored`, what is live is to stay.
-    fn converge(
+    fn apply(
         &self,
         call: Call,
         old: Option<Stored>,

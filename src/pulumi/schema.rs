@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value as Json, json};
 
 use super::Declaration;
-use super::shape::{Property, Record, Shape};
+use super::shape::{Flag, Property, Record, Shape};
 
 pub struct ResourceSchema {
     pub token: &'static str,
@@ -54,11 +54,11 @@ fn property(declared: &Property) -> Json {
     if let Some(default) = &declared.default {
         description += &format!(" Default: `{default}`.");
     }
-    if declared.replaces {
+    if declared.is(Flag::Replaces) {
         description += " Changing it replaces the resource.";
         property["willReplaceOnChanges"] = true.into();
     }
-    if declared.secret {
+    if declared.is(Flag::Secret) {
         property["secret"] = true.into();
     }
     if let Some(name) = &declared.csharp_name {
@@ -73,7 +73,7 @@ fn type_of(shape: &Shape) -> Json {
         Shape::Bool => json!({"type": "boolean"}),
         Shape::Integer { .. } => json!({"type": "integer"}),
         Shape::Number => json!({"type": "number"}),
-        Shape::Text | Shape::Choice(_) => json!({"type": "string"}),
+        Shape::String | Shape::Choice(_) => json!({"type": "string"}),
         Shape::Any => json!({"$ref": "pulumi.json#/Any"}),
         Shape::Asset => json!({"$ref": "pulumi.json#/Asset"}),
         Shape::Archive => json!({"$ref": "pulumi.json#/Archive"}),

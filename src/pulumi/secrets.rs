@@ -5,12 +5,20 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 
 use super::Value;
 
 /// A shorter secret counts only as a whole word: hiding each `e` of a message would garble it and give `e` away.
 const DISTINCTIVE_LENGTH: usize = 6;
+const ESCAPED_IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// A still shorter one, such as `1`, counts only where it stands alone, and not in `items[1]` or `192.0.2.1`.
+const WORD_LENGTH: usize = 4;
+/// The string literals of this program, which `build.rs` collects.
+const OWN_PHRASES: &[&str] = include!(concat!(env!("OUT_DIR"), "/phrases.rs"));
+/// A phrase shows that a word is ours only if it has this many letters besides.
+const LETTERS_OF_CONTEXT: usize = 3;
 
 /// A program that puts a secret into a longer text makes all of it secret, and does not tell us which part was.
 /// This finds the likely ones: the value after a key such as `PASSWORD`, and the password in a URL.
@@ -51,23 +59,37 @@ impl fmt::Display for Reason {
 pub struct Redactor {
     /// Longest first, so that a secret that holds another is hidden whole.
     spellings: Vec<String>,
+    /// Strings that anyone may see, although each holds a secret's spelling.
+    public: Vec<String>,
 }
 
 impl Redactor {
-    pub fn with_secrets_of(mut self, value: &Value) -> Self {
-        for secret in value.secret_paths().iter().filter_map(|path| value.get(path)) {
-            let leaves = secret.find(&|leaf| matches!(leaf, Value::Text(_) | Value::Number(_)));
-            for leaf in leaves.iter().filter_map(|path| secret.get(path)) {
-                match leaf.as_text() {
-                    Some(text) => self.learn(text),
-                    None => self.learn(&leaf.to_json().to_string()),
-                }
-            }
-        }
+    pub fn with_secrets_of(self, value: &Value) -> Self {
+        self.with_secrets(secret_strings(value))
+    }
+
+    pub fn with_secrets(mut self, secrets: impl IntoIterator<Item = String>) -> Self {
+        secrets.into_iter().for_each(|secret| self.learn(&secret));
         self.spellings.retain(|spelling| !spelling.is_empty());
         self.spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         self.spellings.dedup();
         self
+    }
+
+    /// Never hides these strings for holding or equalling one of the secrets that it knows by now.
+    pub fn except(mut self, public: impl IntoIterator<Item = String>) -> Self {
+        let spellings = &self.spellings;
+        self.public.extend(public.into_iter().filter(|string| spellings.iter().any(|secret| string.contains(secret))));
+        self
+    }
+
+    /// The same for what a program has written in clear.
+    pub fn except_clear_values_of(self, value: &Value) -> Self {
+        if !self.knows_secrets() {
+            return self;
+        }
+        let leaves = value.find(&|value| matches!(value, Value::Secret(_)) || spelled(value).is_some());
+        self.except(leaves.iter().filter_map(|path| spelled(value.get(path)?)))
     }
 
     pub fn knows_secrets(&self) -> bool {
@@ -84,8 +106,9 @@ impl Redactor {
         let decoded = STANDARD_NO_PAD.decode(secret.trim_end_matches('=')).ok().and_then(|b| String::from_utf8(b).ok());
         let lines = secret.lines().map(|line| line.trim().to_owned());
         let credentials = CREDENTIAL.captures_iter(secret).map(|found| found.extract::<1>().1[0].to_owned());
-        let derived =
-            lines.chain(credentials).chain(parts_of_url(secret)).chain([STANDARD_NO_PAD.encode(secret)]).chain(decoded);
+        let in_url = utf8_percent_encode(secret, ESCAPED_IN_A_URL).to_string();
+        let encoded = [STANDARD_NO_PAD.encode(secret), in_url];
+        let derived = lines.chain(credentials).chain(parts_of_url(secret)).chain(encoded).chain(decoded);
         self.spellings.extend(derived.filter(|spelling| spelling.len() >= DISTINCTIVE_LENGTH));
     }
 
@@ -93,7 +116,8 @@ impl Redactor {
         let text = text.to_string();
         let mut hidden = vec![false; text.len()];
         for spelling in &self.spellings {
-            occurrences(&text, spelling).for_each(|at| hidden[at..at + spelling.len()].fill(true));
+            let found = self.occurrences(&text, spelling).filter(|at| !is_in_own_phrase(&text, *at, spelling));
+            found.for_each(|at| hidden[at..at + spelling.len()].fill(true));
         }
         let mut shown = String::with_capacity(text.len());
         for (at, letter) in text.char_indices() {
@@ -108,16 +132,55 @@ impl Redactor {
         Reason(shown)
     }
 
-    /// Marks each text in `value` that repeats a secret.
+    pub fn finds_secret_in(&self, string: &str) -> bool {
+        self.spellings.iter().any(|secret| self.occurrences(string, secret).next().is_some())
+    }
+
+    /// Marks each string and number in `value` that repeats a secret, and each object that has one as a key.
     pub fn conceal_copies(&self, value: &mut Value) {
         if !self.knows_secrets() {
             return;
         }
         let repeats_secret = |value: &Value| match value {
-            Value::Text(text) => self.spellings.iter().any(|secret| occurrences(text, secret).next().is_some()),
+            Value::String(string) => self.finds_secret_in(string),
+            // Counts and generations would otherwise turn secret by chance.
+            Value::Number(_) => {
+                spelled(value).is_some_and(|number| number.len() >= WORD_LENGTH && self.finds_secret_in(&number))
+            }
+            Value::Object(fields) => {
+                fields.keys().any(|key| key.len() >= DISTINCTIVE_LENGTH && self.finds_secret_in(key))
+            }
             _ => false,
         };
         value.find(&repeats_secret).iter().for_each(|path| value.conceal(path));
+    }
+
+    fn occurrences<'a>(&'a self, text: &'a str, secret: &'a str) -> impl Iterator<Item = usize> + 'a {
+        let found = text.match_indices(secret).map(|(at, _)| at);
+        found.filter(move |at| {
+            stands_out(&text[..*at], secret, &text[at + secret.len()..])
+                && !self.public.iter().any(|public| lies_in(public, text, *at, secret))
+        })
+    }
+}
+
+/// The strings and numbers inside the secrets of `value`.
+pub fn secret_strings(value: &Value) -> Vec<String> {
+    let secrets = value.secret_paths().into_iter().filter_map(|path| value.get(&path));
+    let leaves = secrets.flat_map(|secret| {
+        secret
+            .find(&|leaf| spelled(leaf).is_some())
+            .into_iter()
+            .filter_map(|path| spelled(secret.get(&path)?.revealed()))
+    });
+    leaves.collect()
+}
+
+fn spelled(leaf: &Value) -> Option<String> {
+    match leaf {
+        Value::String(string) => Some(string.clone()),
+        Value::Number(_) => Some(leaf.to_json().to_string()),
+        _ => None,
     }
 }
 
@@ -130,11 +193,34 @@ fn parts_of_url(secret: &str) -> Vec<String> {
     url.query_pairs().map(|(_, value)| value.into_owned()).chain(place).collect()
 }
 
-fn occurrences<'a>(text: &'a str, secret: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_word = move |at: usize| {
-        !text[..at].ends_with(char::is_alphanumeric) && !text[at + secret.len()..].starts_with(char::is_alphanumeric)
+fn stands_out(before: &str, secret: &str, after: &str) -> bool {
+    const JOINERS: [char; 5] = ['.', '-', '_', '/', ':'];
+    let is_word = |before: &str, after: &str| {
+        !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
     };
-    text.match_indices(secret).map(|(at, _)| at).filter(move |at| secret.len() >= DISTINCTIVE_LENGTH || is_word(*at))
+    match secret.len() {
+        DISTINCTIVE_LENGTH.. => true,
+        WORD_LENGTH.. => is_word(before, after),
+        _ => !before.ends_with('[') && is_word(before.trim_end_matches(JOINERS), after.trim_start_matches(JOINERS)),
+    }
+}
+
+/// Whether the secret at `at` is part of an occurrence of `whole`.
+fn lies_in(whole: &str, text: &str, at: usize, secret: &str) -> bool {
+    let mut starts = whole.match_indices(secret).filter_map(|(offset, _)| at.checked_sub(offset));
+    starts.any(|start| text.as_bytes()[start..].starts_with(whole.as_bytes()))
+}
+
+/// Hiding a word of our own would garble the message, and give the secret away to whoever knows the message. A
+/// small number that follows a phrase of ours is a count or an exit code.
+fn is_in_own_phrase(text: &str, at: usize, secret: &str) -> bool {
+    let letters = |string: &str| string.chars().filter(|letter| letter.is_alphabetic()).count();
+    let is_small_number = secret.len() < WORD_LENGTH && secret.bytes().all(|digit| digit.is_ascii_digit());
+    OWN_PHRASES.iter().any(|phrase| {
+        let leads_to_number = is_small_number && phrase.ends_with(' ') && text[..at].ends_with(phrase);
+        (leads_to_number && phrase.split_whitespace().filter(|word| letters(word) > 0).count() > 1)
+            || (lies_in(phrase, text, at, secret) && letters(phrase) >= letters(secret) + LETTERS_OF_CONTEXT)
+    })
 }
 
 #[cfg(test)]
@@ -172,6 +258,25 @@ mod tests {
     #[test]
     fn a_short_secret_is_hidden_only_as_a_word() {
         assert_eq!(knowing(json!("e")).redact("seen: e").as_str(), "seen: [secret]");
+    }
+
+    #[test]
+    fn our_own_words_and_public_strings_are_not_hidden_for_equalling_a_secret() {
+        let line = "readyConditions[1]: timed out after 1.5s at 192.0.2.1, failed with exit code 1";
+        for secret in ["1", "timed", "failed", "Conditions"] {
+            assert_eq!(knowing(json!(secret)).redact(line).as_str(), line);
+        }
+        assert_eq!(knowing(json!("timed")).redact("it says timed").as_str(), "it says [secret]");
+
+        let redactor = knowing(json!("postgres")).except_clear_values_of(&json!({"name": "postgres-creds"}).into());
+        assert_eq!(redactor.redact("postgres-creds has postgres").as_str(), "postgres-creds has [secret]");
+    }
+
+    #[test]
+    fn a_copy_is_marked_as_a_number_and_as_a_key_but_a_count_is_not() {
+        let mut outputs = Value::from(json!({"pin": 4711, "users": {"hunter22": 1}, "count": 1, "ip": "192.0.2.1"}));
+        knowing(json!(["4711", "hunter22", "1"])).conceal_copies(&mut outputs);
+        assert_eq!(outputs.secret_paths(), [Path::of(&["pin"]), Path::of(&["users"])]);
     }
 
     #[test]

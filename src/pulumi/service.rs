@@ -87,9 +87,9 @@ impl<P> Service<P> {
     ) -> Result<proto::CreateResponse, Status> {
         let (handler, log) = (self.handler(&call.urn)?, call.log.clone());
         let result = if preview {
-            handler.preview(&call, old.as_ref(), &inputs).map(|outputs| (String::new(), outputs)).map_err(Failure::from)
+            handler.preview(call, old, inputs).await.map(|outputs| (String::new(), outputs)).map_err(Failure::from)
         } else {
-            handler.converge(call, old, inputs, ignored).await.map(|stored| (stored.id, stored.outputs))
+            handler.apply(call, old, inputs, ignored).await.map(|stored| (stored.id, stored.outputs))
         };
         log.close().await;
         let refresh_before_update = handler.refreshes_before_update();
@@ -146,20 +146,23 @@ impl<P: Provider> ResourceProvider for Service<P> {
     async fn check(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
         let request = request.into_inner();
         let names = name_source(&request);
-        let (inputs, problems) =
-            self.handler(&request.urn)?.check(&decode(request.olds)?, &decode(request.news)?, &names);
-        Ok(Response::new(proto::CheckResponse {
-            inputs: Some(wire::encode(&inputs)),
-            failures: check_failures(problems),
-        }))
+        let (inputs, problems) = self.handler(&request.urn)?.check(
+            &request.urn,
+            &decode(request.olds)?,
+            &decode(request.news.clone())?,
+            &names,
+        );
+        // A mistaken input has become unknown, and outside a preview the engine would complain of that instead.
+        let inputs = if problems.is_empty() { Some(wire::encode(&inputs)) } else { request.news };
+        Ok(Response::new(proto::CheckResponse { inputs, failures: check_failures(problems) }))
     }
 
     async fn diff(&self, request: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
         let request = request.into_inner();
         let old = stored(request.id, request.old_inputs, request.olds)?;
-        let mut diff = self.handler(&request.urn)?.diff(&old, &decode(request.news)?).map_err(refused)?;
+        let mut diff = self.handler(&request.urn)?.diff(&request.urn, &old, &decode(request.news)?).map_err(refused)?;
         let ignored = paths(&request.ignore_changes);
-        diff.changes.retain(|path, _| !ignored.iter().any(|pattern| path.is_covered_by(pattern)));
+        diff.changes.retain(|path, _| !path.is_covered_by_any(&ignored));
         Ok(Response::new(diff_response(&diff)))
     }
 
@@ -260,8 +263,9 @@ fn diff_response(diff: &Diff) -> proto::DiffResponse {
         changed.extend(path.root());
         replacing.extend(path.root().filter(|_| replaces));
     }
-    response.set_changes(if changed.is_empty() { DiffChanges::DiffNone } else { DiffChanges::DiffSome });
-    response.delete_before_replace = diff.delete_before_replace && !replacing.is_empty();
+    let has_changes = !changed.is_empty() || diff.needs_update;
+    response.set_changes(if has_changes { DiffChanges::DiffSome } else { DiffChanges::DiffNone });
+    response.delete_before_replace = diff.delete_before_replace;
     response.diffs = changed.into_iter().map(str::to_owned).collect();
     response.replaces = replacing.into_iter().map(str::to_owned).collect();
     response

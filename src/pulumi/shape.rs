@@ -1,8 +1,8 @@
 //! What a Rust type declares about its properties, read from its schemars schema.
 //!
-//! A field adds what JSON Schema lacks with `#[schemars(extend(..))]`: `x-replaces`, `x-secret`, `x-blob` and
-//! `x-csharp-name`. A nested struct is renamed to its Pulumi token. A type that Pulumi cannot express is a
-//! mistake in our code and panics, which the test of the committed schema catches.
+//! A field adds what JSON Schema lacks with `#[schemars(extend(..))]`: a [`Flag`], `x-blob` or `x-csharp-name`. A
+//! nested struct is renamed to its Pulumi token. A type that Pulumi cannot express is a mistake in our code and
+//! panics, which the test of the committed schema catches.
 
 use std::collections::BTreeMap;
 
@@ -19,8 +19,8 @@ pub enum Shape {
         max: Option<i64>,
     },
     Number,
-    Text,
-    /// One of these words. It is plain text in the SDKs, where an enum would cost an import for each.
+    String,
+    /// One of these words. It is a plain string in the SDKs, where an enum would cost an import for each.
     Choice(Vec<String>),
     Any,
     Asset,
@@ -36,10 +36,54 @@ pub struct Property {
     pub shape: Shape,
     pub description: String,
     pub required: bool,
+    /// Whether its Rust type is an `Option`.
+    pub nullable: bool,
     pub default: Option<Json>,
-    pub replaces: bool,
-    pub secret: bool,
+    pub flags: Vec<Flag>,
     pub csharp_name: Option<String>,
+}
+
+/// What a declaration can say of a property beyond its type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flag {
+    /// Changing the input replaces the resource.
+    Replaces,
+    /// The input tells two objects apart. A replacement that changes no such input must delete first.
+    Identity,
+    /// The input is filled in by auto-naming.
+    Name,
+    /// The input says only how to wait, so changing it writes nothing.
+    Waits,
+    /// The input is not repeated among the outputs.
+    InputOnly,
+    /// A null is refused, where it would otherwise mean that the input is absent.
+    NotNull,
+    Secret,
+    /// The output comes from a snapshot, so it is taken only from one that passed the conditions.
+    Observed,
+    /// The output is an address, an id or a status word, which is never hidden for equalling a secret.
+    Public,
+    /// The field is an `Input`, which sets this itself.
+    Tracked,
+}
+
+const FLAGS: [(&str, Flag); 10] = [
+    ("x-replaces", Flag::Replaces),
+    ("x-identity", Flag::Identity),
+    ("x-name", Flag::Name),
+    ("x-waits", Flag::Waits),
+    ("x-input-only", Flag::InputOnly),
+    ("x-not-null", Flag::NotNull),
+    ("x-secret", Flag::Secret),
+    ("x-observed", Flag::Observed),
+    ("x-public", Flag::Public),
+    ("x-tracked", Flag::Tracked),
+];
+
+impl Property {
+    pub fn is(&self, flag: Flag) -> bool {
+        self.flags.contains(&flag)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,21 +116,12 @@ impl Declaration {
     /// The same properties as outputs, among which one that has a default is always there.
     pub fn as_outputs(&self) -> Self {
         let mut outputs = self.clone();
+        outputs.root.properties.retain(|_, property| !property.is(Flag::InputOnly));
         for property in outputs.root.properties.values_mut() {
-            property.required |= property.default.take().is_some();
-            property.replaces = false;
+            property.required |= property.default.take().is_some() || property.is(Flag::Name);
+            property.flags.retain(|flag| *flag != Flag::Replaces);
         }
         outputs
-    }
-
-    pub fn without(mut self, keys: &[&str]) -> Self {
-        self.root.properties.retain(|key, _| !keys.contains(&key.as_str()));
-        self
-    }
-
-    pub fn requiring(mut self, key: &str) -> Self {
-        self.root.properties.entry(key.to_owned()).and_modify(|property| property.required = true);
-        self
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -97,18 +132,20 @@ impl Declaration {
         self.root.properties.keys().map(String::as_str)
     }
 
-    pub fn replacing_paths(&self) -> Vec<Path> {
-        self.paths_where(&self.root, &Path::default(), |property| property.replaces)
+    /// Whether the top-level property has the flag.
+    pub fn is(&self, key: &str, flag: Flag) -> bool {
+        self.root.properties.get(key).is_some_and(|property| property.is(flag))
     }
 
-    pub fn secret_paths(&self) -> Vec<Path> {
-        self.paths_where(&self.root, &Path::default(), |property| property.secret)
+    /// The properties that have the flag, also in nested records but not in lists.
+    pub fn paths(&self, flag: Flag) -> Vec<Path> {
+        self.paths_in(&self.root, &Path::default(), flag)
     }
 
-    fn paths_where(&self, record: &Record, at: &Path, test: fn(&Property) -> bool) -> Vec<Path> {
+    fn paths_in(&self, record: &Record, at: &Path, flag: Flag) -> Vec<Path> {
         let paths = record.properties.iter().flat_map(|(key, property)| match &property.shape {
-            _ if test(property) => vec![at.key(key)],
-            Shape::Named(token) => self.paths_where(&self.types[token], &at.key(key), test),
+            _ if property.is(flag) => vec![at.key(key)],
+            Shape::Named(token) => self.paths_in(&self.types[token], &at.key(key), flag),
             _ => Vec::new(),
         });
         paths.collect()
@@ -119,14 +156,18 @@ fn record(schema: &Json) -> Record {
     assert_eq!(schema["type"], "object", "only a struct can be a named type: {schema}");
     let required = schema["required"].as_array().cloned().unwrap_or_default();
     let properties = schema["properties"].as_object().into_iter().flatten().map(|(key, field)| {
+        let flags: Vec<_> = FLAGS.iter().filter(|(name, _)| field[name] == true).map(|(_, flag)| *flag).collect();
+        let nullable = field["type"].is_array() || (field.get("type").is_none() && field.get("$ref").is_none());
         let property = Property {
             shape: shape(field),
             description: description(field),
-            required: required.contains(&key.as_str().into()),
+            // schemars cannot see an `Option` inside an `Input`.
+            required: required.contains(&key.as_str().into())
+                && !(flags.contains(&Flag::Tracked) && (nullable || field.get("default").is_some())),
+            nullable,
             // Pulumi has defaults for scalars only, and an empty one needs no saying.
             default: field.get("default").filter(|value| is_worth_stating(value)).cloned(),
-            replaces: field["x-replaces"] == true,
-            secret: field["x-secret"] == true,
+            flags,
             csharp_name: field["x-csharp-name"].as_str().map(str::to_owned),
         };
         (key.clone(), property)
@@ -170,7 +211,7 @@ fn shape(schema: &Json) -> Shape {
         Some("boolean") => Shape::Bool,
         Some("integer") => Shape::Integer { min: schema["minimum"].as_i64(), max: schema["maximum"].as_i64() },
         Some("number") => Shape::Number,
-        Some("string") => Shape::Text,
+        Some("string") => Shape::String,
         Some("array") => Shape::List(Box::new(shape(&schema["items"]))),
         Some("object") if schema.get("properties").is_none() => {
             Shape::Map(Box::new(shape(&schema["additionalProperties"])))

@@ -18,7 +18,7 @@ pub enum Value {
     Null,
     Bool(bool),
     Number(f64),
-    Text(String),
+    String(String),
     List(Vec<Value>),
     Object(Fields),
     Secret(Box<Value>),
@@ -35,7 +35,7 @@ impl Value {
         Self::Object(Fields::new())
     }
 
-    /// Our own types always serialize: their maps have text keys.
+    /// Our own types always serialize: their maps have string keys.
     pub fn of(data: &impl serde::Serialize) -> Self {
         serde_json::to_value(data).unwrap_or_default().into()
     }
@@ -59,20 +59,16 @@ impl Value {
         }
     }
 
-    pub fn as_text(&self) -> Option<&str> {
+    pub fn as_str(&self) -> Option<&str> {
         match self.revealed() {
-            Self::Text(text) => Some(text),
+            Self::String(text) => Some(text),
             _ => None,
         }
     }
 
-    /// The text at these keys, if it is known.
-    pub fn text_at(&self, keys: &[&str]) -> Option<&str> {
-        self.get(&Path::of(keys))?.as_text()
-    }
-
-    pub fn is_false(&self, key: &str) -> bool {
-        self.field(key).is_some_and(|flag| *flag.revealed() == Self::Bool(false))
+    /// The string at these keys, if it is known.
+    pub fn str_at(&self, keys: &[&str]) -> Option<&str> {
+        self.get(&Path::of(keys))?.as_str()
     }
 
     /// A list's items; none for any other value.
@@ -100,6 +96,10 @@ impl Value {
             (Self::List(items), Segment::Index(index)) => items.get(*index),
             _ => None,
         }
+    }
+
+    pub fn get_mut(&mut self, path: &Path) -> Option<&mut Self> {
+        self.descend(path.segments())
     }
 
     fn descend(&mut self, segments: &[Segment]) -> Option<&mut Self> {
@@ -141,6 +141,41 @@ impl Value {
             && let Some(value) = self.descend(path.segments())
         {
             *value = std::mem::take(value).unmarked().into_secret();
+        }
+    }
+
+    /// Marks as secret what is secret in `model`, of which this is a changed copy. A list may have been reordered,
+    /// so its items are paired by what they are. One that has no pair is hidden if it could be a changed secret.
+    pub fn conceal_like(&mut self, model: &Self) {
+        match (&mut *self, model) {
+            (Self::Secret(_), _) => {}
+            (_, Self::Secret(_)) => self.conceal(&Path::default()),
+            (Self::Object(fields), Self::Object(models)) => {
+                for (key, model) in models {
+                    fields.get_mut(key).into_iter().for_each(|field| field.conceal_like(model));
+                }
+            }
+            (Self::List(items), Self::List(models)) if model.holds_secret(&Path::default()) => {
+                let (mut items, mut models): (Vec<_>, Vec<_>) = (items.iter_mut().collect(), models.iter().collect());
+                let is_equal = |item: &Self, model: &Self| item.to_json() == model.to_json();
+                let has_same_name = |item: &Self, model: &Self| {
+                    item.str_at(&["name"]).is_some_and(|name| model.str_at(&["name"]) == Some(name))
+                };
+                for is_pair in [is_equal, has_same_name] {
+                    items.retain_mut(|item| {
+                        let pair = models.iter().position(|model| is_pair(item, model));
+                        pair.map(|index| item.conceal_like(models.remove(index))).is_none()
+                    });
+                }
+                if items.len() == models.len() {
+                    items.into_iter().zip(models).for_each(|(item, model)| item.conceal_like(model));
+                } else if models.iter().any(|model| model.holds_secret(&Path::default())) {
+                    items.into_iter().for_each(|item| item.conceal(&Path::default()));
+                }
+            }
+            (Self::Unknown, _) => {}
+            _ if model.holds_secret(&Path::default()) => self.conceal(&Path::default()),
+            _ => {}
         }
     }
 
@@ -211,7 +246,7 @@ impl Value {
                 (*number as i64).into()
             }
             Self::Number(number) => (*number).into(),
-            Self::Text(text) => text.as_str().into(),
+            Self::String(text) => text.as_str().into(),
             Self::List(items) => items.iter().map(Self::to_json).collect(),
             Self::Object(fields) | Self::Asset(fields) | Self::Archive(fields) => {
                 Json::Object(fields.iter().map(|(key, field)| (key.clone(), field.to_json())).collect())
@@ -227,7 +262,7 @@ impl From<Json> for Value {
             Json::Null => Self::Null,
             Json::Bool(flag) => Self::Bool(flag),
             Json::Number(number) => number.as_f64().map_or(Self::Null, Self::Number),
-            Json::String(text) => Self::Text(text),
+            Json::String(text) => Self::String(text),
             Json::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
             Json::Object(fields) => Self::Object(fields.into_iter().map(|(key, field)| (key, field.into())).collect()),
         }
@@ -236,7 +271,7 @@ impl From<Json> for Value {
 
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
-        Self::Text(text.to_owned())
+        Self::String(text.to_owned())
     }
 }
 
@@ -274,6 +309,22 @@ mod tests {
         }
         assert!(!value.holds_secret(&Path::of(&["d"])));
         assert!(value.is_known(&Path::of(&["absent"])));
+    }
+
+    #[test]
+    fn secrecy_follows_the_items_of_a_list() {
+        let concealed = |model: Json, secret: &str, copy: Json| {
+            let (mut model, mut copy) = (Value::from(model), Value::from(copy));
+            model.conceal(&Path::parse(secret).unwrap());
+            copy.conceal_like(&model);
+            copy.secret_paths().iter().map(Path::to_string).collect::<Vec<_>>()
+        };
+        let env = |name, value| json!({"name": name, "value": value});
+        let (model, moved) =
+            (json!([env("A", "1"), env("B", "2")]), json!([env("C", "0"), env("B", "9"), env("A", "8")]));
+        assert_eq!(concealed(model, "[1].value", moved), ["[1].value"]);
+        assert_eq!(concealed(json!(["-p", "old"]), "[1]", json!(["new", "-p"])), ["[0]"]);
+        assert_eq!(concealed(json!(["-p", "old"]), "[1]", json!(["-p", "a", "b"])), ["[1]", "[2]"]);
     }
 
     #[test]

@@ -52,7 +52,7 @@ fn decode_value(value: prost_types::Value, depth: usize) -> Result<Value, Decode
         Some(Kind::BoolValue(flag)) => Value::Bool(flag),
         Some(Kind::NumberValue(number)) => Value::Number(number),
         Some(Kind::StringValue(text)) if UNKNOWNS.contains(&text.as_str()) => Value::Unknown,
-        Some(Kind::StringValue(text)) => Value::Text(text),
+        Some(Kind::StringValue(text)) => Value::String(text),
         Some(Kind::ListValue(list)) => {
             Value::List(list.values.into_iter().map(|item| decode_value(item, depth + 1)).collect::<Result<_, _>>()?)
         }
@@ -64,13 +64,13 @@ fn decode_object(object: Struct, depth: usize) -> Result<Value, DecodeError> {
     let decode_field = |(key, field)| Ok((key, decode_value(field, depth + 1)?));
     let mut fields: Fields = object.fields.into_iter().map(decode_field).collect::<Result<_, _>>()?;
     let Some(signature) = fields.remove(SIGNATURE) else { return Ok(Value::Object(fields)) };
-    match signature.as_text() {
+    match signature.as_str() {
         Some(SECRET) => Ok(fields.remove("value").unwrap_or_default().into_secret()),
         Some(ASSET) => Ok(Value::Asset(fields)),
         Some(ARCHIVE) => Ok(Value::Archive(fields)),
         // No input takes a resource, so a reference stands for its id, as it does for older providers.
         Some(RESOURCE_REFERENCE) => Ok(match fields.remove("id") {
-            Some(id) if id.as_text() == Some("") => Value::Unknown,
+            Some(id) if id.as_str() == Some("") => Value::Unknown,
             Some(id) => id,
             None => fields.remove("urn").unwrap_or_default(),
         }),
@@ -91,7 +91,7 @@ fn encode_value(value: &Value) -> prost_types::Value {
         Value::Null => Kind::NullValue(0),
         Value::Bool(flag) => Kind::BoolValue(*flag),
         Value::Number(number) => Kind::NumberValue(*number),
-        Value::Text(text) => Kind::StringValue(text.clone()),
+        Value::String(text) => Kind::StringValue(text.clone()),
         Value::Unknown => Kind::StringValue(UNKNOWNS[0].to_owned()),
         Value::List(items) => Kind::ListValue(ListValue { values: items.iter().map(encode_value).collect() }),
         Value::Object(_) => Kind::StructValue(encode(value)),
@@ -111,14 +111,14 @@ pub(super) mod tests {
     use super::*;
 
     pub fn bags() -> impl Strategy<Value = Value> {
-        let hashed = || "[a-f]{2}".prop_map(|hash| Fields::from([("hash".to_owned(), Value::Text(hash))]));
+        let hashed = || "[a-f]{2}".prop_map(|hash| Fields::from([("hash".to_owned(), Value::String(hash))]));
         let leaf = prop_oneof![
             Just(Value::Null),
             Just(Value::Unknown),
             any::<bool>().prop_map(Value::Bool),
             prop::num::f64::NORMAL.prop_map(Value::Number),
             any::<i32>().prop_map(|number| Value::Number(number.into())),
-            ".{0,6}".prop_map(Value::Text),
+            ".{0,6}".prop_map(Value::String),
             hashed().prop_map(Value::Asset),
             hashed().prop_map(Value::Archive),
         ];

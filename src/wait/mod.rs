@@ -16,9 +16,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::backoff::Backoff;
-pub use self::report::{Cause, Shortfall, Standing, Unmet, spelled};
+pub use self::report::{Cause, WaitError, explanation, spelled};
 pub use self::rereading::{News, Rereading, Subject};
 pub use self::source::{Attempts, Observation, Source, SourceError};
+use crate::condition::{Finding, Judgement, Verdict};
 
 /// A connection can die without a word, so the object is read once more before a timeout is reported.
 const LAST_LOOK: Duration = Duration::from_secs(1);
@@ -34,7 +35,7 @@ pub struct Wait<'a> {
 /// What the loop remembers from one turn to the next.
 struct Course {
     started: Instant,
-    unmet: Vec<Unmet>,
+    judgement: Option<Judgement>,
     holding_since: Option<Instant>,
     trouble: Option<String>,
     backoff: Backoff,
@@ -47,8 +48,8 @@ impl Wait<'_> {
     pub async fn until<S: Source>(
         &self,
         source: &mut S,
-        mut goal: impl FnMut(&S::Seen) -> Standing,
-    ) -> Result<S::Seen, Shortfall> {
+        mut goal: impl FnMut(&S::Seen) -> Judgement,
+    ) -> Result<S::Seen, WaitError> {
         let mut course = Course::new();
         let ended = tokio::select! {
             biased;
@@ -67,13 +68,13 @@ impl Wait<'_> {
             },
             other => other,
         };
-        ended.map_err(|cause| Shortfall { cause, waited, unmet: self.unmet(&course), trouble: course.trouble })
+        ended.map_err(|cause| WaitError { cause, waited, judgement: self.judgement(&course), trouble: course.trouble })
     }
 
     async fn follow<S: Source>(
         &self,
         source: &mut S,
-        goal: &mut impl FnMut(&S::Seen) -> Standing,
+        goal: &mut impl FnMut(&S::Seen) -> Judgement,
         course: &mut Course,
     ) -> Result<S::Seen, Cause> {
         loop {
@@ -100,6 +101,7 @@ impl Wait<'_> {
                 }
                 Err(SourceError::Fatal(error)) => return Err(Cause::Broken(error)),
                 Err(SourceError::Transient(error)) => {
+                    tracing::debug!("retrying after an error: {error:#}");
                     course.holding_since = None;
                     course.trouble = Some(format!("{error:#}"));
                     course.resume_at = Instant::now() + course.backoff.next_pause();
@@ -116,45 +118,44 @@ impl Wait<'_> {
         &self,
         observation: Observation<T>,
         is_fresh_read: bool,
-        goal: &mut impl FnMut(&T) -> Standing,
+        goal: &mut impl FnMut(&T) -> Judgement,
         course: &mut Course,
     ) -> Option<Result<T, Cause>> {
         course.trouble = None;
         if observation.after_gap {
             course.holding_since = None;
         }
-        match goal(&observation.seen) {
-            Standing::Met => {
-                course.unmet.clear();
-                let held = course.holding_since.get_or_insert_with(Instant::now).elapsed();
-                let is_stable = self.stable_for.is_zero() || (is_fresh_read && held >= self.stable_for);
-                is_stable.then_some(Ok(observation.seen))
-            }
-            Standing::Pending(unmet) => {
-                (course.unmet, course.holding_since) = (unmet, None);
-                None
-            }
-            Standing::Failed(failures) => {
-                (course.unmet, course.holding_since) = (failures, None);
-                Some(Err(Cause::Failed))
-            }
+        let judgement = goal(&observation.seen);
+        let verdict = judgement.verdict;
+        if !judgement.conditions.is_empty() || !judgement.is_ready() {
+            tracing::debug!("verdict: {verdict:?} {}", report::status_line(&judgement));
         }
+        course.judgement = Some(judgement).filter(|judgement| !judgement.is_ready());
+        if verdict != Verdict::Ready {
+            course.holding_since = None;
+            return (verdict == Verdict::Failed).then_some(Err(Cause::Failed));
+        }
+        let held = course.holding_since.get_or_insert_with(Instant::now).elapsed();
+        let is_stable = self.stable_for.is_zero() || (is_fresh_read && held >= self.stable_for);
+        is_stable.then_some(Ok(observation.seen))
     }
 
-    fn unmet(&self, course: &Course) -> Vec<Unmet> {
-        let Some(since) = course.holding_since else { return course.unmet.clone() };
-        vec![Unmet::Wish {
+    fn judgement(&self, course: &Course) -> Option<Judgement> {
+        let Some(since) = course.holding_since else { return course.judgement.clone() };
+        Some(Judgement::of(vec![Finding {
             path: "stableFor".to_owned(),
+            is_fail_condition: false,
+            verdict: Verdict::Pending,
             wanted: format!("the conditions to hold for {}", spelled(self.stable_for)),
             seen: format!("them hold for {}", spelled(since.elapsed())),
-        }]
+        }]))
     }
 
     fn report(&self, course: &mut Course) {
         let line = match (&course.trouble, course.holding_since) {
-            (Some(trouble), _) => format!("trying again: {trouble}"),
+            (Some(trouble), _) => format!("retrying: {trouble}"),
             (None, Some(_)) => format!("the conditions hold; waiting until they have for {}", spelled(self.stable_for)),
-            (None, None) => report::status_line(&course.unmet),
+            (None, None) => course.judgement.as_ref().map(report::status_line).unwrap_or_default(),
         };
         if line != course.last_line {
             (self.progress)(&line);
@@ -168,7 +169,7 @@ impl Course {
         let now = Instant::now();
         Self {
             started: now,
-            unmet: Vec::new(),
+            judgement: None,
             holding_since: None,
             trouble: None,
             backoff: Backoff::default(),

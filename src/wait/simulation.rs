@@ -107,7 +107,7 @@ impl Source for Player<'_> {
 async fn play(history: &History, stable_for: Duration) -> (bool, Duration) {
     static CRITERIA: LazyLock<Criteria> = LazyLock::new(|| {
         struct Plain;
-        impl crate::condition::Source for Plain {}
+        impl crate::condition::InputMarks for Plain {}
         let phase = |word| serde_json::from_value::<Specs>(json!([{"status": word}])).unwrap();
         let mut compiler = Compiler::new(Vocabulary::OPEN, &Plain);
         Criteria {
@@ -119,8 +119,8 @@ async fn play(history: &History, stable_for: Duration) -> (bool, Duration) {
     let wait =
         Wait { deadline: started + Duration::from_secs(DEADLINE), stable_for, cancel: &cancel, progress: &|_| {} };
     let goal = |object: &Json| match object["uid"].as_str() {
-        Some("ours") => CRITERIA.judge(&Snapshot { generation: Some(OUR_GENERATION), ..Snapshot::of(object) }).into(),
-        _ => Standing::failed("ours", "none"),
+        Some("ours") => CRITERIA.judge(&Snapshot { generation: Some(OUR_GENERATION), ..Snapshot::of(object) }),
+        _ => Judgement::deleted("ours"),
     };
     (wait.until(&mut Player { history, played: 0, started }, goal).await.is_ok(), started.elapsed())
 }

@@ -8,7 +8,7 @@ pub struct Observation<T> {
 
 #[derive(Debug)]
 pub enum SourceError {
-    /// The wait pauses and asks again, until its deadline.
+    /// The wait pauses and retries, until its deadline.
     Transient(anyhow::Error),
     Fatal(anyhow::Error),
 }

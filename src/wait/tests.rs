@@ -74,11 +74,11 @@ async fn run(stable_for: u64, events: &[(u64, Event)]) -> Run {
     };
     let mut script = Script { started, events: events.iter().copied().collect(), state: "unreachable" };
     let goal = |state: &&str| match *state {
-        "up" => Standing::Met,
-        "dead" => Standing::failed("up", "dead"),
-        other => Standing::pending("up", other),
+        "up" => Judgement::READY,
+        "dead" => Judgement::because(Verdict::Failed, "dead"),
+        other => Judgement::pending("up", other),
     };
-    let result = wait.until(&mut script, goal).await.map_err(|shortfall| shortfall.to_string());
+    let result = wait.until(&mut script, goal).await.map_err(|error| error.to_string());
     Run { result, seconds: started.elapsed().as_secs_f64(), lines: lines.into_inner().unwrap() }
 }
 
@@ -128,7 +128,7 @@ async fn a_source_that_always_fails_is_asked_with_pauses() {
         attempts += 1;
         async { Err::<(), _>(SourceError::Transient(anyhow!("no"))) }
     });
-    assert!(wait.until(&mut failing, |()| Standing::Met).await.is_err());
+    assert!(wait.until(&mut failing, |()| Judgement::READY).await.is_err());
     assert!((30..50).contains(&attempts), "{attempts}");
 }
 

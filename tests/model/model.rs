@@ -99,8 +99,8 @@ impl Model {
             || update.changes_create_only_input()
             || (update.program.replaces_on_optional && self.optional_is_unsettled);
         ensure!(replaces, "the declared object was deleted, and nothing asked for a replacement: {declared:?}");
-        let is_made = after.objects.iter().any(|object| !before.has(&object.uid))
-            || after.object_of(update.resource).is_some();
+        let is_made =
+            after.objects.iter().any(|object| !before.has(&object.uid)) || after.object_of(update.resource).is_some();
         ensure!(is_made, "the declared object was deleted, and its replacement was not made: {declared:?}");
         Ok(())
     }

@@ -116,7 +116,8 @@ impl Player<'_> {
             Edit::Recheck => program.flips_recheck ^= true,
             Edit::GoBack => {
                 // A name that the program drops is kept, so there is no way back to an automatic one.
-                let is_way_back = |earlier: &&Program| **earlier != before && earlier.name.is_some() == before.name.is_some();
+                let is_way_back =
+                    |earlier: &&Program| **earlier != before && earlier.name.is_some() == before.name.is_some();
                 *program = *self.earlier.iter().rfind(is_way_back).unwrap_or(&before);
             }
         }
@@ -157,7 +158,9 @@ impl Player<'_> {
 
     fn command(&mut self, command: Command) -> Result<()> {
         let never_ready = |timeout: &str| Extra {
-            inputs: Some(json!({"readyConditions": [{"jsonPath": ".metadata.name", "equals": NEVER}], "readyTimeout": timeout})),
+            inputs: Some(
+                json!({"readyConditions": [{"jsonPath": ".metadata.name", "equals": NEVER}], "readyTimeout": timeout}),
+            ),
             options: None,
         };
         match command {
@@ -203,7 +206,8 @@ impl Player<'_> {
                 self.up(&["--replace", old["urn"].as_str().unwrap()], &Extra::default(), expect)
             }
             Command::Mistype => {
-                let extra = Extra { inputs: self.subject.mistake.clone(), options: Some(json!({"replaceOnChanges": ["*"]})) };
+                let extra =
+                    Extra { inputs: self.subject.mistake.clone(), options: Some(json!({"replaceOnChanges": ["*"]})) };
                 self.up(&[], &extra, Expect::Refusal(""))
             }
             Command::TakeStrangersName => {
@@ -270,7 +274,8 @@ impl Player<'_> {
 
     fn up_from(&mut self, declared: Option<Object>, flags: &[&str], extra: &Extra, expect: Expect) -> Result<()> {
         let (program, before) = (self.program, self.world.clone());
-        let (resource, object_name) = (program.resource_name(&self.place), program.object_name(self.subject, &self.place));
+        let (resource, object_name) =
+            (program.resource_name(&self.place), program.object_name(self.subject, &self.place));
         let update = Update {
             program: &program,
             resource: &resource,
@@ -288,7 +293,11 @@ impl Player<'_> {
         let may_change_identity = update.changes_create_only_input() || declared.is_none();
         match expect {
             Expect::Refusal(words) => {
-                ensure!(!run.succeeded && run.text.contains(words), "it should be refused with {words:?}:\n{}", run.text);
+                ensure!(
+                    !run.succeeded && run.text.contains(words),
+                    "it should be refused with {words:?}:\n{}",
+                    run.text
+                );
                 self.go_back_to_last_run();
                 return Ok(());
             }
@@ -299,11 +308,16 @@ impl Player<'_> {
             Expect::TimeOut => ensure!(self.waited_in_vain(&run), "it should have timed out:\n{}", run.text),
             Expect::Kill => {
                 ensure!(self.waited_in_vain(&run), "it should have waited:\n{}", run.text);
-                let made = after.objects.iter().filter(|object| !before.objects.iter().any(|old| old.uid == object.uid));
+                let made =
+                    after.objects.iter().filter(|object| !before.objects.iter().any(|old| old.uid == object.uid));
                 self.model.leftovers.extend(made.map(|object| object.uid.clone()));
                 // It may also have adopted an object that the state was about to delete.
                 let named = after.objects.iter().filter(|object| Some(&object.name) == object_name.as_ref());
-                self.model.leftovers.extend(named.filter(|object| declared.as_ref().is_none_or(|own| own.uid != object.uid)).map(|object| object.uid.clone()));
+                self.model.leftovers.extend(
+                    named
+                        .filter(|object| declared.as_ref().is_none_or(|own| own.uid != object.uid))
+                        .map(|object| object.uid.clone()),
+                );
                 (self.model.is_stale, self.model.may_have_stray_key) = (true, true);
             }
             Expect::Success => {

@@ -27,7 +27,8 @@ impl Place {
     }
 
     pub fn shell(&self, script: &str, name: &str) -> Result<String> {
-        let run = Process::start(Shell::new("sh").args(["-ec", script]).env("TAG", &self.tag).env("NAME", name), "").finish();
+        let run =
+            Process::start(Shell::new("sh").args(["-ec", script]).env("TAG", &self.tag).env("NAME", name), "").finish();
         ensure!(run.succeeded, "{script}: {}", run.text);
         Ok(run.stdout)
     }
@@ -152,8 +153,13 @@ fn listed_by(script: &'static str) -> Option<List> {
 }
 
 fn parse_object(line: &str) -> Result<Object> {
-    let [name, uid, plain, optional, create_only] = line.split(',').collect::<Vec<_>>().try_into().ok().context(line.to_owned())?;
-    let values = Values { plain: plain.parse().unwrap_or(1), optional: optional.parse().ok(), create_only: create_only.parse().unwrap_or(0) };
+    let [name, uid, plain, optional, create_only] =
+        line.split(',').collect::<Vec<_>>().try_into().ok().context(line.to_owned())?;
+    let values = Values {
+        plain: plain.parse().unwrap_or(1),
+        optional: optional.parse().ok(),
+        create_only: create_only.parse().unwrap_or(0),
+    };
     Ok(Object { name: name.to_owned(), uid: uid.to_owned(), values })
 }
 
@@ -167,7 +173,8 @@ pub fn prepare_servers(servers: &str) {
     let status = json!({"type": "object", "default": {"phase": "Up"}, "properties": {"phase": {"type": "string"}}});
     let spec = json!({"type": "object", "properties": {"plain": number, "optional": number, "fixed": immutable}});
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": status}}});
-    let version = json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
+    let version =
+        json!({"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema});
     let definition = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -177,8 +184,9 @@ pub fn prepare_servers(servers: &str) {
     Process::start(Shell::new("kubectl").args(["apply", "-f", "-"]), &definition.to_string()).finish().ok();
     eventually("the CRD", || Process::run("kubectl", &["get", "gadgets"]).succeeded.then_some(()));
     if servers.contains("incus") {
+        // Incus 6.0.4 crashes if the import itself is given a property.
         let second_image = "cd $(mktemp -d); incus image export busybox image; truncate -s +512 image.tar
-            incus image import image.tar --alias busybox-1 variant=1; rm -r $PWD";
+            incus image import image.tar --alias busybox-1; incus image set-property busybox-1 variant 1; rm -r $PWD";
         Process::run("sh", &["-ec", second_image]).ok();
     }
 }
@@ -189,7 +197,9 @@ fn gadget_readiness() -> Option<Readiness> {
         rechecks: false,
         output: "status.phase",
         passed: |phase| phase == "Up",
-        reboot: Some(r#"kubectl patch gadget $NAME --subresource=status --type=merge -p '{"status": {"phase": "Down"}}'"#),
+        reboot: Some(
+            r#"kubectl patch gadget $NAME --subresource=status --type=merge -p '{"status": {"phase": "Down"}}'"#,
+        ),
         stop: None,
         recover: r#"kubectl patch gadget $NAME --subresource=status --type=merge -p '{"status": {"phase": "Up"}}'"#,
     })
@@ -200,7 +210,12 @@ fn incus_config(values: Values) -> Json {
 }
 
 /// `noun` starts the `incus` commands for the kind, and `scope` comes before the name in them.
-fn incus_document(token: &'static str, (noun, scope): (&str, &str), url: &'static str, more: fn(Values) -> Json) -> Subject {
+fn incus_document(
+    token: &'static str,
+    (noun, scope): (&str, &str),
+    url: &'static str,
+    more: fn(Values) -> Json,
+) -> Subject {
     let inputs = move |place: &Place, name, values| {
         let (more, name_key) = (more(values), if url.ends_with("forwards") { "listenAddress" } else { "name" });
         let config = with(incus_config(values), more.get("config").cloned().unwrap_or(json!({})));
@@ -219,7 +234,12 @@ fn incus_document(token: &'static str, (noun, scope): (&str, &str), url: &'stati
             if live["description"] == place.tag || key("user.stranger") == place.tag {
                 let uid = if key("user.uid").is_empty() { place.shell(&tattoo, name)? } else { key("user.uid") };
                 let is_block = u8::from(live["content_type"] == "block");
-                objects.push(parse_object(&format!("{name},{},{},{},{is_block}", uid.trim(), key("user.plain"), key("user.optional")))?);
+                objects.push(parse_object(&format!(
+                    "{name},{},{},{},{is_block}",
+                    uid.trim(),
+                    key("user.plain"),
+                    key("user.optional")
+                ))?);
             }
         }
         Ok(objects)

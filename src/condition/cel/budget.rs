@@ -6,7 +6,7 @@ use cel::common::ast::{CallExpr, Expr};
 use cel::{Context, ExecutionError, IdedExpr, Value};
 use serde_json::Value as Json;
 
-use super::children;
+use super::tree::children;
 use crate::condition::{cost, pattern};
 
 /// No program can spell these names.

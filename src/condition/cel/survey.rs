@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, LiteralValue};
 
-use super::children;
+use super::tree::children;
 use crate::condition::pattern::Pattern;
 
 /// Those in a namespace, such as `sets.contains`, stand here without it.
@@ -78,7 +78,7 @@ impl Survey {
         }
         match (name, call.args.get(usize::from(name == "replace")).map(text)) {
             ("matches", _) => {
-                call.args.last().and_then(text).map_or(Ok(()), |pattern| Pattern::anywhere(pattern).map(drop))
+                call.args.last().and_then(text).map_or(Ok(()), |pattern| Ok(Pattern::anywhere(pattern).map(drop)?))
             }
             ("replace" | "join", Some(None)) => Err(format!("the text that {name} puts in must be a literal")),
             ("replace" | "join", Some(Some(text))) if text.len() > 1 => {

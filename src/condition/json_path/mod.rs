@@ -1,19 +1,19 @@
 //! RFC 9535 paths, and the spellings that people paste from kubectl.
 
+mod members;
 mod shape;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
 
-use self::shape::Shape;
+use self::members::member_queries;
+use self::shape::{QUOTED, Shape, pattern, visit};
 use super::cost;
 use super::freshness::entries;
-
-const QUOTED: &str = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
 
 /// Quoted text and numbers come first, so that what is inside them is not taken for a name.
 static KUBECTL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,14 +23,12 @@ static KUBECTL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ROOT_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\$(?:\.(\w+)|\['([^'\\]*)'\]|\["([^"\\]*)"\])"#));
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("our own patterns are valid")
-}
-
 #[derive(Clone, Debug)]
 pub struct JsonPath {
     written: String,
     query: serde_json_path::JsonPath,
+    /// The starts of the path that select the members of a list or an object, and that the path goes on from.
+    members: Vec<serde_json_path::JsonPath>,
     root_key: Option<String>,
     shape: Shape,
 }
@@ -48,7 +46,7 @@ impl JsonPath {
         let shape = Shape::of(&standard)?;
         let query = serde_json_path::JsonPath::parse(&standard).map_err(|error| explain(&standard, &error))?;
         let root_key = ROOT_KEY.captures(&standard).map(|found| found.extract::<1>().1[0].to_owned());
-        Ok(Self { written: written.trim().to_owned(), query, root_key, shape })
+        Ok(Self { written: written.trim().to_owned(), query, members: member_queries(&standard)?, root_key, shape })
     }
 
     /// Gives nothing if that would be too much work.
@@ -69,6 +67,18 @@ impl JsonPath {
         found.map(|value| Match { value, entry: holders.get(&std::ptr::from_ref(value)).copied() }).collect()
     }
 
+    /// How many of the members that a wildcard, a filter or a slice selects lack what the rest of the path asks for.
+    pub(super) fn members_without_a_match(&self, object: &Json, found: &[Match]) -> usize {
+        let found: HashSet<_> = found.iter().map(|found| std::ptr::from_ref(found.value)).collect();
+        let lacks_match = |member: &&Json| {
+            let mut has_match = false;
+            visit(member, 0, &mut |part, _| has_match |= found.contains(&std::ptr::from_ref(part)));
+            !has_match
+        };
+        let affordable = self.members.iter().filter(|_| cost::pay(self.shape.cost(object)));
+        affordable.map(|members| members.query(object).all().into_iter().filter(lacks_match).count()).max().unwrap_or(0)
+    }
+
     pub(super) fn root_key(&self) -> Option<&str> {
         self.root_key.as_deref()
     }
@@ -83,14 +93,6 @@ impl fmt::Display for JsonPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.written)
     }
-}
-
-/// Calls `each` with the value and all that is inside it, and with their depths.
-fn visit(value: &Json, depth: usize, each: &mut impl FnMut(&Json, usize)) {
-    each(value, depth);
-    let inside =
-        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values()));
-    inside.for_each(|part| visit(part, depth + 1, each));
 }
 
 /// Leaves the meaning of a standard path as it is.

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::{QUOTED, pattern, visit};
-use crate::condition::pattern::{Pattern, TOO_COMPLEX};
+use crate::condition::pattern::{Pattern, PatternError};
+
+pub const QUOTED: &str = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
 
 /// The parser takes time exponential in the depth of nested filters, and recurses on parentheses.
 const MAX_BRACKET_DEPTH: usize = 6;
@@ -58,8 +59,10 @@ impl Shape {
             return Err(format!("the path uses \"..\" more than {MAX_DESCENTS} times"));
         } else if ways > MAX_WAYS {
             return Err(format!("the path's lists of selectors combine in more than {MAX_WAYS} ways"));
-        } else if patterns.any(|quoted| Pattern::anywhere(&quoted).is_err_and(|cause| cause == TOO_COMPLEX)) {
-            return Err(TOO_COMPLEX.to_owned());
+        } else if patterns
+            .any(|quoted| Pattern::anywhere(&quoted).is_err_and(|error| error == PatternError::TooComplex))
+        {
+            return Err(PatternError::TooComplex.into());
         }
         let inner_roots = SINGLE_VALUE.find_iter(&syntax).skip(1);
         let rescans = inner_roots.filter(|single| syntax[single.end()..].starts_with(['.', '['])).count();
@@ -76,4 +79,16 @@ impl Shape {
         let factors = [self.ways, values.saturating_pow(self.rescans as u32), 1 + self.length / BYTES_PER_VISIT];
         factors.into_iter().fold(visits * COST_PER_VISIT, usize::saturating_mul)
     }
+}
+
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("our own patterns are valid")
+}
+
+/// Calls `each` with the value and all that is inside it, and with their depths.
+pub fn visit(value: &Json, depth: usize, each: &mut impl FnMut(&Json, usize)) {
+    each(value, depth);
+    let inside =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|all| all.values()));
+    inside.for_each(|part| visit(part, depth + 1, each));
 }

@@ -24,7 +24,7 @@ fn expressions_as_written_for_flux_work() {
         ("timestamp('2026-01-01T00:00:00Z') + duration('1h') > timestamp('2026-01-01T00:00:00Z')", true),
     ] {
         let found = finding(expression, &object);
-        assert_eq!((found.verdict == Outcome::Met, found.seen.contains("an error")), (expected, false), "{found:?}");
+        assert_eq!((found.verdict == Verdict::Ready, found.seen.contains("an error")), (expected, false), "{found:?}");
     }
     assert_eq!(finding("status.ready > spec.size", &object).seen, "status.ready = 3, spec.size = 3");
 }
@@ -41,7 +41,7 @@ fn what_is_missing_or_stale_means_not_yet() {
         ("status.conditions.exists(c, c.type == 'Ready')", stale, "the status is stale"),
     ] {
         let found = finding(expression, &object);
-        assert!(found.verdict == Outcome::Pending && found.seen.contains(seen), "{found:?}");
+        assert!(found.verdict == Verdict::Pending && found.seen.contains(seen), "{found:?}");
     }
 }
 
@@ -72,10 +72,10 @@ fn mistakes_are_found_when_it_is_compiled() {
 #[test]
 fn a_runaway_loop_fails_the_wait_and_a_long_list_does_not() {
     let object = json!({"spec": {"list": (0..2000).collect::<Vec<_>>()}});
-    assert_eq!(finding("spec.list.all(a, a >= 0)", &object).verdict, Outcome::Met);
+    assert_eq!(finding("spec.list.all(a, a >= 0)", &object).verdict, Verdict::Ready);
     let cubic = "spec.list.all(a, spec.list.all(b, spec.list.all(c, true))) || true";
     let doubling = format!("['x']{}.size() > 0", ".map(a, a + a + a + a)".repeat(20));
     for expression in [cubic, &doubling] {
-        assert_eq!(finding(expression, &object).verdict, Outcome::Failed, "{expression}");
+        assert_eq!(finding(expression, &object).verdict, Verdict::Failed, "{expression}");
     }
 }

@@ -15,7 +15,7 @@ struct Marks {
     secret: &'static [&'static str],
 }
 
-impl Source for Marks {
+impl InputMarks for Marks {
     fn is_known(&self, at: &str) -> bool {
         !self.unknown.iter().any(|path| path.starts_with(at))
     }

@@ -1,4 +1,4 @@
-//! What Incus's refusals mean.
+//! What Incus's refusals mean. It has no codes for most, so this is the one place that reads its words.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use http::StatusCode;
 use crate::lifecycle::{self, RequestError};
 
 /// The daemon's own races, by their words, each with the milliseconds to let pass before another try.
-const HICCUPS: [(&str, u64); 3] = [
+const KNOWN_RACES: [(&str, u64); 3] = [
     // It has lost the helper that reaches a container's files. Each try starts another and loses that too, until the
     // last has ended after ten idle seconds.
     ("forkfile.sock", 15_000),
@@ -29,19 +29,26 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    fn pause_after_hiccup(&self) -> Option<Duration> {
-        HICCUPS.iter().find(|(words, _)| self.message.contains(words)).map(|(_, pause)| Duration::from_millis(*pause))
+    fn pause_after_race(&self) -> Option<Duration> {
+        KNOWN_RACES
+            .iter()
+            .find(|(words, _)| self.message.contains(words))
+            .map(|(_, pause)| Duration::from_millis(*pause))
     }
 }
 
 impl lifecycle::Refusal for Refusal {
     /// Incus answers 500 to all that it has no code for, so that says nothing about a second try.
     fn is_transient(&self) -> bool {
-        matches!(self.code.as_u16(), 429 | 502..=504) || self.pause_after_hiccup().is_some()
+        matches!(self.code.as_u16(), 429 | 502..=504) || self.pause_after_race().is_some()
     }
 
     fn changed_nothing(&self) -> bool {
         self.code.is_client_error() || self.code == StatusCode::SERVICE_UNAVAILABLE
+    }
+
+    fn is_final(&self) -> bool {
+        ![StatusCode::BAD_GATEWAY, StatusCode::GATEWAY_TIMEOUT].contains(&self.code)
     }
 }
 
@@ -49,14 +56,19 @@ impl ApiError {
     pub fn is(&self, wanted: StatusCode) -> bool {
         self.refusal().is_some_and(|refusal| refusal.code == wanted)
     }
+
+    /// Whether a file could not be removed because it is a mount point.
+    pub fn is_busy(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.message.contains("resource busy"))
+    }
 }
 
 /// For work that may be repeated, but is more than one request or may take longer than a retried one is allowed.
-pub async fn despite_hiccups<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+pub async fn retry_known_races<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     for _ in 0..MOST_RETRIES {
         let pause = match attempt().await {
             Err(error) => {
-                error.downcast_ref().and_then(ApiError::refusal).and_then(Refusal::pause_after_hiccup).ok_or(error)?
+                error.downcast_ref().and_then(ApiError::refusal).and_then(Refusal::pause_after_race).ok_or(error)?
             }
             done => return done,
         };
@@ -74,7 +86,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn only_a_hiccup_is_tried_again_and_not_for_ever() {
+    async fn only_a_known_race_is_tried_again_and_not_for_ever() {
         for (message, failures, expected) in [
             ("dial unix forkfile.sock", 2, (true, 3)),
             ("dial unix forkfile.sock", 99, (false, 7)),
@@ -86,7 +98,7 @@ mod tests {
                 let refusal = Refusal { code: StatusCode::INTERNAL_SERVER_ERROR, message: message.to_owned() };
                 if tries.get() > failures { Ok(()) } else { Err(ApiError::Refused(refusal)).context("cannot write") }
             };
-            assert_eq!((despite_hiccups(attempt).await.is_ok(), tries.get()), expected, "{message}");
+            assert_eq!((retry_known_races(attempt).await.is_ok(), tries.get()), expected, "{message}");
         }
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use serde_json::Value as Json;
+use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::sync::broadcast::{self, Receiver, Sender, WeakSender};
 use tokio::time::Instant;
 
+use super::error::ApiError;
 use super::transport::Socket;
-use super::{ApiError, Incus, Url};
 
 const BACKLOG: usize = 1024;
 /// The server pings every ten seconds.
@@ -38,16 +38,34 @@ pub struct Subscription {
     pub reliable_from: Instant,
 }
 
-impl Incus {
-    pub(in crate::incus) async fn subscribe(&self, project: &str, instance: &str) -> Result<Subscription, ApiError> {
-        let mut hubs = self.events.0.lock().await;
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    metadata: Lifecycle,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lifecycle {
+    action: String,
+    source: String,
+}
+
+impl Hubs {
+    /// `connect` is awaited only if the project has no connection.
+    pub async fn subscribe(
+        &self,
+        project: &str,
+        instance: &str,
+        connect: impl Future<Output = Result<Socket, ApiError>>,
+    ) -> Result<Subscription, ApiError> {
+        let mut hubs = self.0.lock().await;
         let open =
             hubs.get(project).and_then(|(sender, reliable_from)| Some((sender.upgrade()?.subscribe(), *reliable_from)));
         let (receiver, reliable_from) = match open {
             Some(open) => open,
             None => {
-                let socket =
-                    self.websocket(&Url::to(&["events"]).with("type", "lifecycle").with("project", project)).await?;
+                let socket = connect.await?;
                 let ((sender, receiver), reliable_from) = (broadcast::channel(BACKLOG), Instant::now() + DEAF_AT_FIRST);
                 hubs.insert(project.to_owned(), (sender.downgrade(), reliable_from));
                 tokio::spawn(relay(socket, sender));
@@ -60,12 +78,12 @@ impl Incus {
 
 async fn relay(mut socket: Socket, sender: Sender<Event>) {
     while let Ok(Some(Ok(message))) = tokio::time::timeout(LONGEST_SILENCE, socket.next()).await {
-        let event: Json = serde_json::from_slice(&message.into_data()).unwrap_or_default();
-        let (action, source) = (event["metadata"]["action"].as_str(), event["metadata"]["source"].as_str());
-        let instance = source.and_then(|url| url.strip_prefix("/1.0/instances/")?.split(['/', '?']).next());
+        let Message { metadata: Lifecycle { action, source } } =
+            serde_json::from_slice(&message.into_data()).unwrap_or_default();
+        let instance = source.strip_prefix("/1.0/instances/").and_then(|rest| rest.split(['/', '?']).next());
         // Our own probes cause these, and a wait must not wake itself.
-        let is_news = |action: &&str| !["instance-exec", "instance-file-"].iter().any(|own| action.starts_with(own));
-        if let Some((action, instance)) = action.filter(is_news).zip(instance) {
+        let is_news = !["instance-exec", "instance-file-"].iter().any(|own| action.starts_with(own));
+        if let Some(instance) = instance.filter(|_| is_news) {
             drop(sender.send(Event { instance: instance.into(), action: action.into() }));
         }
     }

@@ -1,11 +1,14 @@
 //! Changes an object that others may be changing too.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use http::{Method, StatusCode};
-use serde_json::Value as Json;
 
-use super::{Incus, Url, is_forgotten};
-use crate::lifecycle::Operation;
+use super::connection::Incus;
+use super::error::Refusal;
+use super::operations::is_forgotten;
+use super::url::Url;
+use crate::incus::api::Document;
+use crate::lifecycle::{Operation, Write, WriteError};
 
 const MOST_CONFLICTS: usize = 20;
 
@@ -16,23 +19,31 @@ impl Incus {
         &self,
         operation: &Operation,
         url: &Url,
-        change: impl Fn(&Json) -> Result<Json>,
-    ) -> Result<bool> {
+        change: impl Fn(&mut Document) -> Result<()>,
+    ) -> Write<bool> {
         let mut may_have_written = false;
         for _ in 0..MOST_CONFLICTS {
-            let live = self.read(operation, url).await?.context("it was deleted by someone else")?;
-            let document = change(&live.metadata)?;
-            if document == live.metadata {
+            let as_of_now = if may_have_written { WriteError::Failed } else { WriteError::Refused };
+            let found = self.read(operation, url).await.and_then(|live| live.context("it was deleted by someone else"));
+            let reply = found.map_err(as_of_now)?;
+            let live: Document = reply.decode().map_err(|error| as_of_now(error.into()))?;
+            let mut document = live.clone();
+            change(&mut document).map_err(as_of_now)?;
+            if document == live {
                 return Ok(may_have_written);
             }
-            match self.write(operation, Method::PUT, url, &document, live.etag.as_deref()).await? {
-                Err(error) if error.is(StatusCode::PRECONDITION_FAILED) => {}
+            match self.write(operation, Method::PUT, url, &document, reply.etag.as_deref()).await {
+                Err(error)
+                    if error
+                        .request_error::<Refusal>()
+                        .is_some_and(|error| error.is(StatusCode::PRECONDITION_FAILED)) => {}
+                Err(WriteError::Refused(error)) => return Err(as_of_now(error)),
                 reply => match self.finish(operation, reply?, "updating").await {
                     Err(error) if is_forgotten(&error) => may_have_written = true,
                     ended => return ended.map(|()| true),
                 },
             }
         }
-        bail!("someone else changed it {MOST_CONFLICTS} times while we tried to")
+        Err(WriteError::Failed(anyhow!("someone else changed it {MOST_CONFLICTS} times while we tried to")))
     }
 }

@@ -4,16 +4,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use http::{Method, StatusCode};
-use serde_json::Value as Json;
+use serde::Serialize;
 
-use super::{ApiError, Incus, Reply, Url};
-use crate::lifecycle::Operation;
-
-const SUCCESS: u64 = 200;
+use super::connection::{Incus, Reply};
+use super::error::{ApiError, Refusal};
+use super::url::Url;
+use crate::incus::api::Task;
+use crate::lifecycle::{Operation, Write, WriteError};
 
 /// Why an operation is not known to have succeeded.
 #[derive(Debug, thiserror::Error)]
-pub enum Mishap {
+pub(in crate::incus) enum OperationError {
     #[error("Incus says: {0}")]
     Failed(String),
     /// The server keeps an ended operation for five seconds, which a busy host can let pass. Only the object tells.
@@ -26,15 +27,15 @@ pub enum Mishap {
 
 impl Incus {
     /// Gives the operation once it has ended or a second has passed, and nothing if the server has forgotten it.
-    pub(super) async fn look_at_operation(&self, id: &str) -> Result<Option<Json>, ApiError> {
+    pub(in crate::incus) async fn look_at_operation(&self, id: &str) -> Result<Option<Task>, ApiError> {
         let url = Url::to(&["operations", id]);
         match self.get(&url.child("wait").with("timeout", "1")).await {
-            Ok(reply) => Ok(Some(reply.metadata)),
+            Ok(reply) => reply.decode().map(Some),
             // Before 6.0.5, a failure and the end of our second are both errors. Even a 404 may be the operation's own.
             Err(error @ ApiError::Refused(_)) => match self.find(&url).await? {
                 // The server was going down, and the caller must learn of that.
                 None if error.is(StatusCode::SERVICE_UNAVAILABLE) => Err(error),
-                reply => Ok(reply.map(|reply| reply.metadata)),
+                reply => reply.map(|reply| reply.decode()).transpose(),
             },
             Err(error) => Err(error),
         }
@@ -46,7 +47,7 @@ impl Incus {
         operation: &Operation,
         id: &str,
         doing: &str,
-    ) -> Result<Result<(), Mishap>> {
+    ) -> Result<Result<(), OperationError>> {
         let (mut last_line, was_unreachable) = (String::new(), AtomicBool::new(false));
         let look = || async {
             let seen = self.look_at_operation(id).await;
@@ -56,19 +57,18 @@ impl Incus {
         loop {
             let Some(seen) = operation.retry(look).await? else {
                 return Ok(Err(if was_unreachable.load(Ordering::Relaxed) {
-                    Mishap::Interrupted
+                    OperationError::Interrupted
                 } else {
-                    Mishap::Forgotten
+                    OperationError::Forgotten
                 }));
             };
-            if has_ended(&seen) {
-                let error =
-                    seen["err"].as_str().filter(|error| !error.is_empty()).unwrap_or("the operation was cancelled");
-                return Ok(if seen["status_code"] == SUCCESS { Ok(()) } else { Err(Mishap::Failed(error.to_owned())) });
+            if seen.has_succeeded() {
+                return Ok(Ok(()));
+            } else if seen.has_ended() {
+                let error = if seen.err.is_empty() { "the operation was cancelled".to_owned() } else { seen.err };
+                return Ok(Err(OperationError::Failed(error)));
             }
-            let fields = seen["metadata"].as_object().into_iter().flatten();
-            let progress = fields.filter(|(key, _)| key.ends_with("_progress")).find_map(|(_, text)| text.as_str());
-            let line = progress.map_or_else(|| doing.to_owned(), |progress| format!("{doing}: {progress}"));
+            let line = seen.progress().map_or_else(|| doing.to_owned(), |progress| format!("{doing}: {progress}"));
             if line != last_line {
                 operation.status(&line);
                 last_line = line;
@@ -76,19 +76,19 @@ impl Incus {
         }
     }
 
-    pub(in crate::incus) async fn finish(&self, operation: &Operation, reply: Reply, doing: &str) -> Result<()> {
-        let Some(id) = reply.operation else { return Ok(()) };
-        Ok(self.outcome(operation, &id, doing).await??)
+    pub(super) async fn finish(&self, operation: &Operation, reply: Reply, doing: &str) -> Write<()> {
+        let Some(task) = reply.task().map_err(anyhow::Error::from)? else { return Ok(()) };
+        self.outcome(operation, &task.id, doing).await?.map_err(|error| WriteError::Failed(error.into()))
     }
 
     /// That it is gone already is no error.
     pub(in crate::incus) async fn delete(&self, operation: &Operation, url: &Url) -> Result<()> {
-        match self.write(operation, Method::DELETE, url, &serde_json::json!({}), None).await? {
-            Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
-            reply => match self.finish(operation, reply?, "deleting").await {
-                Err(error) if is_forgotten(&error) && self.read(operation, url).await?.is_none() => Ok(()),
-                ended => ended,
-            },
+        match self.perform(operation, Method::DELETE, url, &serde_json::json!({}), "deleting").await {
+            Err(error) if error.request_error::<Refusal>().is_some_and(|error| error.is(StatusCode::NOT_FOUND)) => {
+                Ok(())
+            }
+            Err(error) if is_forgotten(&error) && self.read(operation, url).await?.is_none() => Ok(()),
+            ended => Ok(ended?),
         }
     }
 
@@ -98,18 +98,19 @@ impl Incus {
         operation: &Operation,
         method: Method,
         url: &Url,
-        body: &Json,
+        body: &(impl Serialize + Sync),
         doing: &str,
-    ) -> Result<()> {
-        let reply = self.write(operation, method, url, body, None).await??;
+    ) -> Write<()> {
+        let reply = self.write(operation, method, url, body, None).await?;
         self.finish(operation, reply, doing).await
     }
 }
 
-pub fn has_ended(operation: &Json) -> bool {
-    operation["status_code"].as_u64().is_some_and(|code| code >= SUCCESS)
+pub fn is_forgotten(error: &WriteError) -> bool {
+    matches!(error.error().downcast_ref(), Some(OperationError::Forgotten))
 }
 
-pub fn is_forgotten(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(Mishap::Forgotten))
+/// A create that fails takes its object with it, so one that is there after a forgotten create is whole.
+pub fn unless_forgotten(error: WriteError) -> Write<()> {
+    if is_forgotten(&error) { Ok(()) } else { Err(error) }
 }

@@ -10,13 +10,12 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::incus::settings::Target;
-
-pub fn config(target: &Target) -> Result<ClientConfig> {
+/// All are PEM. `client_identity` is a certificate and its key.
+pub fn config(server_certificate: Option<&str>, client_identity: Option<&(String, String)>) -> Result<ClientConfig> {
     let crypto = CryptoProvider::get_default().context("TLS has not been set up")?;
     let algorithms = crypto.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(Arc::clone(crypto)).with_safe_default_protocol_versions()?;
-    let builder = match &target.server_certificate {
+    let builder = match server_certificate {
         Some(pem) => {
             let certificate =
                 CertificateDer::from_pem_slice(pem.as_bytes()).context("the Incus server certificate is not PEM")?;
@@ -24,7 +23,7 @@ pub fn config(target: &Target) -> Result<ClientConfig> {
         }
         None => builder.with_platform_verifier()?,
     };
-    let Some((certificate, key)) = &target.client_identity else { return Ok(builder.with_no_client_auth()) };
+    let Some((certificate, key)) = client_identity else { return Ok(builder.with_no_client_auth()) };
     if key.contains("ENCRYPTED") || key.contains("OPENSSH") {
         bail!("the Incus client key has a password; give it without one in incusClientKey");
     }

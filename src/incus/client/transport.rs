@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use bytes::Bytes;
 use futures::future::BoxFuture;
+use http_body_util::combinators::UnsyncBoxBody;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -15,10 +17,10 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
 
-use super::{ApiError, Body, Incus, Refusal, Url, tls};
+use super::error::Refusal;
+use super::tls;
 use crate::incus::settings::{Address, Target};
 use crate::lifecycle::{Route, Server};
-use crate::web::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,6 +34,7 @@ impl Connection for Box<dyn Io> {
     }
 }
 
+pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub type Socket = WebSocketStream<Box<dyn Io>>;
 
 pub struct Transport {
@@ -57,7 +60,9 @@ pub struct Dialer {
 
 impl Transport {
     pub fn to(target: Target) -> Result<Self> {
-        let tls = matches!(target.address, Address::Https { .. }).then(|| tls::config(&target)).transpose()?;
+        let tls = matches!(target.address, Address::Https { .. })
+            .then(|| tls::config(target.server_certificate.as_deref(), target.client_identity.as_ref()))
+            .transpose()?;
         let dialer = Dialer { address: target.address.clone(), tls: tls.map(|config| Arc::new(config).into()) };
         let mut http = Client::builder(TokioExecutor::new());
         // A pool opens spare connections. On its local socket the daemon waits for the first bytes of each new
@@ -68,23 +73,15 @@ impl Transport {
         Ok(Self { target, http: http.build(dialer.clone()), dialer })
     }
 
+    pub async fn dial(&self) -> io::Result<Box<dyn Io>> {
+        self.dialer.clone().dial().await
+    }
+
     pub fn authority(&self) -> String {
         match &self.dialer.address {
             Address::Unix(_) => "incus".to_owned(),
             Address::Https { host, port } => format!("{host}:{port}"),
         }
-    }
-}
-
-impl Incus {
-    pub(super) async fn websocket(&self, url: &Url) -> Result<Socket, ApiError> {
-        let transport = self.transport()?;
-        let open = async {
-            let stream = transport.dialer.clone().dial().await.map_err(|error| self.contact.broken(error, false))?;
-            let opened = tokio_tungstenite::client_async(format!("ws://{}{url}", transport.authority()), stream).await;
-            opened.map(|(socket, _)| socket).map_err(|error| self.contact.broken(root_cause(&error), true))
-        };
-        self.contact.in_time(open).await
     }
 }
 

@@ -3,11 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::steps::{Results, Step};
-use crate::incus::shared_keys::{Config, Devices};
-use crate::lifecycle::check_duration;
-use crate::machine::Interfaces;
-use crate::pulumi::{Path, Problem, Value};
+use crate::incus::api::{Config, Devices};
+use crate::incus::guest::View;
+use crate::incus::shared_keys::{self, Declared};
+use crate::incus::steps::{self, Results, Schedule, Step};
+use crate::lifecycle::{Check, check_duration};
+use crate::machine::{Interfaces, check_switch};
+use crate::pulumi::{Input, Value};
 
 pub const LONGEST_NAME: usize = 63;
 
@@ -16,48 +18,41 @@ pub const LONGEST_NAME: usize = 63;
 /// `[project/]name`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[expect(dead_code, reason = "`shared_keys` reads some of them by their keys")]
 pub struct Inputs {
     /// The instance's name. The default is the resource's name with a random suffix.
-    #[schemars(extend("x-replaces" = true))]
-    pub name: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true, "x-name" = true))]
+    pub name: Input<Option<String>>,
     /// An alias or fingerprint on the server, or `remote:alias`, such as `images:debian/12/cloud`. Without one
     /// the instance is empty.
     #[schemars(extend("x-replaces" = true))]
-    pub image: Option<String>,
+    pub image: Input<Option<String>>,
     /// `container` or `virtual-machine`.
-    #[serde(default)]
-    #[schemars(extend("x-replaces" = true))]
-    pub r#type: Type,
+    #[schemars(extend("x-replaces" = true, "default" = "container"))]
+    pub r#type: Input<Type>,
     /// A description for people.
-    description: Option<String>,
+    pub description: Input<Option<String>>,
     /// The profiles to apply, in order. The default is `default`; an empty list means none.
-    profiles: Option<Vec<String>>,
+    pub profiles: Input<Option<Vec<String>>>,
     /// Config keys to set, such as `limits.cpu`. Those that others set are left alone.
-    config: Option<Config>,
+    pub config: Input<Option<Config>>,
     /// Devices by name, each with its properties as in Incus. Those that others add are left alone.
-    devices: Option<Devices>,
+    pub devices: Input<Option<Devices>>,
     /// Whether the instance is to run. If not, nothing starts and nothing waits.
-    #[serde(default = "yes")]
-    pub running: bool,
+    #[schemars(extend("default" = true))]
+    pub running: Input<bool>,
     /// The project. The default is the one that it was made in; for a new one, the provider's `incusProject`.
-    #[schemars(extend("x-replaces" = true))]
-    pub project: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true))]
+    pub project: Input<Option<String>>,
     /// In a cluster: the member, or `@group`, to create it on.
     #[schemars(extend("x-replaces" = true))]
-    pub target: Option<String>,
+    pub target: Input<Option<String>>,
     /// Whether a change that needs a restart may restart the instance, instead of failing.
-    #[serde(default)]
-    pub allow_restart: bool,
+    pub allow_restart: Input<Option<bool>>,
     /// How long the guest gets to shut down before it is stopped by force. The default is `60s`.
-    stop_timeout: Option<String>,
+    pub stop_timeout: Input<Option<String>>,
     /// Files to write, commands to run and waits in between, in this order. Each runs again only if it changes.
-    #[serde(default)]
-    pub steps: Vec<Step>,
-}
-
-fn yes() -> bool {
-    true
+    #[schemars(extend("x-input-only" = true))]
+    pub steps: Input<Option<Vec<Step>>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,34 +70,83 @@ pub struct Outputs {
     /// The project that it is in.
     pub project: String,
     /// The status as Incus words it, such as `Running`, `Ready` or `Stopped`.
+    #[schemars(extend("x-observed" = true, "x-public" = true))]
     pub status: String,
     /// A global IPv4 address of one of its own NICs, if it has one. It stays the same while the NIC has it.
+    #[schemars(extend("x-observed" = true, "x-public" = true))]
     pub ipv4_address: Option<String>,
     /// A global IPv6 address of one of its own NICs, if it has one. It stays the same while the NIC has it.
+    #[schemars(extend("x-observed" = true, "x-public" = true))]
     pub ipv6_address: Option<String>,
     /// The MAC address of the NIC that has `ipv4Address`, and else of its first NIC.
+    #[schemars(extend("x-observed" = true, "x-public" = true))]
     pub mac_address: Option<String>,
     /// Its own NICs, by device name.
+    #[schemars(extend("x-observed" = true, "x-public" = true))]
     pub interfaces: Interfaces,
     /// What each `run` step gave when it last ran, by the step's name.
     pub step_results: Results,
 }
 
-pub fn stays_stopped(inputs: &Value) -> bool {
-    inputs.is_false("running")
+/// The outputs that do not come from a snapshot.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UnobservedOutputs<'a> {
+    pub project: &'a str,
+    pub step_results: &'a Results,
 }
 
-pub fn check(inputs: &Value) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    check_duration(inputs, &Path::of(&["stopTimeout"]), &mut problems);
-    if inputs.text_at(&["name"]).is_some_and(|name| !is_valid_name(name)) {
-        let rule = "must be 1 to 63 letters, digits and hyphens, with no hyphen at either end, and not a plain number";
-        problems.push(Problem::new(Path::of(&["name"]), rule));
+impl Outputs {
+    pub fn of(project: &str, view: &View, earlier: &Value, step_results: Results) -> Self {
+        let [ipv4_address, ipv6_address] = view.interfaces.chosen_addresses(earlier);
+        Self {
+            project: project.to_owned(),
+            status: view.status().to_owned(),
+            mac_address: view.interfaces.mac_address(ipv4_address.as_ref()),
+            interfaces: view.interfaces.clone(),
+            ipv4_address,
+            ipv6_address,
+            step_results,
+        }
     }
-    for key in ["image", "project", "target"].into_iter().filter(|key| inputs.text_at(&[key]) == Some("")) {
-        problems.push(Problem::new(Path::of(&[key]), "must not be empty; leave it out instead"));
+}
+
+impl Inputs {
+    pub fn declared(&self) -> Declared {
+        let declared = Declared::of(&self.description, &self.config).with_devices(&self.devices);
+        Declared { profiles: self.profiles.get().cloned(), ..declared }
     }
-    problems
+
+    pub fn schedule(&self) -> Schedule<'_> {
+        let takes_files_while_stopped = self.r#type.known() == Some(&Type::Container);
+        Schedule { steps: &self.steps, takes_files_while_stopped, stays_stopped: self.running.known() == Some(&false) }
+    }
+
+    /// The pool and the name of each custom volume that it uses.
+    pub fn volumes(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.devices
+            .get()
+            .into_iter()
+            .flat_map(Devices::values)
+            .filter_map(|device| device.get("pool").zip(device.get("source")))
+    }
+
+    pub fn check(&self, check: &mut Check) {
+        check_duration(&self.stop_timeout, &mut check.problems);
+        if self.name.get().is_some_and(|name| !is_valid_name(name)) {
+            let rule =
+                "must be 1 to 63 letters, digits and hyphens, with no hyphen at either end, and not a plain number";
+            check.refuse(&self.name, rule);
+        }
+        for input in [&self.image, &self.project, &self.target].into_iter().filter(|input| input.as_deref() == Some(""))
+        {
+            check.refuse(input, "must not be empty; leave it out instead");
+        }
+        check_switch(&self.running, check);
+        shared_keys::check_config(&self.config, check);
+        shared_keys::check_devices(&self.devices, check);
+        steps::check(&self.steps, check);
+    }
 }
 
 fn is_valid_name(name: &str) -> bool {

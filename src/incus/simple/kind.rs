@@ -1,31 +1,85 @@
 //! What a kind has to say of itself.
 
-use std::marker::PhantomData;
-
 use schemars::JsonSchema;
-use serde::de::IgnoredAny;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::incus::api::{Config, Devices};
 use crate::incus::client::Url;
+use crate::incus::shared_keys::Declared;
+use crate::pulumi::Input;
 
-/// Implemented by the struct that declares a kind's inputs.
-pub trait Kind: JsonSchema + Send + Sync + 'static {
+/// Implemented by the struct that holds a kind's inputs.
+pub trait Kind: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const TOKEN: &'static str;
     const NOUN: &'static str;
     /// The inputs that make up its id after the project. The last is its own name.
     const ID_PARTS: &'static [&'static str];
+    /// The API's name for the last of them.
+    const NAME_FIELD: &'static str = "name";
     /// None if it is not auto-named.
     const LONGEST_NAME: Option<usize> = Some(63);
-    /// The inputs that only a create can set.
-    const FIXED: &'static [&'static str] = &[];
+    /// The input that only a create can set, and the API's name for it.
+    const FIXED: Option<(&'static str, &'static str)> = None;
     const IN_PROJECT: bool = true;
     const HOLDS_DATA: bool = false;
+    /// Whether its keys and devices are those of an instance.
+    const CONFIGURES_INSTANCES: bool = false;
+    /// The noun of the kind that holds it, such as a pool.
+    const PARENT: Option<&'static str> = None;
 
     /// [`InProject`], or [`Global`].
     type Outputs: Serialize + JsonSchema + From<Option<String>> + Send;
 
     /// `place` holds the values of [`Self::ID_PARTS`].
     fn collection(place: &[String]) -> Url;
+
+    fn parts(&self) -> Parts<'_>;
+}
+
+/// A kind's inputs by what they are for.
+pub struct Parts<'a> {
+    pub name: Option<&'a Input<Option<String>>>,
+    /// The parts of its id that are required, in order.
+    pub place: Vec<&'a Input<String>>,
+    pub project: Option<&'a Input<Option<String>>>,
+    pub target: Option<&'a Input<Option<String>>>,
+    pub fixed: Option<&'a str>,
+    pub config: &'a Input<Option<Config>>,
+    pub devices: Option<&'a Input<Option<Devices>>>,
+    pub declared: Declared,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Configured {
+    /// A description for people.
+    description: Input<Option<String>>,
+    /// Config keys to set. Those that others set are left alone.
+    config: Input<Option<Config>>,
+}
+
+impl Configured {
+    pub fn parts(&self) -> Parts<'_> {
+        let (config, declared) = (&self.config, Declared::of(&self.description, &self.config));
+        Parts {
+            name: None,
+            place: Vec::new(),
+            project: None,
+            target: None,
+            fixed: None,
+            config,
+            devices: None,
+            declared,
+        }
+    }
+}
+
+impl Parts<'_> {
+    /// The values of [`Kind::ID_PARTS`].
+    pub fn id_parts(&self) -> Vec<String> {
+        let name = self.name.map(|name| name.get().cloned().unwrap_or_default());
+        self.place.iter().map(|part| part.to_string()).chain(name).collect()
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -46,24 +100,5 @@ impl From<Option<String>> for InProject {
 impl From<Option<String>> for Global {
     fn from(_: Option<String>) -> Self {
         Self {}
-    }
-}
-
-/// The inputs are used as they come, so `K` only lends its schema.
-pub struct Declared<K>(PhantomData<K>);
-
-impl<'de, K> Deserialize<'de> for Declared<K> {
-    fn deserialize<D: serde::Deserializer<'de>>(inputs: D) -> Result<Self, D::Error> {
-        IgnoredAny::deserialize(inputs).map(|_| Self(PhantomData))
-    }
-}
-
-impl<K: JsonSchema> JsonSchema for Declared<K> {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        K::schema_name()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        K::json_schema(generator)
     }
 }

@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::kubernetes::locator::{self, Locator};
+use crate::kubernetes::locator;
 use crate::kubernetes::object::{self, CREATING_LABEL, LAST_APPLIED_ANNOTATION, TOKEN_ANNOTATION};
-use crate::pulumi::{Path, Problem, Value};
+use crate::lifecycle::{Check, Waits};
+use crate::pulumi::{Input, Path};
 
 /// The top-level keys that have inputs of their own.
 const OWN_INPUTS: [&str; 4] = ["apiVersion", "kind", "metadata", "spec"];
@@ -22,59 +23,57 @@ const OWN_INPUTS: [&str; 4] = ["apiVersion", "kind", "metadata", "spec"];
 pub struct Inputs {
     /// The API group and version, such as `cert-manager.io/v1`. Another version of the same group changes the
     /// object in place; another group replaces it.
-    pub api_version: String,
+    #[schemars(extend("x-identity" = true))]
+    pub api_version: Input<String>,
     /// The kind, such as `Certificate`.
-    #[schemars(extend("x-replaces" = true))]
-    pub kind: String,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true))]
+    pub kind: Input<String>,
     /// The object's name, namespace, labels and so on.
-    #[serde(default)]
-    pub metadata: Metadata,
+    #[schemars(extend("default" = {}))]
+    pub metadata: Input<Metadata>,
     /// The object's `spec`.
-    spec: Option<Json>,
+    pub spec: Input<Option<Json>>,
     /// Further top-level keys of the object, such as a ConfigMap's `data`.
-    #[serde(default)]
-    other_fields: BTreeMap<String, Json>,
-    /// Whether to take over fields that another field manager has set, instead of failing.
-    #[serde(default)]
-    pub force_conflicts: bool,
+    pub other_fields: Input<Option<BTreeMap<String, Json>>>,
+    /// Whether to take fields that another field manager has set, instead of failing.
+    #[schemars(extend("default" = false))]
+    pub force_conflicts: Input<bool>,
     /// Whether to trust a status although it may be older than our write, for a controller that reports its
     /// `observedGeneration` wrongly.
-    #[serde(default)]
-    pub ignore_observed_generation: bool,
+    #[schemars(extend("default" = false, "x-waits" = true))]
+    pub ignore_observed_generation: Input<bool>,
 }
 
 /// The metadata that a program sets on an object.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[schemars(rename = "ready:kubernetes:ObjectMeta")]
 pub struct Metadata {
     /// The object's name. The default is the resource's name with a random suffix.
-    #[schemars(extend("x-replaces" = true))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true, "x-name" = true))]
+    pub name: Input<Option<String>>,
     /// The object's namespace. The default is the one that it was made in; for a new object, the provider's
     /// `kubeNamespace`, and else the context's.
-    #[schemars(extend("x-replaces" = true))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub namespace: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true))]
+    pub namespace: Input<Option<String>>,
     #[serde(flatten)]
-    tags: Tags,
+    pub tags: Tags,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Tags {
+pub struct Tags {
     /// Labels to set. Those that others set are left alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    labels: Option<BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Input::is_absent")]
+    labels: Input<Option<BTreeMap<String, String>>>,
     /// Annotations to set. Those that others set are left alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    annotations: Option<BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Input::is_absent")]
+    annotations: Input<Option<BTreeMap<String, String>>>,
     /// Finalizers to set. A delete waits until they are gone.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    finalizers: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Input::is_absent")]
+    finalizers: Input<Option<Vec<String>>>,
     /// The objects with which this one is garbage-collected.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    owner_references: Option<Vec<OwnerReference>>,
+    #[serde(skip_serializing_if = "Input::is_absent")]
+    owner_references: Input<Option<Vec<OwnerReference>>>,
 }
 
 /// An object that owns this one.
@@ -83,13 +82,13 @@ struct Tags {
 #[schemars(rename = "ready:kubernetes:OwnerReference")]
 struct OwnerReference {
     /// The owner's API group and version.
-    api_version: String,
+    api_version: Input<String>,
     /// The owner's kind.
-    kind: String,
+    kind: Input<String>,
     /// The owner's name.
-    name: String,
+    name: Input<String>,
     /// The owner's uid.
-    uid: String,
+    uid: Input<String>,
     /// Whether the owner is the object's controller.
     #[serde(skip_serializing_if = "Option::is_none")]
     controller: Option<bool>,
@@ -104,11 +103,13 @@ pub struct Outputs {
     /// The metadata that the program set, completed with the name, the namespace and the uid.
     metadata: CompletedMetadata,
     /// The object's status, as it was when the conditions held.
+    #[schemars(extend("x-observed" = true))]
     status: Option<Json>,
     /// The whole live object at that moment, without `managedFields`.
+    #[schemars(extend("x-observed" = true))]
     object: Json,
-    /// For a Secret: its entries that are text, decoded.
-    #[schemars(extend("x-secret" = true))]
+    /// For a Secret: its entries that are UTF-8, decoded.
+    #[schemars(extend("x-secret" = true, "x-observed" = true))]
     secret_data: Option<BTreeMap<String, String>>,
 }
 
@@ -128,38 +129,75 @@ struct CompletedMetadata {
 }
 
 impl Outputs {
-    pub fn of(declared: Metadata, live: &Json) -> Self {
+    pub fn of(declared: &Metadata, live: &Json) -> Self {
         Self {
             metadata: CompletedMetadata {
                 name: object::name(live).to_owned(),
                 namespace: live["metadata"]["namespace"].as_str().map(str::to_owned),
                 uid: object::uid(live).unwrap_or_default().to_owned(),
-                tags: declared.tags,
+                tags: declared.tags.clone(),
             },
             status: live.get("status").cloned(),
             object: object::for_output(live),
             secret_data: object::secret_data(live),
         }
     }
+
+    /// `described` is the metadata that [`describing`] gives.
+    pub fn of_import(described: &Json, live: &Json) -> Self {
+        let strings = |key: &str| Input::from(Deserialize::deserialize(&described[key]).ok());
+        let tags = Tags { labels: strings("labels"), annotations: strings("annotations"), ..Tags::default() };
+        Self::of(&Metadata { tags, ..Metadata::default() }, live)
+    }
+
+    /// Shows the declared labels and annotations as they have drifted.
+    pub fn with_live_tags(mut self, live: &Json) -> Self {
+        let Tags { labels, annotations, .. } = &mut self.metadata.tags;
+        for (declared, live) in [(labels, &live["metadata"]["labels"]), (annotations, &live["metadata"]["annotations"])]
+        {
+            let drifted = |map: &BTreeMap<String, _>| {
+                map.keys().filter_map(|key| Some((key.clone(), live[key].as_str()?.to_owned()))).collect()
+            };
+            *declared = declared.get().map(drifted).into();
+        }
+        self
+    }
 }
 
 impl Inputs {
-    pub fn manifest(&self, locator: &Locator) -> Json {
-        let mut manifest = json!(self.other_fields);
-        manifest["apiVersion"] = json!(self.api_version);
-        manifest["kind"] = json!(self.kind);
-        manifest["metadata"] = json!(Metadata {
-            name: Some(locator.name.clone()),
-            namespace: locator.namespace.clone(),
-            tags: self.metadata.tags.clone()
-        });
-        if let Some(spec) = &self.spec {
-            manifest["spec"] = spec.clone();
+    pub fn is_secret(&self) -> bool {
+        object::is_secret(Some(&self.api_version), Some(&self.kind))
+    }
+
+    /// The object without what names it.
+    pub fn fields(&self) -> Json {
+        let mut fields = json!(self.other_fields.get().cloned().unwrap_or_default());
+        fields["metadata"] = json!(self.metadata.tags);
+        if let Some(spec) = self.spec.get() {
+            fields["spec"] = spec.clone();
         }
-        if object::is_secret(Some(&self.api_version), Some(&self.kind)) {
-            fold_string_data(&mut manifest);
+        if self.is_secret() {
+            fold_string_data(&mut fields);
         }
-        manifest
+        fields
+    }
+
+    /// Patterns for paths in the inputs, as patterns for paths in [`Self::fields`].
+    pub fn in_fields(&self, patterns: &[Path]) -> Vec<Path> {
+        let mut in_fields = Vec::new();
+        for pattern in patterns {
+            let Some(rest) = pattern.segments().strip_prefix(self.other_fields.path().segments()) else {
+                in_fields.push(pattern.clone());
+                continue;
+            };
+            let keys = self.other_fields.get().into_iter().flatten().map(|(key, _)| Path::of(&[key]));
+            for path in keys.filter(|key| key.is_covered_by(&Path::default().join(&rest[..rest.len().min(1)]))) {
+                let root =
+                    if self.is_secret() && path.root() == Some("stringData") { Path::of(&["data"]) } else { path };
+                in_fields.push(root.join(rest.get(1..).unwrap_or_default()));
+            }
+        }
+        in_fields
     }
 }
 
@@ -174,40 +212,43 @@ fn fold_string_data(manifest: &mut Json) {
     }
 }
 
-pub fn check(inputs: &mut Value) -> Vec<Problem> {
-    let (metadata, other_fields) = (Path::of(&["metadata"]), Path::of(&["otherFields"]));
-    let mut problems = locator::check(inputs, &metadata);
-    for key in OWN_INPUTS.into_iter().filter(|key| inputs.get(&other_fields.key(key)).is_some()) {
-        problems.push(Problem::new(other_fields.key(key), format!("has an input of its own; give it as {key}")));
+pub fn check(inputs: &Inputs, check: &mut Check) {
+    let (Metadata { name, namespace, tags }, other_fields) = (&*inputs.metadata, &inputs.other_fields);
+    locator::check(&inputs.api_version, &inputs.kind, [namespace, name], check);
+    check.waits(Waits::WithReadyConditions);
+    let other_field = |key: &str| other_fields.get()?.get(key).map(|value| (other_fields.path().key(key), value));
+    for (key, (path, _)) in OWN_INPUTS.into_iter().filter_map(|key| Some((key, other_field(key)?))) {
+        check.refuse_at(path, format!("has an input of its own; give it as {key}"));
     }
-    let reserved = [metadata.key("labels").key(CREATING_LABEL), metadata.key("annotations").key(TOKEN_ANNOTATION)];
-    for path in reserved.into_iter().filter(|path| inputs.get(path).is_some()) {
-        problems.push(Problem::new(path, "is the provider's own, and cannot be set"));
-    }
-    if object::is_secret(inputs.text_at(&["apiVersion"]), inputs.text_at(&["kind"])) {
-        for path in ["data", "stringData"].map(|key| other_fields.key(key)) {
-            if inputs.get(&path).is_some_and(|data| !matches!(data.revealed(), Value::Object(_) | Value::Unknown)) {
-                problems.push(Problem::new(path.clone(), "must be an object"));
-            }
-            inputs.conceal(&path);
+    for (map, key) in [(&tags.labels, CREATING_LABEL), (&tags.annotations, TOKEN_ANNOTATION)] {
+        if map.get().is_some_and(|map| map.contains_key(key)) {
+            check.refuse_at(map.path().key(key), "is the provider's own, and cannot be set");
         }
     }
-    problems
+    for (path, data) in ["data", "stringData"].into_iter().filter_map(other_field).filter(|_| inputs.is_secret()) {
+        if !data.is_object() && other_fields.marks().is_known_at(&path) {
+            check.refuse_at(path.clone(), "must be an object");
+        }
+        check.conceal(path);
+    }
 }
 
 /// The inputs that describe an object that someone else made.
-pub fn describing(live: &Json) -> Value {
-    let live = object::for_output(live);
-    let mut metadata: Metadata = serde_json::from_value(live["metadata"].clone()).unwrap_or_default();
-    // These are the controllers' to set, and a program that repeated them would fight over them.
-    (metadata.tags.finalizers, metadata.tags.owner_references) = (None, None);
-    let mut annotations = metadata.tags.annotations.take().unwrap_or_default();
-    annotations.retain(|key, _| {
+pub fn describing(live: &Json) -> Json {
+    let mut live = object::for_output(live);
+    let mut metadata = live["metadata"].take();
+    let is_users = |key: &String| {
         ![TOKEN_ANNOTATION, LAST_APPLIED_ANNOTATION, "deployment.kubernetes.io/revision"].contains(&key.as_str())
-    });
-    metadata.tags.annotations = Some(annotations).filter(|annotations| !annotations.is_empty());
+    };
+    metadata["annotations"]
+        .as_object_mut()
+        .into_iter()
+        .for_each(|annotations| annotations.retain(|key, _| is_users(key)));
+    // Finalizers and owners are the controllers' to set, and a program that repeated them would fight over them.
+    let declared = ["name", "namespace", "labels", "annotations"].map(|key| (key, metadata[key].take()));
+    let declared = declared.into_iter().filter(|(_, value)| !value.is_null() && *value != json!({}));
 
-    let mut inputs = json!({"metadata": metadata});
+    let mut inputs = json!({"metadata": declared.collect::<Json>()});
     for (key, field) in live.as_object().into_iter().flatten() {
         match key.as_str() {
             "metadata" | "status" => {}
@@ -215,5 +256,5 @@ pub fn describing(live: &Json) -> Value {
             _ => inputs["otherFields"][key] = field.clone(),
         }
     }
-    inputs.into()
+    inputs
 }

@@ -1,199 +1,170 @@
-//! Creates or updates the object, and never someone else's.
+//! The requests that change an object, and what their errors mean.
 
-use anyhow::anyhow;
+use anyhow::{Result, anyhow};
 use http::{Method, StatusCode};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::{Baseline, CustomResource, FIELD_MANAGER, State};
-use crate::kubernetes::Cluster;
-use crate::kubernetes::api_error::ApiError;
-use crate::kubernetes::discovery::Kind;
+use super::dropped::Dropped;
+use super::inputs::Inputs;
+use super::managers::FIELD_MANAGER;
+use crate::kubernetes::api_error::{ApiError, Refusal};
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::object::{self, CREATING_LABEL, TOKEN_ANNOTATION};
-use crate::lifecycle::{Absence, Claim, Ledger, Operation, Server, Want, name_is_taken};
-use crate::wait::SourceError::{self, Fatal, Transient};
-
-const ADVICE: &str =
-    "Switch the context back; or, to make it here, set the provider's kubeconfig, kubeContext or deleteUnreachable";
-
-pub struct Written {
-    pub state: State,
-    pub kind: Kind,
-    pub object: Json,
-}
+use crate::lifecycle::{AlreadyExists, Invalid, NotYet, Operation, Signature, Write, WriteError};
+use crate::wait::SourceError;
 
 pub struct Writer<'a> {
     pub cluster: &'a Cluster,
     pub operation: &'a Operation,
-    pub want: &'a Want<CustomResource>,
-    pub ledger: &'a Ledger<CustomResource>,
+    pub kind: &'a Kind,
+    pub locator: &'a Locator,
 }
 
 impl Writer<'_> {
-    /// Safe to repeat: what an earlier attempt may have done stands in the ledger.
-    pub async fn attempt(&self) -> Result<Written, SourceError> {
-        let inputs = &self.want.inputs;
-        let (server, kind) =
-            tokio::try_join!(self.cluster.server(), self.cluster.kind(&inputs.api_version, &inputs.kind))?;
-        let recorded = self.ledger.state().or_else(|| self.want.old.as_ref().map(|old| old.state.clone()));
-        let Some(kind) = kind else {
-            if let Some(recorded) = recorded.filter(|state| state.claim.server.absence_from(&server) != Absence::Gone) {
-                self.allow_making_again(&recorded, &server)?;
-            }
-            return Err(Transient(anyhow!(self.cluster.missing_kind(&inputs.api_version, &inputs.kind).await)));
-        };
-        let locator = self.locate(&kind, recorded.as_ref())?;
-        let mut claim = Claim::new(server.clone()).map_err(Fatal)?;
-        if let Some(mut state) = recorded {
-            state.locator = locator.clone();
-            let live = self.cluster.read(&kind, locator.namespace.as_deref(), &locator.name).await?;
-            if let Some(live) = live.filter(|live| state.covers(live)) {
-                state.claim.server = server;
-                return self.update(state, kind, live).await;
-            }
-            self.allow_making_again(&state, &server)?;
-            // The earlier write may still land, and must be known as ours if it does.
-            if state.claim.uid.is_none() {
-                claim.token = state.claim.token;
-            }
-        }
-        self.create(State { locator, claim, baseline: None }, kind).await
+    /// Adds what names the object and whose it is to `fields`.
+    pub fn manifest(&self, mut fields: Json, signature: &Signature) -> Json {
+        (fields["apiVersion"], fields["kind"]) = (json!(self.kind.api_version), json!(self.kind.name));
+        let metadata = &mut fields["metadata"];
+        metadata["name"] = json!(self.locator.name);
+        self.locator.namespace.iter().for_each(|namespace| metadata["namespace"] = json!(namespace));
+        signature.token.iter().for_each(|token| metadata["annotations"][TOKEN_ANNOTATION] = json!(token));
+        signature.mark.iter().for_each(|mark| metadata["labels"][CREATING_LABEL] = json!(mark));
+        fields
     }
 
-    fn locate(&self, kind: &Kind, recorded: Option<&State>) -> Result<Locator, ApiError> {
-        let metadata = &self.want.inputs.metadata;
-        let named = metadata.namespace.clone().or_else(|| recorded?.locator.namespace.clone());
-        Ok(Locator {
-            api_version: kind.api_version.clone(),
-            kind: kind.name.clone(),
-            namespace: kind
-                .namespaced
-                .then(|| named.map_or_else(|| self.cluster.default_namespace(), Ok))
-                .transpose()?,
-            name: metadata.name.clone().unwrap_or_default(),
+    pub async fn create(&self, inputs: &Inputs, signature: &Signature) -> Write<Json> {
+        let mut manifest = self.manifest(inputs.fields(), signature);
+        // No stored object has this version, so the apply can only create, and refuses in the same step.
+        manifest["metadata"]["resourceVersion"] = json!("1");
+        match self.send_apply(&manifest, *inputs.force_conflicts).await? {
+            Err(error) if error.is(StatusCode::CONFLICT) => Err(WriteError::Refused(self.why_name_is_taken().await)),
+            Err(error) => Err(self.explain(error).await),
+            Ok(written) => Ok(written),
+        }
+    }
+
+    async fn why_name_is_taken(&self) -> anyhow::Error {
+        match self.cluster.read(self.kind, self.locator.namespace.as_deref(), &self.locator.name).await {
+            Ok(Some(live)) if object::is_terminating(&live) => being_deleted(self.locator, &live),
+            _ => AlreadyExists.into(),
+        }
+    }
+
+    /// `manifest` must hold the object's uid, so that it cannot create one.
+    pub async fn update(&self, manifest: &Json, force: bool) -> Write<Json> {
+        let failure = match self.send_apply(manifest, force).await? {
+            Ok(written) => return Ok(written),
+            Err(error) if error.is(StatusCode::UNPROCESSABLE_ENTITY) => {
+                WriteError::Refused(Invalid(error.into()).into())
+            }
+            Err(error) => self.explain(error).await,
+        };
+        Err(if failure.error().is::<NotYet>() {
+            failure
+        } else {
+            failure.context(format!("cannot update {}", self.locator))
         })
     }
 
-    fn allow_making_again(&self, State { locator, claim, .. }: &State, server: &Server) -> Result<(), SourceError> {
-        let refusal = Some(ADVICE).filter(|_| !self.cluster.settings.delete_unreachable);
-        let (subject, existed) = (locator.to_string(), claim.uid.is_some());
-        claim.server.allow_making_again(self.operation, server, &subject, existed, refusal).map_err(Fatal)
+    async fn send_apply(&self, manifest: &Json, force: bool) -> Result<Result<Json, ApiError>> {
+        let url = format!("{}?fieldManager={FIELD_MANAGER}&force={force}", self.kind.url_of(self.locator));
+        let payload = ("application/apply-patch+yaml", manifest);
+        self.operation.attempt(self.cluster.request(Method::PATCH, &url, Some(payload))).await
     }
 
-    async fn create(&self, state: State, kind: Kind) -> Result<Written, SourceError> {
-        // No stored object has this version, so the apply can only create, and refuses in the same step.
-        let mut result = self.apply(&state, &kind, &[("resourceVersion", "1")], true).await;
-        if result.as_ref().is_err_and(|error| error.is(StatusCode::CONFLICT)) {
-            let leftover = self.leftover(&state.locator, &kind).await?;
-            let version = leftover["metadata"]["resourceVersion"].as_str().unwrap_or_default();
-            result = self.apply(&state, &kind, &[("resourceVersion", version)], true).await;
-            if let Ok(written) = &result
-                && object::generation(written) != object::generation(&leftover)
-            {
-                return Ok(self.record(state, kind, Baseline::after_change(written), written.clone()));
-            }
-        }
-        match result {
-            Ok(written) => Ok(self.record(state, kind, Baseline::after_create(&written), written)),
-            Err(error) => Err(self.explain(error, &state.locator).await),
-        }
-    }
-
-    /// Gives the object that stands in the way, if a killed run of this very resource made it.
-    async fn leftover(&self, locator: &Locator, kind: &Kind) -> Result<Json, SourceError> {
-        match self.cluster.read(kind, locator.namespace.as_deref(), &locator.name).await? {
-            None => Err(Transient(anyhow!("{locator} was there a moment ago"))),
-            Some(live) if object::is_terminating(&live) => Err(being_deleted(locator, &live)),
-            Some(live) if live["metadata"]["labels"][CREATING_LABEL] == self.operation.creating_mark() => Ok(live),
-            Some(_) => Err(Fatal(name_is_taken(&locator.to_string(), &locator.id()))),
-        }
-    }
-
-    async fn update(&self, mut state: State, kind: Kind, live: Json) -> Result<Written, SourceError> {
-        if object::is_terminating(&live) {
-            return Err(being_deleted(&state.locator, &live));
-        }
-        let is_our_unanswered_create = state.claim.uid.is_none();
-        state.claim.uid = object::uid(&live).map(str::to_owned);
-        let recorded = state.baseline.take();
-        let written = if self.want.only_waits {
-            live.clone()
-        } else {
-            let preconditions = [("uid", object::uid(&live).unwrap_or_default())];
-            match self.apply(&state, &kind, &preconditions, self.ledger.is_marked()).await {
-                Ok(written) => written,
-                Err(error) => return Err(self.explain(error, &state.locator).await),
-            }
-        };
-        let is_unchanged = object::generation(&written) == object::generation(&live);
-        let mut baseline = match recorded {
-            Some(recorded) if is_unchanged => recorded,
-            None if is_unchanged && is_our_unanswered_create => Baseline::after_create(&written),
-            _ => Baseline::after_change(&written),
-        };
-        if kind.has_status_subresource {
-            baseline.generation = object::generation(&written);
-        }
-        Ok(self.record(state, kind, baseline, written))
-    }
-
-    async fn apply(
-        &self,
-        state: &State,
-        kind: &Kind,
-        preconditions: &[(&str, &str)],
-        marked: bool,
-    ) -> Result<Json, ApiError> {
-        let mut manifest = self.want.inputs.manifest(&state.locator);
-        let metadata = &mut manifest["metadata"];
-        preconditions.iter().for_each(|(key, value)| metadata[key] = (*value).into());
-        if let Some(token) = &state.claim.token {
-            metadata["annotations"][TOKEN_ANNOTATION] = token.as_str().into();
-        }
-        if marked {
-            metadata["labels"][CREATING_LABEL] = self.operation.creating_mark().into();
-            self.ledger.note_mark();
-        }
-        let url = format!(
-            "{}?fieldManager={FIELD_MANAGER}&force={}",
-            kind.url_of(&state.locator),
-            self.want.inputs.force_conflicts
-        );
-        let receipt = self.ledger.record(state.locator.id(), state);
-        let result = self.cluster.request(Method::PATCH, &url, Some(("application/apply-patch+yaml", &manifest))).await;
-        if result.as_ref().is_err_and(ApiError::changed_nothing) {
-            self.ledger.retract(receipt);
-        }
-        result
-    }
-
-    fn record(&self, mut state: State, kind: Kind, baseline: Baseline, object: Json) -> Written {
-        state.claim.uid = object::uid(&object).map(str::to_owned);
-        state.baseline = Some(baseline);
-        self.ledger.record(state.locator.id(), &state);
-        Written { state, kind, object }
-    }
-
-    async fn explain(&self, error: ApiError, locator: &Locator) -> SourceError {
-        if error.is_field_conflict() {
-            Fatal(anyhow!("{locator}: {error}\nSet forceConflicts to take these fields over, or leave them out."))
-        } else if error.is(StatusCode::CONFLICT) {
-            Transient(error.into())
+    async fn explain(&self, error: ApiError) -> WriteError {
+        let ending = if error.changed_nothing() { WriteError::Refused } else { WriteError::Unanswered };
+        ending(if error.is_field_conflict() {
+            anyhow!("{error}\nSet forceConflicts to take these fields, or leave them out.")
         } else if error.is(StatusCode::NOT_FOUND) && error.missing_name().is_none() {
-            self.cluster.forget_kinds(&locator.api_version).await;
-            Transient(anyhow!("the cluster does not serve {} yet", locator.kind))
+            self.cluster.forget_kinds(&self.kind.api_version).await;
+            NotYet(anyhow!("the cluster does not serve {} yet", self.kind.name)).into()
+        } else if error.is(StatusCode::CONFLICT) || error.is_transient() {
+            NotYet(error.into()).into()
         } else {
-            match error.into() {
-                Fatal(error) => Fatal(error.context(format!("cannot write {locator}"))),
-                transient => transient,
+            error.into()
+        })
+    }
+
+    /// The server validates a new object before it looks whether the name is taken.
+    pub async fn try_create(&self, inputs: &Inputs) -> Result<()> {
+        let manifest = self.manifest(inputs.fields(), &Signature::default());
+        let collection = self.kind.collection_url(self.locator.namespace.as_deref());
+        let url = format!("{collection}?dryRun=All&fieldValidation=Strict&fieldManager={FIELD_MANAGER}");
+        let attempt = || async {
+            match self.cluster.request(Method::POST, &url, Some(("application/json", &manifest))).await {
+                Err(error)
+                    if error.is(StatusCode::CONFLICT) || error.refusal().is_some_and(Refusal::is_about_allocation) =>
+                {
+                    Ok(())
+                }
+                answer => Ok(answer.map(drop)?),
+            }
+        };
+        self.operation.retry(attempt).await
+    }
+
+    /// Removes what only people still hold, if `may_remove`, and warns of the rest. Gives the object as it is then.
+    pub async fn remove_dropped(&self, live: Json, dropped: Vec<Dropped>, may_remove: bool) -> Result<Json> {
+        let (mut kept, removed): (Vec<_>, Vec<_>) =
+            dropped.into_iter().partition(|one| !(may_remove && one.is_held_by_people()));
+        let mut written = live;
+        if !removed.is_empty() {
+            let unchanged = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": written["metadata"]["resourceVersion"]});
+            let removals = removed.iter().map(|one| json!({"op": "remove", "path": one.json_pointer()}));
+            let patch: Json = [unchanged].into_iter().chain(removals).collect();
+            let url = format!("{}?fieldManager={FIELD_MANAGER}", self.kind.url_of(self.locator));
+            match self.cluster.request(Method::PATCH, &url, Some(("application/json-patch+json", &patch))).await {
+                Ok(patched) => written = patched,
+                Err(error) if error.is(StatusCode::CONFLICT) || error.is_transient() => {
+                    return Err(NotYet(error.into()).into());
+                }
+                Err(error) => {
+                    self.operation.warn(format!("cannot remove what the program has dropped: {error}"));
+                    kept.extend(removed);
+                }
             }
         }
+        for Dropped { path, holders } in kept {
+            self.operation
+                .warn(format!("{path} stays, because the field manager {} still holds it", holders.join(" and ")));
+        }
+        Ok(written)
+    }
+
+    pub async fn unmark(&self, uid: &str) -> Result<()> {
+        let url = format!("{}?fieldManager={FIELD_MANAGER}", self.kind.url_of(self.locator));
+        let patch = json!({"metadata": {"uid": uid, "labels": {CREATING_LABEL: null}}});
+        Ok(self.cluster.request(Method::PATCH, &url, Some(("application/merge-patch+json", &patch))).await.map(drop)?)
+    }
+
+    /// Tells whether the object went at once.
+    pub async fn delete(&self, uid: &str) -> Result<bool> {
+        // Without a policy, a Job would leave its Pods behind.
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+        let url = self.kind.url_of(self.locator);
+        let attempt = || async {
+            match self.cluster.request(Method::DELETE, &url, Some(("application/json", &options))).await {
+                Ok(answer) => Ok(answer["kind"] == "Status" && answer["details"]["uid"] == uid),
+                Err(error) if error.missing_name().is_some() => Ok(true),
+                // It is terminating already, another has its name, or it has changed while the server looked.
+                Err(error) if error.is(StatusCode::CONFLICT) => {
+                    match self.cluster.read(self.kind, self.locator.namespace.as_deref(), &self.locator.name).await? {
+                        Some(live) if object::uid(&live) == Some(uid) && !object::is_terminating(&live) => {
+                            Err(SourceError::Transient(error.into()))
+                        }
+                        _ => Ok(false),
+                    }
+                }
+                Err(error) => Err(error.into()),
+            }
+        };
+        self.operation.persist(attempt).await
     }
 }
 
-fn being_deleted(locator: &Locator, live: &Json) -> SourceError {
-    Transient(anyhow!(
-        "{locator} is being deleted and cannot be made again until it is gone; saw {}",
-        object::holders(live)
-    ))
+pub fn being_deleted(locator: &Locator, live: &Json) -> anyhow::Error {
+    NotYet(anyhow!("it cannot be created again until it is gone: {}", object::why_still_there(locator, live))).into()
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 
 use super::inputs::CloudInit;
-use crate::libvirt::Libvirt;
+use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::storage::{StoredVolume, volume_xml};
 use crate::lifecycle::{Operation, digest};
 
@@ -25,16 +25,15 @@ pub fn is_seed(path: &str) -> bool {
 
 impl Seed {
     pub fn of(data: &CloudInit, domain_name: &str, uuid: &str) -> Self {
-        let texts =
-            [&data.user_data, &data.meta_data, &data.network_config].map(|text| text.as_deref().unwrap_or_default());
-        let id = digest(&[uuid, texts[0], texts[1], texts[2]].map(str::as_bytes));
+        let [user_data, meta_data, network_config] = data.files();
+        let id = digest(&[uuid, user_data, meta_data, network_config].map(str::as_bytes));
         // JSON is YAML, and keeps the name text.
         let default_meta_data = || serde_json::json!({"instance-id": id, "local-hostname": domain_name}).to_string();
         let mut files = vec![
-            ("user-data", data.user_data.clone().unwrap_or_else(|| "#cloud-config\n".to_owned())),
-            ("meta-data", data.meta_data.clone().unwrap_or_else(default_meta_data)),
+            ("user-data", data.user_data.get().cloned().unwrap_or_else(|| "#cloud-config\n".to_owned())),
+            ("meta-data", data.meta_data.get().cloned().unwrap_or_else(default_meta_data)),
         ];
-        files.extend(data.network_config.clone().map(|text| ("network-config", text)));
+        files.extend(data.network_config.get().cloned().map(|text| ("network-config", text)));
         Self { name: format!("{PREFIX}{id}.img"), files }
     }
 
@@ -54,7 +53,7 @@ impl Seed {
     pub async fn upload(&self, libvirt: &Libvirt, operation: &Operation, pool: &str) -> Result<StoredVolume> {
         let image = self.image()?;
         if libvirt.volume(operation, pool, &self.name).await?.is_none() {
-            libvirt.create_volume(pool, &volume_xml(&self.name, "raw", image.len() as u64, None)).await??;
+            libvirt.create_volume(operation, pool, &volume_xml(&self.name, "raw", image.len() as u64, None)).await?;
         }
         let volume =
             libvirt.volume(operation, pool, &self.name).await?.context("the seed was deleted by someone else")?;
@@ -65,9 +64,7 @@ impl Seed {
 
 pub async fn remove(libvirt: &Libvirt, operation: &Operation, seeds: &[String]) -> Result<()> {
     for seed in seeds {
-        if let Some(volume) = libvirt.volume_named(operation, seed).await? {
-            libvirt.delete_volume(operation, &volume).await?;
-        }
+        libvirt.delete_volume(operation, seed).await?;
     }
     Ok(())
 }

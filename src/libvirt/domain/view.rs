@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
 
-use super::State;
 use super::addresses::{self, Lease};
 use super::dialect::AGENT_CHANNEL;
 use super::inputs::Outputs;
-use crate::condition::Vocabulary;
-use crate::libvirt::Libvirt;
+use super::state::State;
+use crate::condition::{Criteria, Judgement, Probe, ProbeResult, Snapshot, Vocabulary};
 use crate::libvirt::objects::{DOMAIN, Handle, NETWORK, spell_uuid};
-use crate::libvirt::rpc::RpcError;
+use crate::libvirt::rpc::{Libvirt, RpcError};
+use crate::libvirt::watch::ROOTS;
 use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::Operation;
 use crate::machine::{self, Interface, Interfaces, condition};
@@ -23,7 +23,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
     phases: &["Running", "Paused", "Shutdown", "Shutoff", "Crashed", "Suspended"],
     implied_phases: &[],
     own_forms: &["tcpPort"],
-    roots: crate::libvirt::ROOTS,
+    roots: ROOTS,
 };
 
 const GET_STATE: u32 = 212;
@@ -31,30 +31,45 @@ const LIST_LEASES: u32 = 341;
 const LIST_ADDRESSES: u32 = 353;
 const FROM_THE_AGENT: u32 = 1;
 
+/// Its names are the phases that conditions see.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    Running,
+    Paused,
+    Shutdown,
+    Shutoff,
+    Crashed,
+    Suspended,
+}
+
+pub async fn status(libvirt: &Libvirt, handle: &Handle) -> Result<Status, RpcError> {
+    Ok(match libvirt.number(GET_STATE, handle.arguments().u32(0)).await? {
+        1 | 2 => Status::Running,
+        3 => Status::Paused,
+        4 => Status::Shutdown,
+        6 => Status::Crashed,
+        7 => Status::Suspended,
+        _ => Status::Shutoff,
+    })
+}
+
 pub struct View {
     pub handle: Handle,
-    pub status: &'static str,
+    pub status: Status,
     pub interfaces: Interfaces,
     /// Why the agent does not answer, if it does not.
     agent_trouble: Option<String>,
     live: Element,
+    probed: Vec<(Probe, ProbeResult)>,
 }
 
 impl View {
     /// Gives nothing if the domain is gone.
     pub async fn read(libvirt: &Libvirt, state: &State) -> Result<Option<Self>, RpcError> {
         let Some(handle) = libvirt.handle(&DOMAIN, state.definition.uuid()).await? else { return Ok(None) };
-        let (number, live) =
-            tokio::try_join!(libvirt.number(GET_STATE, handle.arguments().u32(0)), libvirt.live_xml(&DOMAIN, &handle))?;
-        let status = match number {
-            1 | 2 => "Running",
-            3 => "Paused",
-            4 => "Shutdown",
-            6 => "Crashed",
-            7 => "Suspended",
-            _ => "Shutoff",
-        };
-        let mut view = Self { handle, status, interfaces: Interfaces::default(), agent_trouble: None, live };
+        let (status, live) = tokio::try_join!(status(libvirt, &handle), libvirt.live_xml(&DOMAIN, &handle))?;
+        let mut view =
+            Self { handle, status, interfaces: Interfaces::default(), agent_trouble: None, live, probed: Vec::new() };
         let told = view.ask_agent(libvirt).await?;
         for (index, nic) in view.live.all("devices/interface").into_iter().enumerate() {
             let mut interface = Interface::new(&nic.value("mac/@address").unwrap_or_default());
@@ -81,7 +96,7 @@ impl View {
     }
 
     pub fn is_running(&self) -> bool {
-        self.status == "Running"
+        self.status == Status::Running
     }
 
     /// Gives addresses by MAC. An agent that does not answer is no error: it may not be up yet.
@@ -103,18 +118,42 @@ impl View {
         Ok(addresses::from_agent(&answer)?)
     }
 
-    pub fn document(&self) -> Json {
-        let running = condition("Running", self.is_running(), &format!("the domain is {}", self.status));
+    pub async fn with_probes(mut self, probes: &[Probe], earlier_outputs: &Value) -> Self {
+        for probe in probes {
+            if let Probe::TcpPort(port) = probe {
+                self.probed.push((probe.clone(), self.interfaces.try_port(*port, earlier_outputs).await));
+            }
+        }
+        self
+    }
+
+    pub fn judge(&self, criteria: &Criteria) -> Judgement {
+        machine::judge(
+            criteria,
+            &Snapshot { probed: &self.probed, ..Snapshot::of(&self.document()) },
+            "domain",
+            self.is_running(),
+        )
+    }
+
+    fn document(&self) -> Json {
+        let running = condition("Running", self.is_running(), &format!("the domain is {:?}", self.status));
         let agent = condition("Agent", self.agent_trouble.is_none(), self.agent_trouble.as_deref().unwrap_or_default());
         let [ipv4, ipv6] = self.interfaces.conditions();
         let (conditions, own) =
             ([running, ipv4, ipv6, agent], json!({"uuid": spell_uuid(&self.handle.uuid), "xml": self.live.to_xml()}));
-        machine::document(&self.handle.name, self.status, &conditions, Some(&self.interfaces), ("libvirt", &own))
+        machine::document(
+            &self.handle.name,
+            &format!("{:?}", self.status),
+            &conditions,
+            Some(&self.interfaces),
+            ("libvirt", &own),
+        )
     }
 
     pub fn outputs(&self, earlier: &Value) -> Outputs {
         let [ipv4_address, ipv6_address] = self.interfaces.chosen_addresses(earlier);
-        let (uuid, status) = (spell_uuid(&self.handle.uuid), self.status.to_owned());
+        let (uuid, status) = (spell_uuid(&self.handle.uuid), format!("{:?}", self.status));
         Outputs { uuid, status, ipv4_address, ipv6_address, interfaces: self.interfaces.clone() }
     }
 }

@@ -3,78 +3,172 @@
 use std::net::IpAddr;
 
 use ipnet::{IpAdd, IpNet, IpSub};
-use serde_json::{Value as Json, json};
+use serde::Serialize;
 
-use super::inputs::{dhcp_subnets, ip, subnets};
-use crate::libvirt::dialect::{Dialect, items};
+use super::inputs::Inputs;
+use crate::libvirt::dialect::Dialect;
 use crate::libvirt::objects::{Calls, NETWORK};
 use crate::libvirt::xml::{Element, Tree, element};
+use crate::pulumi::Value;
 
 /// libvirt refuses a larger DHCP range.
 const LARGEST_RANGE: u32 = 0xfffd;
 
-pub struct NetworkXml;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Mode,
+    Bridge,
+    Addresses,
+    Dhcp,
+    DnsDomain,
+    Hosts,
+}
 
-impl Dialect for NetworkXml {
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct HostXml {
+    ip: Option<IpAddr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mac: Option<String>,
+}
+
+fn mode(document: &Element) -> &str {
+    document.all("forward").first().map_or("isolated", |forward| forward.attribute("mode").unwrap_or("nat"))
+}
+
+fn subnets(document: &Element) -> Vec<IpNet> {
+    let read = |ip: &Element| {
+        let by_mask = || ipnet::ip_mask_to_prefix(ip.attribute("netmask")?.parse().ok()?).ok();
+        let prefix = ip.attribute("prefix").and_then(|prefix| prefix.parse().ok()).or_else(by_mask)?;
+        Some(IpNet::new(ip.attribute("address")?.parse().ok()?, prefix).ok()?.trunc())
+    };
+    document.all("ip").into_iter().filter_map(read).collect()
+}
+
+fn has_dhcp(document: &Element) -> bool {
+    !document.all("ip/dhcp").is_empty()
+}
+
+fn hosts(document: &Element) -> Vec<HostXml> {
+    let read = |host: &Element| HostXml {
+        ip: host.attribute("ip").and_then(|ip| ip.parse().ok()),
+        name: host.value("@name"),
+        mac: host.value("@mac"),
+    };
+    let mut hosts: Vec<_> = document.all("ip/dhcp/host").into_iter().map(read).collect();
+    hosts.sort();
+    hosts
+}
+
+fn default_bridge(document: &Element) -> Option<String> {
+    let makes_a_bridge = ["isolated", "nat", "route", "open"].contains(&mode(document));
+    makes_a_bridge.then(|| format!("virbr-{:.8}", document.value("uuid").unwrap_or_default()))
+}
+
+impl Inputs {
+    fn hosts_as_xml(&self) -> Vec<HostXml> {
+        let hosts = self.hosts.items().iter().map(|host| HostXml {
+            ip: host.ip.parse().ok(),
+            name: host.name.get().cloned(),
+            mac: host.mac.as_deref().map(str::to_lowercase),
+        });
+        let mut hosts: Vec<_> = hosts.collect();
+        hosts.sort();
+        hosts
+    }
+
+    /// Puts the live value into `raw` for each part that has drifted.
+    pub fn drift(&self, saved: &Element, raw: &mut Value) {
+        for (part, _) in Self::PARTS.iter().filter(|(part, _)| self.is_given(*part) && !self.is_in(*part, saved)) {
+            let (path, live) = match part {
+                Part::Mode => (self.mode.path(), mode(saved).into()),
+                Part::Bridge => (self.bridge.path(), Value::of(&saved.value("bridge/@name"))),
+                Part::Addresses => {
+                    (self.addresses.path(), Value::of(&subnets(saved).iter().map(IpNet::to_string).collect::<Vec<_>>()))
+                }
+                Part::Dhcp => (self.dhcp.path(), Value::Bool(has_dhcp(saved))),
+                Part::DnsDomain => (self.dns_domain.path(), Value::of(&saved.value("domain/@name"))),
+                Part::Hosts => (self.hosts.path(), Value::of(&hosts(saved))),
+            };
+            raw.set(path, live);
+        }
+    }
+}
+
+impl Dialect for Inputs {
+    type Part = Part;
+
     const CALLS: &Calls = &NETWORK;
-    const KEYS: &[&str] = &["mode", "bridge", "addresses", "dhcp", "dnsDomain", "hosts"];
+    const PARTS: &[(Part, &str)] = &[
+        (Part::Mode, "mode"),
+        (Part::Bridge, "bridge"),
+        (Part::Addresses, "addresses"),
+        (Part::Dhcp, "dhcp"),
+        (Part::DnsDomain, "dnsDomain"),
+        (Part::Hosts, "hosts"),
+    ];
 
     fn template() -> Element {
         element("network", &[])
     }
 
-    fn describe(document: &Element) -> Json {
-        let subnets = document.all("ip").into_iter().filter_map(|ip| {
-            let by_mask = || ipnet::ip_mask_to_prefix(ip.attribute("netmask")?.parse().ok()?).ok();
-            let prefix = ip.attribute("prefix").and_then(|prefix| prefix.parse().ok()).or_else(by_mask)?;
-            Some(IpNet::new(ip.attribute("address")?.parse().ok()?, prefix).ok()?.trunc().to_string())
-        });
-        let host = |host: &Element| json!({"ip": host.attribute("ip"), "name": host.attribute("name"), "mac": host.attribute("mac")});
-        let mut hosts: Vec<_> = document.all("ip/dhcp/host").into_iter().map(host).collect();
-        hosts.sort_by_key(ip);
-        json!({
-            "mode": document.all("forward").first().map_or("isolated", |forward| forward.attribute("mode").unwrap_or("nat")),
-            "bridge": document.value("bridge/@name"),
-            "addresses": subnets.collect::<Vec<_>>(),
-            "dhcp": if document.all("ip").is_empty() { Json::Null } else { json!(!document.all("ip/dhcp").is_empty()) },
-            "dnsDomain": document.value("domain/@name"),
-            "hosts": hosts,
-        })
-    }
-
-    /// libvirt would choose a bridge's name itself, and gives networks that are defined at once the same one.
-    fn complete(document: &mut Element, _inputs: &Json) {
-        let makes_a_bridge =
-            document.value("forward/@mode").is_none_or(|mode| ["nat", "route", "open"].contains(&&*mode));
-        if makes_a_bridge && document.value("bridge/@name").is_none() {
-            let name = format!("virbr-{:.8}", document.value("uuid").unwrap_or_default());
-            document.ensure("bridge").attributes.insert("name".to_owned(), name);
+    fn is_given(&self, part: Part) -> bool {
+        match part {
+            Part::Mode => self.mode.is_some(),
+            Part::Bridge => self.bridge.is_some(),
+            Part::Addresses => self.addresses.is_some(),
+            // Without a subnet it has no place in the XML.
+            Part::Dhcp => self.dhcp.is_some() && !self.subnets().is_empty(),
+            Part::DnsDomain => self.dns_domain.is_some(),
+            Part::Hosts => self.hosts.is_some(),
         }
     }
 
-    fn write(document: &mut Element, key: &str, inputs: &Json) {
-        let text = inputs[key].as_str();
-        match key {
-            "mode" => document.replace(
-                "forward",
-                text.or(Some("nat"))
-                    .filter(|mode| *mode != "isolated")
-                    .map(|mode| element("forward", &[("mode", mode)])),
-            ),
-            "bridge" => document.replace("bridge", text.map(|name| element("bridge", &[("name", name)]))),
-            "dnsDomain" => {
-                document.replace("domain", text.map(|name| element("domain", &[("name", name), ("localOnly", "yes")])))
+    fn is_in(&self, part: Part, document: &Element) -> bool {
+        match part {
+            Part::Mode => mode(document) == self.mode.as_deref().unwrap_or("nat"),
+            Part::Bridge => {
+                document.value("bridge/@name") == self.bridge.get().cloned().or_else(|| default_bridge(document))
             }
-            "hosts" => write_hosts(document, inputs),
-            _ => {
+            Part::Addresses => subnets(document) == self.subnets(),
+            Part::Dhcp => has_dhcp(document) != self.dhcp_subnets().is_empty(),
+            Part::DnsDomain => document.value("domain/@name") == *self.dns_domain,
+            Part::Hosts => hosts(document) == self.hosts_as_xml(),
+        }
+    }
+
+    fn write(&self, part: Part, document: &mut Element) {
+        match part {
+            Part::Mode => {
+                let mode = self.mode.as_deref().or(Some("nat")).filter(|mode| *mode != "isolated");
+                document.replace("forward", mode.map(|mode| element("forward", &[("mode", mode)])));
+            }
+            Part::Bridge => {
+                document.replace("bridge", self.bridge.get().map(|name| element("bridge", &[("name", name)])))
+            }
+            Part::DnsDomain => {
+                document.replace(
+                    "domain",
+                    self.dns_domain.get().map(|name| element("domain", &[("name", name), ("localOnly", "yes")])),
+                );
+            }
+            Part::Addresses | Part::Dhcp => {
+                let served = self.dhcp_subnets();
                 document.replace(
                     "ip",
-                    subnets(inputs)
-                        .into_iter()
-                        .map(|subnet| ip_element(subnet, dhcp_subnets(inputs).contains(&subnet))),
+                    self.subnets().into_iter().map(|subnet| ip_element(subnet, served.contains(&subnet))),
                 );
-                write_hosts(document, inputs);
+                self.write(Part::Hosts, document);
             }
+            Part::Hosts => write_hosts(document, &self.hosts_as_xml()),
+        }
+    }
+
+    /// libvirt would choose a bridge's name itself, and gives networks that are defined at once the same one.
+    fn complete(document: &mut Element) {
+        if let Some(name) = default_bridge(document).filter(|_| document.value("bridge/@name").is_none()) {
+            document.ensure("bridge").attributes.insert("name".to_owned(), name);
         }
     }
 }
@@ -94,21 +188,20 @@ fn ip_element(subnet: IpNet, has_dhcp: bool) -> Element {
         .with(has_dhcp.then(|| element("dhcp", &[]).with([range])))
 }
 
-fn write_hosts(document: &mut Element, inputs: &Json) {
+fn write_hosts(document: &mut Element, hosts: &[HostXml]) {
+    let to_element = |HostXml { ip, name, mac }: &HostXml| {
+        let attributes = [("name", name.clone()), ("mac", mac.clone()), ("ip", ip.map(|ip| ip.to_string()))];
+        let mut host = element("host", &[]);
+        host.attributes.extend(attributes.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        host
+    };
     for subnet in document.each_mut("ip") {
         let is_ipv6 = subnet.attribute("family") == Some("ipv6");
-        let hosts =
-            items(inputs, "hosts").filter(|host| ip(host).is_some_and(|ip| ip.is_ipv6() == is_ipv6)).map(|host| {
-                element(
-                    "host",
-                    &["name", "mac", "ip"]
-                        .into_iter()
-                        .filter_map(|key| Some((key, host[key].as_str()?)))
-                        .collect::<Vec<_>>(),
-                )
-            });
         if let Some(dhcp) = subnet.get_mut_child("dhcp") {
-            dhcp.replace("host", hosts);
+            dhcp.replace(
+                "host",
+                hosts.iter().filter(|host| host.ip.is_some_and(|ip| ip.is_ipv6() == is_ipv6)).map(to_element),
+            );
         }
     }
 }

@@ -1,137 +1,127 @@
-//! A network's inputs, and their checks.
+//! What a program gives and gets.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
 
-use crate::libvirt::dialect::items;
-use crate::libvirt::domain::mac_fault;
-use crate::pulumi::{Path, Problem, Value};
+use crate::libvirt::dialect::check_name_and_xml;
+use crate::libvirt::objects::NETWORK;
+use crate::libvirt::xml::{check_strings, parse_mac};
+use crate::lifecycle::Check;
+use crate::machine::check_switch;
+use crate::pulumi::Input;
 
 /// A libvirt virtual network. A plain `pulumi up` starts it again if it is inactive, as after a reboot of the
 /// host. Its condition type is `Active`. Import id: its name or UUID.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[expect(dead_code, reason = "those that stand in the XML are read by their keys")]
 pub struct Inputs {
     /// The network's name. The default is the one in `xml`, and else the resource's name with a random suffix.
-    #[schemars(extend("x-replaces" = true))]
-    name: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true, "x-name" = true))]
+    pub name: Input<Option<String>>,
     /// `nat`, the default; `route`; `isolated`; or `bridge`, for a bridge that the host already has.
     #[schemars(extend("enum" = ["nat", "route", "isolated", "bridge"]))]
-    mode: Option<String>,
+    pub mode: Input<Option<String>>,
     /// The name of its bridge on the host. The default is `virbr-` and the start of the network's UUID, unless the
     /// mode is `bridge`.
-    bridge: Option<String>,
+    pub bridge: Input<Option<String>>,
     /// Its subnets, such as `10.17.3.0/24`. The host takes the first usable address of each.
-    addresses: Option<Vec<String>>,
+    pub addresses: Input<Option<Vec<String>>>,
     /// Whether it hands out addresses, from the first subnet of each family. The default is true.
-    dhcp: Option<bool>,
+    pub dhcp: Input<Option<bool>>,
     /// The DNS domain of its guests.
-    dns_domain: Option<String>,
+    pub dns_domain: Input<Option<String>>,
     /// Fixed addresses for guests. They change without a restart.
-    hosts: Option<Vec<Host>>,
+    pub hosts: Input<Option<Vec<Host>>>,
     /// The whole `<network>` element, instead of the inputs from `mode` to `hosts`.
-    xml: Option<String>,
+    pub xml: Input<Option<String>>,
     /// Whether the network is to be active.
-    #[serde(default = "yes")]
-    pub active: bool,
+    #[schemars(extend("default" = true))]
+    pub active: Input<bool>,
     /// Whether libvirt starts it when the host boots.
-    autostart: Option<bool>,
+    pub autostart: Input<Option<bool>>,
     /// Whether a change that needs a restart may restart the network, instead of failing. A restart cuts its
     /// running guests off until they are restarted too.
-    #[serde(default)]
-    pub allow_restart: bool,
-}
-
-fn yes() -> bool {
-    true
+    pub allow_restart: Input<Option<bool>>,
 }
 
 /// A fixed address in a network. It needs a `mac` or a `name`.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ready:libvirt:Host")]
-#[expect(dead_code, reason = "they are read by their keys")]
-struct Host {
+pub struct Host {
     /// The guest's host name.
-    name: Option<String>,
+    pub name: Input<Option<String>>,
     /// The MAC address of the guest's NIC.
-    mac: Option<String>,
+    pub mac: Input<Option<String>>,
     /// The address, in one of the network's subnets.
-    ip: String,
+    pub ip: Input<String>,
 }
 
-pub fn subnets(inputs: &Json) -> Vec<IpNet> {
-    items(inputs, "addresses").filter_map(|subnet| subnet.as_str()?.parse().ok()).collect()
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outputs {
+    /// The network's UUID.
+    #[schemars(extend("x-public" = true))]
+    pub uuid: String,
+    /// The name of its bridge on the host.
+    #[schemars(extend("x-public" = true))]
+    pub bridge: Option<String>,
 }
 
-/// The first subnet of each family has the DHCP server.
-pub fn dhcp_subnets(inputs: &Json) -> Vec<IpNet> {
-    let first = |is_ipv4| subnets(inputs).into_iter().find(|subnet| subnet.addr().is_ipv4() == is_ipv4);
-    [first(true), first(false)].into_iter().flatten().filter(|_| inputs["dhcp"] != false).collect()
-}
-
-pub fn ip(host: &Json) -> Option<IpAddr> {
-    host["ip"].as_str()?.parse().ok()
-}
-
-/// The inputs, spelled as libvirt gives them back.
-pub fn comparable(inputs: &Value) -> Json {
-    let mut inputs = inputs.to_json();
-    if inputs.get("addresses").is_some() {
-        inputs["addresses"] = subnets(&inputs).iter().map(|subnet| subnet.trunc().to_string()).collect();
+impl Inputs {
+    pub fn subnets(&self) -> Vec<IpNet> {
+        self.addresses
+            .items()
+            .iter()
+            .filter_map(|subnet| subnet.parse().ok())
+            .map(|subnet: IpNet| subnet.trunc())
+            .collect()
     }
-    // Without a subnet it has no place in the XML.
-    if subnets(&inputs).is_empty() {
-        inputs.as_object_mut().map(|inputs| inputs.remove("dhcp"));
-    }
-    if let Some(hosts) = inputs.get_mut("hosts").and_then(Json::as_array_mut) {
-        for host in hosts.iter_mut() {
-            *host = json!({"ip": ip(host), "name": host["name"], "mac": host["mac"].as_str().map(str::to_lowercase)});
-        }
-        hosts.sort_by_key(ip);
-    }
-    inputs
-}
 
-pub fn check(marked: &Value) -> Vec<Problem> {
-    let (inputs, mut problems) = (marked.to_json(), Vec::new());
-    let mut refuse = |path: Path, message: &str| problems.push(Problem::new(path, message));
-    let is_known = |key| marked.is_known(&Path::of(&[key]));
-    for (index, subnet) in items(&inputs, "addresses").enumerate() {
+    /// The first subnet of each family has the DHCP server.
+    pub fn dhcp_subnets(&self) -> Vec<IpNet> {
+        let first = |is_ipv4| self.subnets().into_iter().find(|subnet| subnet.addr().is_ipv4() == is_ipv4);
+        [first(true), first(false)].into_iter().flatten().filter(|_| *self.dhcp != Some(false)).collect()
+    }
+
+    pub fn check(&self, check: &mut Check) {
+        let Self { mode, bridge, addresses, dhcp, dns_domain, hosts, .. } = self;
+        let parts = [mode.marks(), bridge.marks(), addresses.marks(), dhcp.marks(), dns_domain.marks(), hosts.marks()];
+        check_name_and_xml(&NETWORK, &self.name, &self.xml, &parts, check);
+        [bridge, dns_domain].into_iter().for_each(|input| check_strings(input, check));
+        check_strings(hosts, check);
+        check_switch(&self.active, check);
         let is_usable = |subnet: IpNet| subnet.prefix_len() + 2 <= subnet.max_prefix_len();
-        if subnet.as_str().is_some_and(|text| !text.parse().is_ok_and(is_usable)) {
-            refuse(
-                Path::of(&["addresses"]).index(index),
-                "must be a subnet with room for a guest, such as 10.17.3.0/24",
-            );
+        for (at, _) in addresses.known_items().filter(|(_, subnet)| !subnet.parse().is_ok_and(is_usable)) {
+            check.refuse_at(at, "must be a subnet with room for a guest, such as 10.17.3.0/24");
         }
-    }
-    for (index, host) in items(&inputs, "hosts").enumerate() {
-        let at = Path::of(&["hosts"]).index(index);
-        let is_served = ip(host).is_some_and(|ip| dhcp_subnets(&inputs).iter().any(|subnet| subnet.contains(&ip)));
-        if host["ip"].is_string() && !is_served && is_known("addresses") && is_known("dhcp") {
-            refuse(at.key("ip"), "must be an address in a subnet that has DHCP");
-        }
-        match host["mac"].as_str() {
-            Some(_) if ip(host).is_some_and(|ip| ip.is_ipv6()) => {
-                refuse(at.key("mac"), "does not go with an IPv6 address; use name")
+        for (index, host) in hosts.items().iter().enumerate() {
+            let ip = host.ip.parse::<IpAddr>().ok();
+            let is_served = ip.is_some_and(|ip| self.dhcp_subnets().iter().any(|subnet| subnet.contains(&ip)));
+            if !is_served && [host.ip.marks(), addresses.marks(), dhcp.marks()].iter().all(|marks| marks.is_known()) {
+                check.refuse(&host.ip, "must be an address in a subnet that has DHCP");
             }
-            Some(mac) => mac_fault(mac).into_iter().for_each(|fault| refuse(at.key("mac"), fault)),
-            None if host["name"].is_null() && marked.is_known(&at) => refuse(at, "needs a mac or a name"),
-            None => {}
+            match host.mac.get().map(|mac| parse_mac(mac)) {
+                Some(_) if ip.is_some_and(|ip| ip.is_ipv6()) => {
+                    check.refuse(&host.mac, "does not go with an IPv6 address; use name")
+                }
+                Some(Err(fault)) => check.refuse(&host.mac, fault),
+                None if !host.name.marks().is_given() && !host.mac.marks().is_given() => {
+                    check.refuse_at(hosts.path().index(index), "needs a mac or a name");
+                }
+                _ => {}
+            }
+        }
+        if mode.as_deref() == Some("bridge") {
+            if !bridge.marks().is_given() {
+                check.refuse(bridge, "is required with the mode bridge");
+            }
+            for input in [addresses.marks(), dns_domain.marks()].into_iter().filter(|input| input.is_given()) {
+                check
+                    .refuse_at(input.path().clone(), "does not go with the mode bridge, in which libvirt runs nothing");
+            }
         }
     }
-    if inputs["mode"] == "bridge" {
-        if marked.field("bridge").is_none() {
-            refuse(Path::of(&["bridge"]), "is required with the mode bridge");
-        }
-        for key in ["addresses", "dnsDomain"].into_iter().filter(|key| marked.field(key).is_some()) {
-            refuse(Path::of(&[key]), "does not go with the mode bridge, in which libvirt runs nothing");
-        }
-    }
-    problems
 }

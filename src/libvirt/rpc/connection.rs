@@ -11,7 +11,7 @@ use tokio::sync::{OnceCell, broadcast, mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Refusal;
+use super::error::Refusal;
 use super::link::Link;
 use super::message::{self, FRAME_BYTES, Message};
 use super::xdr::{Encoder, Malformed, Uuid};

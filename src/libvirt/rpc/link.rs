@@ -24,7 +24,7 @@ impl Target {
     /// A session's sockets are never the system's.
     fn sockets(&self) -> Vec<PathBuf> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder = match self.is_session() {
+        let directory = match self.is_session() {
             true => (variable("XDG_RUNTIME_DIR").or_else(|| variable("XDG_CACHE_HOME")))
                 .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache")),
             false => "/var/run".into(),
@@ -34,7 +34,7 @@ impl Target {
             Some("direct") => &["virtqemud-sock"],
             _ => &["virtqemud-sock", "libvirt-sock"],
         };
-        let usual = names.iter().map(|name| folder.join("libvirt").join(name));
+        let usual = names.iter().map(|name| directory.join("libvirt").join(name));
         self.parameter("socket").map_or_else(|| usual.collect(), |socket| vec![socket.into()])
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Refusal;
+use super::error::Refusal;
 use super::xdr::{Decoder, Encoder, Malformed, Uuid};
 
 const REMOTE: u32 = 0x2000_8086;

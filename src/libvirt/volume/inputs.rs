@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::libvirt::xml;
-use crate::pulumi::{Path, Problem, Value};
+use crate::libvirt::xml::check_strings;
+use crate::lifecycle::Check;
+use crate::pulumi::Input;
 
 const SECTOR_BYTES: u64 = 512;
 
@@ -14,33 +15,35 @@ const SECTOR_BYTES: u64 = 512;
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
     /// The volume's name. The default is the resource's name with a random suffix.
-    #[schemars(extend("x-replaces" = true))]
-    pub name: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true, "x-name" = true))]
+    pub name: Input<Option<String>>,
     /// The pool that holds it.
-    #[schemars(extend("x-replaces" = true, "default" = "default"))]
-    pub pool: Option<String>,
+    #[schemars(extend("x-replaces" = true, "x-identity" = true, "default" = "default"))]
+    pub pool: Input<String>,
     /// A file on the machine that Pulumi runs on, or a URL, to upload when the volume is made.
     #[schemars(extend("x-replaces" = true))]
-    pub source: Option<String>,
+    pub source: Input<Option<String>>,
     /// The volume that this one is an overlay on: its `path`, or `pool/name`.
     #[schemars(extend("x-replaces" = true))]
-    pub backing_volume: Option<String>,
+    pub backing_volume: Input<Option<String>>,
     /// Its size, such as `20GiB`. The default is that of its source or backing volume.
-    pub size: Option<String>,
+    pub size: Input<Option<String>>,
     /// `qcow2` or `raw`. The default is that of its source, and else `qcow2`.
     #[schemars(extend("x-replaces" = true, "enum" = ["qcow2", "raw"]))]
-    pub format: Option<String>,
+    pub format: Input<Option<String>>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
     /// Its path on the host.
+    #[schemars(extend("x-public" = true))]
     pub path: String,
     /// Its format.
+    #[schemars(extend("x-public" = true))]
     pub format: String,
 }
 
-pub fn parse_size(text: &str) -> Option<u64> {
+fn parse_size(text: &str) -> Option<u64> {
     let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
     let unit = unit.to_uppercase();
     let power = unit.chars().next().map_or(Some(0), |prefix| "BKMGTP".find(prefix))?;
@@ -54,25 +57,29 @@ pub fn parse_size(text: &str) -> Option<u64> {
     (1.0..1e18).contains(&bytes).then(|| (bytes as u64).next_multiple_of(SECTOR_BYTES))
 }
 
-pub fn check(inputs: &Value) -> Vec<Problem> {
-    let mut problems = xml::check_texts(inputs, &["name", "pool", "backingVolume"]);
-    let mut refuse = |key: &str, message: &str| problems.push(Problem::new(Path::of(&[key]), message));
-    for key in ["name", "pool"] {
-        if inputs.text_at(&[key]).is_some_and(|name| ["", ".", ".."].contains(&name) || name.contains('/')) {
-            refuse(key, "must be a name, without \"/\"");
+impl Inputs {
+    pub fn bytes(&self) -> Option<u64> {
+        self.size.as_deref().and_then(parse_size)
+    }
+
+    pub fn check(&self, check: &mut Check) {
+        [&self.name, &self.backing_volume].into_iter().for_each(|input| check_strings(input, check));
+        check_strings(&self.pool, check);
+        for (path, name) in [(self.name.path(), self.name.get()), (self.pool.path(), self.pool.known())] {
+            if name.is_some_and(|name| ["", ".", ".."].contains(&name.as_str()) || name.contains('/')) {
+                check.refuse_at(path.clone(), "must be a name, without \"/\"");
+            }
+        }
+        if self.size.is_some() && self.bytes().is_none() {
+            check.refuse(&self.size, "must be a size such as \"20GiB\" or \"500MB\"");
+        }
+        if self.backing_volume.is_some() && self.source.is_some() {
+            check.refuse(&self.source, "does not go with backingVolume");
+        }
+        if self.backing_volume.is_some() && self.format.as_deref() == Some("raw") {
+            check.refuse(&self.format, "must be qcow2 for an overlay");
         }
     }
-    if inputs.text_at(&["size"]).is_some_and(|size| parse_size(size).is_none()) {
-        refuse("size", "must be a size such as \"20GiB\" or \"500MB\"");
-    }
-    if inputs.text_at(&["backingVolume"]).is_some() {
-        inputs.text_at(&["source"]).inspect(|_| refuse("source", "does not go with backingVolume"));
-        inputs
-            .text_at(&["format"])
-            .filter(|format| *format == "raw")
-            .inspect(|_| refuse("format", "must be qcow2 for an overlay"));
-    }
-    problems
 }
 
 #[cfg(test)]

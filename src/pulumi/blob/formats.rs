@@ -6,11 +6,11 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::{Context, Result, bail};
 use tar::EntryType;
 
-use super::{Content, Reader, below};
+use super::sink::{Content, Sink, below};
 
 const LONGEST_LINK: u64 = 4096;
 
-impl Reader {
+impl Sink {
     pub(super) fn packed(&self, at: &[String], file: File) -> Result<()> {
         let mut file = BufReader::new(file);
         match file.fill_buf()? {
@@ -38,7 +38,7 @@ impl Reader {
                     self.file(&at, member, executable, None)?;
                 }
                 EntryType::XGlobalHeader => {}
-                _ => bail!("the entry \"{name}\" is not a file, a folder or a symbolic link"),
+                _ => bail!("the entry \"{name}\" is not a file, a directory or a symbolic link"),
             }
         }
         Ok(())

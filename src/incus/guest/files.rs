@@ -1,0 +1,104 @@
+//! Files in a guest.
+
+use anyhow::Result;
+use bytes::Bytes;
+use http::{HeaderMap, Method, Request, StatusCode};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::{Frame, Incoming};
+
+use super::handle::Guest;
+use crate::incus::client::{ApiError, Body, Url, whole};
+use crate::pulumi::blob::Chunks;
+use crate::web::root_cause;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Access {
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileKind {
+    File,
+    Directory,
+    Symlink,
+}
+
+/// A file that is being read.
+pub struct Download {
+    pub headers: HeaderMap,
+    body: Incoming,
+}
+
+impl Download {
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        let frame = self.body.frame().await.transpose().map_err(|error| anyhow::anyhow!(root_cause(&error)))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+}
+
+impl Guest<'_> {
+    fn file_url(&self, path: &str) -> Url {
+        self.url().child("files").with("path", path)
+    }
+
+    /// Does not follow a link.
+    pub async fn file_kind(&self, path: &str) -> Result<Option<FileKind>, ApiError> {
+        let request = Request::builder().method(Method::HEAD);
+        let response = self.incus.in_time(self.incus.send(request, &self.file_url(path), whole(""))).await?;
+        match response.headers().get("X-Incus-type").map(|kind| kind.as_bytes()) {
+            Some(b"directory") => Ok(Some(FileKind::Directory)),
+            Some(b"symlink") => Ok(Some(FileKind::Symlink)),
+            Some(_) => Ok(Some(FileKind::File)),
+            None if response.status() == StatusCode::NOT_FOUND => Ok(None),
+            // An answer to HEAD has no room for the reason.
+            None => self.download(path).await.map(|found| found.map(|_| FileKind::File)),
+        }
+    }
+
+    pub async fn download(&self, path: &str) -> Result<Option<Download>, ApiError> {
+        let response = self.incus.in_time(self.incus.send(Request::builder(), &self.file_url(path), whole(""))).await?;
+        if response.status().is_success() {
+            let (head, body) = response.into_parts();
+            return Ok(Some(Download { headers: head.headers, body }));
+        }
+        match self.incus.in_time(self.incus.open_envelope(response)).await {
+            Err(error) if !error.is(StatusCode::NOT_FOUND) => Err(error),
+            _ => Ok(None),
+        }
+    }
+
+    pub async fn remove_file(&self, path: &str) -> Result<(), ApiError> {
+        self.incus.request(Method::DELETE, &self.file_url(path), None, None).await.map(drop)
+    }
+
+    /// The server applies `access` only to what is new. `content` is a link's target.
+    pub async fn make(
+        &self,
+        path: &str,
+        kind: FileKind,
+        access: Access,
+        content: impl Into<Bytes>,
+    ) -> Result<(), ApiError> {
+        self.incus.in_time(self.post_file(path, kind, access, whole(content))).await
+    }
+
+    pub async fn upload(&self, path: &str, access: Access, mut chunks: Chunks) -> Result<(), ApiError> {
+        let frames = futures::stream::poll_fn(move |context| chunks.poll_recv(context).map_ok(Frame::data));
+        self.post_file(path, FileKind::File, access, StreamBody::new(frames).boxed_unsync()).await
+    }
+
+    async fn post_file(&self, path: &str, kind: FileKind, access: Access, body: Body) -> Result<(), ApiError> {
+        let kind = match kind {
+            FileKind::File => "file",
+            FileKind::Directory => "directory",
+            FileKind::Symlink => "symlink",
+        };
+        // Without its leading zero the mode would be read as decimal.
+        let request = Request::builder().method(Method::POST).header("X-Incus-mode", format!("0{:03o}", access.mode));
+        let request =
+            request.header("X-Incus-type", kind).header("X-Incus-uid", access.uid).header("X-Incus-gid", access.gid);
+        self.incus.open_envelope(self.incus.send(request, &self.file_url(path), body).await?).await.map(drop)
+    }
+}

@@ -1,0 +1,79 @@
+//! Finds one instance, and changes its configuration.
+
+use anyhow::{Result, ensure};
+
+use super::view::{READY_KEY, View};
+use crate::incus::api::Document;
+use crate::incus::client::{ApiError, Incus, Subscription, Url};
+use crate::incus::marks::instance_stamp;
+use crate::lifecycle::{Claim, Operation, Write, WriteError};
+
+#[derive(Clone)]
+pub struct Guest<'a> {
+    pub incus: &'a Incus,
+    pub project: String,
+    pub name: String,
+    /// It tells our instance from another of its name.
+    pub claim: Claim,
+}
+
+impl Guest<'_> {
+    pub fn subject(&self) -> String {
+        format!("the instance {}", self.name)
+    }
+
+    pub fn url(&self) -> Url {
+        Url::to(&["instances", &self.name]).with("project", self.project.as_str())
+    }
+
+    /// Whoever's it is. `ready_boot` is the boot in which the guest is known to have signalled Ready.
+    pub async fn look_at_any(&self, ready_boot: Option<&str>) -> Result<Option<View>, ApiError> {
+        let found = self.incus.find(&self.url().with("recursion", "1")).await?;
+        found.map(|reply| View::of(reply, ready_boot)).transpose()
+    }
+
+    /// Gives nothing for a stranger's instance of the same name, either.
+    pub async fn look(&self, ready_boot: Option<&str>) -> Result<Option<View>, ApiError> {
+        Ok(self.look_at_any(ready_boot).await?.filter(|view| self.claim.covers(&instance_stamp(&view.document))))
+    }
+
+    /// [`Self::look`], outlasting a short outage.
+    pub async fn read(&self, operation: &Operation, ready_boot: Option<&str>) -> Result<Option<View>> {
+        operation.retry(|| async { Ok(self.look(ready_boot).await?) }).await
+    }
+
+    pub(super) async fn subscribe(&self) -> Result<Subscription, ApiError> {
+        self.incus.subscribe(&self.project, &self.name).await
+    }
+
+    /// [`Incus::modify`] for our instance and no other.
+    ///
+    /// The server checks the ETag first and writes a moment later, so a write can undo a Ready that the guest
+    /// signalled in between. The guest will not signal again, so we put it back.
+    pub async fn modify(&self, operation: &Operation, change: impl Fn(&mut Document)) -> Write<()> {
+        let mut events =
+            operation.retry(|| async { Ok(self.subscribe().await?) }).await.map_err(WriteError::Refused)?;
+        let change_ours = |document: &mut Document| {
+            ensure!(self.claim.covers(&instance_stamp(document)), "it was deleted and made again by someone else");
+            change(document);
+            Ok(())
+        };
+        let wrote = self.incus.modify(operation, &self.url(), change_ours).await?;
+        let events = events.drain();
+        let signalled = events.iter().any(|event| &*event.action == "instance-ready");
+        if wrote
+            && signalled
+            && events.iter().all(|event| ["instance-ready", "instance-updated"].contains(&&*event.action))
+        {
+            let restore = |document: &mut Document| {
+                document.config.insert(READY_KEY.to_owned(), "true".to_owned());
+                Ok(())
+            };
+            self.incus
+                .modify(operation, &self.url(), restore)
+                .await
+                .map_err(|error| WriteError::Failed(error.into()))?;
+        }
+        Ok(())
+    }
+}

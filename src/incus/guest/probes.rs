@@ -1,0 +1,139 @@
+//! What can be learnt of an instance only by trying: a command, a port, and how cloud-init has ended.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde_json::{Value as Json, json};
+use tokio::time::sleep;
+
+use super::exec::{Command, SharedOutput};
+use super::handle::Guest;
+use super::view::{FAILED, View};
+use crate::condition::{Probe, ProbeResult};
+use crate::pulumi::Value;
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+const CLOUD_INIT_PAUSE: Duration = Duration::from_millis(500);
+
+pub const DEGRADED: &str = "Degraded";
+
+pub async fn try_once(guest: &Guest<'_>, probe: &Probe, view: &View, earlier_outputs: &Value) -> ProbeResult {
+    match probe {
+        _ if !view.live.is_running() => ProbeResult::failed(format!("the instance {}", view.status())),
+        Probe::Command(_) if !view.has_agent => ProbeResult::failed("no agent to run it yet"),
+        Probe::Command(arguments) => {
+            match guest.exec(&Command::of(arguments), sleep(COMMAND_TIMEOUT), &SharedOutput::default()).await {
+                Ok(exit) => ProbeResult {
+                    passed: exit.code == Ok(0),
+                    seen: exit.code.map_or_else(
+                        |()| format!("no end in {}s", COMMAND_TIMEOUT.as_secs()),
+                        |code| format!("exit code {code}"),
+                    ),
+                    output: exit.output.mixed.last_lines(1).concat(),
+                },
+                Err(error) => ProbeResult::failed(format!("{error:#}")),
+            }
+        }
+        Probe::TcpPort(port) => view.interfaces.try_port(*port, earlier_outputs).await,
+    }
+}
+
+#[derive(Clone)]
+enum Ending {
+    Done,
+    Degraded(String),
+    Failed(String),
+    /// The question must be asked again.
+    Unclear(String),
+}
+
+/// Has `cloud-init status --wait` run once in each boot, which costs the guest less than asking again and again.
+pub struct CloudInit<'a> {
+    guest: Guest<'a>,
+    boot: String,
+    asking: Option<BoxFuture<'a, Ending>>,
+    ending: Option<Ending>,
+}
+
+impl<'a> CloudInit<'a> {
+    pub fn new(guest: Guest<'a>) -> Self {
+        Self { guest, boot: String::new(), asking: None, ending: None }
+    }
+
+    /// Ends when there is news. It may be dropped.
+    pub async fn progress(&mut self) {
+        let Some(asking) = &mut self.asking else { return std::future::pending().await };
+        self.ending = Some(asking.await);
+        self.asking = None;
+    }
+
+    /// The condition's entry. It starts asking if there is no answer for this boot.
+    pub fn entry(&mut self, view: &View) -> Json {
+        if self.boot != view.live.boot || !view.has_agent {
+            (self.boot, self.asking, self.ending) = (view.live.boot.clone(), None, None);
+        }
+        if view.has_agent && self.asking.is_none() && matches!(self.ending, None | Some(Ending::Unclear(_))) {
+            let pause = if self.ending.is_some() { CLOUD_INIT_PAUSE } else { Duration::ZERO };
+            let guest = self.guest.clone();
+            self.asking = Some(sleep(pause).then(async move |()| ask(&guest, true).await).boxed());
+        }
+        self.known_entry(view)
+    }
+
+    /// For a refresh, which does not wait for cloud-init to end.
+    pub async fn entry_now(mut self, view: &View) -> Json {
+        if view.has_agent {
+            self.ending = tokio::time::timeout(COMMAND_TIMEOUT, ask(&self.guest, false)).await.ok();
+        }
+        self.known_entry(view)
+    }
+
+    fn known_entry(&self, view: &View) -> Json {
+        let (status, reason, message) = match self.ending.clone() {
+            Some(Ending::Done) => ("True", "Done", String::new()),
+            Some(Ending::Degraded(details)) => ("True", DEGRADED, details),
+            Some(Ending::Failed(details)) => ("False", FAILED, details),
+            Some(Ending::Unclear(details)) => ("False", "", details),
+            None if view.has_agent => ("False", "", "cloud-init has not finished".to_owned()),
+            None => ("False", "", format!("the instance is {}, and runs no commands yet", view.status())),
+        };
+        json!({"type": "CloudInit", "status": status, "reason": reason, "message": message})
+    }
+}
+
+async fn ask(guest: &Guest<'_>, waits: bool) -> Ending {
+    let arguments = ["cloud-init", "status"].into_iter().chain(waits.then_some("--wait")).chain(["--long"]);
+    let command = Command::of(&arguments.collect::<Vec<_>>());
+    let exit = match guest.exec(&command, std::future::pending::<()>(), &SharedOutput::default()).await {
+        Ok(exit) => exit,
+        Err(error) => return Ending::Unclear(format!("{error:#}")),
+    };
+    let lines = exit.output.mixed.last_lines(40);
+    let said = |status: &str| lines.iter().any(|line| line.trim_start_matches('.') == format!("status: {status}"));
+    let is_detail = |line: &&str| {
+        !line.is_empty() && !["status:", "boot_status_code:", "last_update:"].iter().any(|key| line.starts_with(key))
+    };
+    let details = lines
+        .iter()
+        .map(|line| line.trim_start_matches(['.', ' ', '\t']))
+        .filter(is_detail)
+        .collect::<Vec<_>>()
+        .join(" ");
+    match exit.code.unwrap_or(-1) {
+        // It says so too in the first moment of a boot, before systemd has enabled it.
+        0 | 2 if said("disabled") => Ending::Unclear("cloud-init is disabled".to_owned()),
+        0 | 2 if ["running", "not run", "not started"].into_iter().any(said) => {
+            Ending::Unclear("cloud-init has not finished".to_owned())
+        }
+        0 => Ending::Done,
+        2 => Ending::Degraded(details),
+        127 => Ending::Failed("the image has no cloud-init".to_owned()),
+        // In the first moments of a boot the command itself can crash.
+        1 if lines.iter().any(|line| line.contains("Traceback")) && !said("error") => Ending::Unclear(details),
+        code @ 1..=126 => {
+            Ending::Failed(if details.is_empty() { format!("cloud-init status exits with {code}") } else { details })
+        }
+        _ => Ending::Unclear("cloud-init status was ended by a signal".to_owned()),
+    }
+}

@@ -1,0 +1,107 @@
+//! Waits on an instance, and keeps what was last seen of it.
+
+use anyhow::{Context, Result};
+
+use super::handle::Guest;
+use super::probes::DEGRADED;
+use super::view::{View, snapshot_of};
+use super::watch::{Sighting, Watch, sight, watch};
+use crate::condition::{Criteria, Judgement, Needs, Snapshot};
+use crate::lifecycle::Operation;
+use crate::machine;
+use crate::pulumi::Value;
+
+pub struct Tracker<'a> {
+    pub guest: Guest<'a>,
+    pub operation: &'a Operation,
+    /// As it was last read.
+    pub view: View,
+    /// The boot in which the guest signalled Ready. The daemon forgets that when it restarts.
+    pub ready_boot: &'a mut Option<String>,
+    /// They tell which of several addresses a `tcpPort` is tried on.
+    pub earlier_outputs: &'a Value,
+}
+
+impl<'a> Tracker<'a> {
+    pub async fn read_again(&mut self) -> Result<()> {
+        let view = self.guest.read(self.operation, self.view.ready_boot().as_deref()).await?;
+        self.take_in(view.with_context(|| format!("{} is gone", self.guest.subject()))?);
+        Ok(())
+    }
+
+    /// Judges it as it is now by the operation's conditions.
+    pub async fn judge_once(&mut self) -> Result<Judgement> {
+        let criteria = self.operation.criteria();
+        let look = || async {
+            Ok(sight(self.guest.clone(), self.view.ready_boot(), criteria.needs(), self.earlier_outputs.clone())
+                .await?)
+        };
+        let seen = self.operation.retry(look).await?;
+        Ok(self.judge(criteria, seen.as_ref()))
+    }
+
+    pub async fn wait_until_ready(&mut self) -> Result<()> {
+        let (operation, criteria) = (self.operation, self.operation.criteria());
+        let mut watch = self.watch(criteria.needs());
+        let passed = operation.wait_until_ready(&mut watch, |seen| self.judge(criteria, seen.as_ref())).await?;
+        self.accept(passed);
+        Ok(())
+    }
+
+    pub async fn wait_for(&mut self, criteria: &Criteria) -> Result<()> {
+        let (operation, mut watch) = (self.operation, self.watch(criteria.needs()));
+        let passed = operation.wait(&mut watch, |seen| self.judge(criteria, seen.as_ref())).await?;
+        self.accept(passed);
+        Ok(())
+    }
+
+    /// A virtual machine takes files and commands only through its agent.
+    pub async fn wait_for_agent(&mut self) -> Result<()> {
+        if self.view.has_agent {
+            return Ok(());
+        }
+        let (operation, failures) =
+            (self.operation, Criteria { ready: Vec::new(), ..self.operation.criteria().clone() });
+        let mut needs = failures.needs();
+        needs.types.push("Agent".to_owned());
+        let mut watch = self.watch(needs);
+        let goal = |seen: &Option<Sighting>| match self.judge(&failures, seen.as_ref()) {
+            judgement if judgement.is_ready() && !self.view.has_agent => {
+                Judgement::pending("the agent to connect", "the instance run without it")
+            }
+            judgement => judgement,
+        };
+        operation.wait(&mut watch, goal).await.map(drop)
+    }
+
+    fn watch(&self, needs: Needs) -> Watch<'a> {
+        watch(self.guest.clone(), self.view.ready_boot(), needs, self.earlier_outputs.clone())
+    }
+
+    fn take_in(&mut self, view: View) {
+        (*self.ready_boot, self.view) = (view.ready_boot(), view);
+    }
+
+    fn judge(&mut self, criteria: &Criteria, seen: Option<&Sighting>) -> Judgement {
+        let Some(Sighting { view, document, probed }) = seen else { return Judgement::deleted(self.guest.subject()) };
+        self.take_in(view.clone());
+        let snapshot = Snapshot { probed: probed.as_deref().unwrap_or_default(), ..snapshot_of(document) };
+        match machine::judge(criteria, &snapshot, "instance", view.live.is_running()) {
+            // A fail condition outranks ready, and may be among the probes.
+            judgement if judgement.is_ready() && probed.is_none() => {
+                Judgement::pending("the probes to be tried", "no result yet")
+            }
+            judgement => judgement,
+        }
+    }
+
+    fn accept(&mut self, passed: Option<Sighting>) {
+        let Some(Sighting { view, document, .. }) = passed else { return };
+        let entries = document["status"]["conditions"].as_array().into_iter().flatten();
+        for entry in entries.filter(|entry| entry["reason"] == DEGRADED) {
+            self.operation
+                .warn(format!("cloud-init finished degraded: {}", entry["message"].as_str().unwrap_or_default()));
+        }
+        self.take_in(view);
+    }
+}

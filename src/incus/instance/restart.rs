@@ -1,0 +1,72 @@
+//! Which changes of an instance's configuration need a restart, or a new instance.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::incus::api::Document;
+use crate::lifecycle::Operation;
+use crate::pulumi::Path;
+
+/// A container accepts these while it runs, and goes on without them. The server's own `liveupdate` flags are no
+/// guide: they are also "no" for keys such as `boot.autostart`, which need no restart to do their job.
+const CONTAINER_READS_AT_BOOT: [&str; 10] = [
+    "limits.kernel.",
+    "linux.sysctl.",
+    "nvidia.",
+    "oci.",
+    "raw.idmap",
+    "raw.lxc",
+    "raw.seccomp",
+    "security.idmap.",
+    "security.privileged",
+    "security.syscalls.",
+];
+
+/// A running virtual machine refuses all other keys.
+const VIRTUAL_MACHINE_TAKES_LIVE: [&str; 13] = [
+    "boot.",
+    "cloud-init.",
+    "cluster.evacuate",
+    "environment.",
+    "image.",
+    "limits.cpu",
+    "limits.memory",
+    "security.agent.metrics",
+    "security.guestapi",
+    "security.protection.",
+    "snapshots.",
+    "user.",
+    "volatile.",
+];
+const VIRTUAL_MACHINE_COLD_KEYS: [&str; 2] = ["limits.memory.hugepages", "limits.cpu.nodes"];
+const VIRTUAL_MACHINE_COLD_DEVICES: [&str; 3] = ["tpm", "pci", "gpu"];
+
+fn changed_keys<'a, T: PartialEq>(
+    before: &'a BTreeMap<String, T>,
+    after: &'a BTreeMap<String, T>,
+) -> BTreeSet<&'a String> {
+    before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key)).collect()
+}
+
+/// The inputs whose change, from one document to the other, takes effect only in a new boot.
+pub fn needing_restart(is_virtual_machine: bool, before: &Document, after: &Document) -> Vec<Path> {
+    let has_prefix = |key: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
+    let keys = changed_keys(&before.config, &after.config).into_iter().filter(|key| match is_virtual_machine {
+        true => !has_prefix(key, &VIRTUAL_MACHINE_TAKES_LIVE) || has_prefix(key, &VIRTUAL_MACHINE_COLD_KEYS),
+        false => has_prefix(key, &CONTAINER_READS_AT_BOOT),
+    });
+    let is_cold = |name: &&String| {
+        let mut types = [before, after].into_iter().filter_map(|document| document.device(name)?.get("type"));
+        is_virtual_machine && types.any(|r#type| VIRTUAL_MACHINE_COLD_DEVICES.contains(&r#type.as_str()))
+    };
+    let [old_devices, new_devices] = [before, after].map(|document| document.devices.clone().unwrap_or_default());
+    let devices = changed_keys(&old_devices, &new_devices).into_iter().filter(is_cold);
+    keys.map(|key| Path::of(&["config", key])).chain(devices.map(|name| Path::of(&["devices", name]))).collect()
+}
+
+pub fn warn_of_cloud_init(operation: &Operation, before: &Document, after: &Document) {
+    for key in changed_keys(&before.config, &after.config).into_iter().filter(|key| key.starts_with("cloud-init.")) {
+        let advice = "name it in the resource option replaceOnChanges to get one";
+        operation
+            .warn(format!("{}: the change takes effect only in a new instance; {advice}", Path::of(&["config", key])));
+    }
+}

@@ -1,0 +1,52 @@
+//! Boots an instance and runs its steps.
+
+use anyhow::{Context, Result};
+
+use super::inputs::UnobservedOutputs;
+use super::plan::Instance;
+use super::state::State;
+use crate::incus::client::Incus;
+use crate::incus::guest::{Tracker, View};
+use crate::incus::steps::{Results, Runner};
+use crate::lifecycle::{Desired, Operation, Owned};
+
+pub async fn start(
+    incus: &Incus,
+    operation: &Operation,
+    desired: &Desired<Instance>,
+    own: &mut Owned<'_, State>,
+    view: View,
+) -> Result<(View, Results)> {
+    let (guest, earlier_outputs) = (own.guest(incus), desired.earlier_outputs());
+    let (State { project, steps, ready_boot, restart_after, stop_timeout_seconds, .. }, mut reporter) = own.split();
+    let mut report = |step_results: &Results| reporter.report(&UnobservedOutputs { project, step_results });
+    let results = Results::among(earlier_outputs.field("stepResults"), steps);
+    report(&results);
+    let tracker = Tracker { guest, operation, view, ready_boot, earlier_outputs };
+    let mut runner =
+        Runner { tracker, schedule: desired.inputs.schedule(), progress: steps, results, report: &mut report };
+    runner.run_before_boot().await?;
+    if *desired.inputs.running {
+        boot(&mut runner.tracker, restart_after.as_deref(), *stop_timeout_seconds).await?;
+        *restart_after = None;
+        runner.run_the_rest().await?;
+    }
+    runner.finish().await?;
+    Ok((runner.tracker.view, runner.results))
+}
+
+/// Leaves an instance that is running alone, unless it is in the boot that must end.
+async fn boot(tracker: &mut Tracker<'_>, boot_to_end: Option<&str>, stop_seconds: u64) -> Result<()> {
+    if !tracker.view.live.is_running() {
+        let started = tracker.guest.start(tracker.operation, &tracker.view.live).await;
+        tracker.read_again().await?;
+        if !tracker.view.live.is_running() {
+            started.with_context(|| format!("cannot start {}", tracker.guest.subject()))?;
+        }
+    }
+    if boot_to_end == Some(&tracker.view.live.boot) {
+        tracker.guest.restart(tracker.operation, &tracker.view.live, stop_seconds).await?;
+        tracker.read_again().await?;
+    }
+    Ok(())
+}

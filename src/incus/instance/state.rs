@@ -1,0 +1,64 @@
+//! What the stack remembers of an instance.
+
+use serde::{Deserialize, Serialize};
+
+use crate::incus::client::Incus;
+use crate::incus::guest::Guest;
+use crate::incus::shared_keys::DeclaredKeys;
+use crate::incus::steps::Progress;
+use crate::lifecycle::{Claim, Record};
+use crate::machine::DEFAULT_STOP_SECONDS;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub project: String,
+    pub name: String,
+    pub claim: Claim,
+    #[serde(rename = "owned")]
+    pub keys: DeclaredKeys,
+    /// A boot that must end, because the configuration has changed under it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart_after: Option<String>,
+    /// The boot in which the guest signalled Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_boot: Option<String>,
+    /// Kept here because, after a failed update, the engine holds the old inputs.
+    pub stop_timeout_seconds: u64,
+    pub imported: bool,
+    pub steps: Progress,
+}
+
+impl State {
+    pub fn new(project: &str, name: &str, claim: Claim, steps: Progress) -> Self {
+        Self {
+            project: project.to_owned(),
+            name: name.to_owned(),
+            claim,
+            keys: DeclaredKeys::default(),
+            restart_after: None,
+            ready_boot: None,
+            stop_timeout_seconds: DEFAULT_STOP_SECONDS,
+            imported: false,
+            steps,
+        }
+    }
+
+    pub fn guest<'a>(&self, incus: &'a Incus) -> Guest<'a> {
+        Guest { incus, project: self.project.clone(), name: self.name.clone(), claim: self.claim.clone() }
+    }
+}
+
+impl Record for State {
+    fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    fn claim_mut(&mut self) -> &mut Claim {
+        &mut self.claim
+    }
+
+    fn was_created(&self) -> bool {
+        self.claim.uid.is_some()
+    }
+}

@@ -1,0 +1,267 @@
+//! Instances on a server, for the ownership driver.
+
+use anyhow::{Context, Result, ensure};
+use http::Method;
+use serde_json::json;
+
+use super::configure::configure;
+use super::image::Source;
+use super::inputs::{Inputs, Outputs, Type};
+use super::plan::Instance;
+use super::start::start;
+use super::state::State;
+use crate::condition::Judgement;
+use crate::incus::api::{Task, TasksByStatus};
+use crate::incus::client::{Incus, Url, unless_forgotten};
+use crate::incus::guest::{Tracker, View};
+use crate::incus::ids::parse_id;
+use crate::incus::marks;
+use crate::incus::shared_keys::Declared;
+use crate::incus::steps::{Progress, Results};
+use crate::lifecycle::{
+    Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Owned, Prior, Record, Signature, Stamp,
+    Uid, Write, WriteError, random_token,
+};
+use crate::machine::{is_meant_to_be_stopped, stop_timeout_seconds};
+use crate::pulumi::Value;
+
+pub struct Live {
+    view: View,
+    /// Set once the steps have run.
+    results: Option<Results>,
+}
+
+impl From<View> for Live {
+    fn from(view: View) -> Self {
+        Self { view, results: None }
+    }
+}
+
+impl Instance {
+    /// Gives the server's operation that is still making the instance, which until then is neither there nor gone.
+    /// We may never have learnt its id, so it is found by what it works on.
+    async fn creation_under_way(&self, operation: &Operation, state: &State) -> Result<Option<Task>> {
+        let url = Url::to(&["operations"]).with("project", state.project.as_str()).with("recursion", "1");
+        let Some(reply) = self.0.read(operation, &url).await? else { return Ok(None) };
+        let TasksByStatus { pending, running } = reply.decode::<Option<_>>()?.unwrap_or_default();
+        let own_path = Url::to(&["instances", &state.name]).to_string();
+        let is_on_ours = |task: &Task| {
+            let mut instances = task.resources.get("instances").into_iter().flatten();
+            task.class == "task" && instances.any(|url| url.split('?').next() == Some(&own_path))
+        };
+        Ok(pending.into_iter().chain(running).find(is_on_ours))
+    }
+
+    async fn source<'a>(&self, operation: &Operation, inputs: &'a Inputs, state: &State) -> Result<Source<'a>> {
+        Source::find(&self.0, operation, &state.project, inputs.image.as_deref()).await.context("image")
+    }
+}
+
+impl ObjectStore for Instance {
+    type Backend = Incus;
+    type Live = Live;
+
+    const CREATE_IS_EXCLUSIVE: bool = false;
+
+    fn backend(&self) -> &Incus {
+        &self.0
+    }
+
+    fn address(State { project, name, .. }: &State) -> Address {
+        let (id, subject) = (format!("{project}/{name}"), format!("the instance {name}"));
+        Address {
+            import_id: id.clone(),
+            id,
+            subject,
+            name: name.clone(),
+            collection: format!("instances of {project}"),
+        }
+    }
+
+    fn stamp(live: &Live) -> Stamp {
+        marks::instance_stamp(&live.view.document)
+    }
+
+    async fn locate(&self, operation: &Operation, inputs: &Inputs, old: Option<&State>, claim: Claim) -> Result<State> {
+        let project = inputs.project.get().or(old.map(|old| &old.project)).unwrap_or(&self.0.target()?.project);
+        let (name, steps) = (inputs.name.as_deref().unwrap_or_default(), Progress::new(operation.creating_mark()));
+        let (keys, stop_timeout_seconds) = (inputs.declared().keys(), stop_timeout_seconds(&inputs.stop_timeout));
+        Ok(State { keys, stop_timeout_seconds, ..State::new(project, name, claim, steps) })
+    }
+
+    async fn get(&self, operation: &Operation, state: &State) -> Result<Lookup<Live>> {
+        if !state.was_created()
+            && let Some(task) = self.creation_under_way(operation, state).await?
+        {
+            if operation.is_refresh() {
+                return Ok(Lookup::Undecided);
+            }
+            drop(self.0.outcome(operation, &task.id, "waiting for its creation to end").await?);
+        }
+        let guest = state.guest(&self.0);
+        let found = operation.retry(|| async { Ok(guest.look_at_any(state.ready_boot.as_deref()).await?) }).await?;
+        Ok(found.map_or(Lookup::NotFound, |view| Lookup::Found(view.into())))
+    }
+
+    async fn list_marked(&self, State { project, .. }: &State) -> Result<Vec<Marked>> {
+        let collection = Url::to(&["instances"]).with("project", project.as_str());
+        marks::list_marked(&self.0, collection, |name| format!("{project}/{name}")).await
+    }
+
+    async fn check_create(&self, operation: &Operation, inputs: &Inputs, state: &State) -> Result<()> {
+        let in_project = |segments: &[&str]| Url::to(segments).with("project", state.project.as_str());
+        self.0.require_project(operation, &state.project).await?;
+        self.source(operation, inputs, state).await?.check().await.context("image")?;
+        for name in inputs.profiles.items() {
+            self.0
+                .require(operation, &in_project(&["profiles", name]), &format!("profile {name}"))
+                .await
+                .context("profiles")?;
+        }
+        // A source may name a directory in its volume. In a cluster the volume may be on several members.
+        for (pool, name) in inputs.volumes().filter_map(|(pool, source)| Some((pool, source.split('/').next()?))) {
+            let url = in_project(&["storage-pools", pool, "volumes", "custom", name]);
+            self.0.require(operation, &url, &format!("volume {name} in the pool {pool}")).await.context("devices")?;
+        }
+        self.0.validate_as_profile(&state.project, inputs.declared().to_document()).await
+    }
+
+    async fn contradicts(
+        &self,
+        operation: &Operation,
+        inputs: &Inputs,
+        state: &State,
+        Live { view, .. }: &Live,
+    ) -> Result<bool> {
+        let has_other_image =
+            self.source(operation, inputs, state).await?.differs_from(view.document.setting("volatile.base_image"));
+        Ok(has_other_image || view.live.is_virtual_machine() != (*inputs.r#type == Type::VirtualMachine))
+    }
+
+    async fn create(
+        &self,
+        operation: &Operation,
+        Desired { inputs, .. }: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        signature: &Signature,
+    ) -> Write<Option<Live>> {
+        let source = async { self.source(operation, inputs, own).await?.request(operation).await.context("image") };
+        let mut document = inputs.declared().to_document();
+        marks::sign(&mut document, signature);
+        document.name = Some(own.name.clone());
+        let source = source.await.map_err(WriteError::Refused)?;
+        document.rest.extend([("type".to_owned(), json!(inputs.r#type)), ("source".to_owned(), source)]);
+        let url =
+            Url::to(&["instances"]).with("project", own.project.as_str()).with("target", inputs.target.as_deref());
+        self.0
+            .perform(operation, Method::POST, &url, &document, "creating")
+            .await
+            .or_else(unless_forgotten)
+            .map(|()| None)
+    }
+
+    async fn update(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+        signature: &Signature,
+    ) -> Write<Live> {
+        configure(&self.0, operation, desired, own, live.view, signature).await.map(Live::from)
+    }
+
+    async fn start(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+    ) -> Result<Live> {
+        let (view, results) = start(&self.0, operation, desired, own, live.view).await?;
+        Ok(Live { view, results: Some(results) })
+    }
+
+    async fn wait(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+    ) -> Result<Outputs> {
+        let (guest, earlier_outputs) = (own.guest(&self.0), desired.earlier_outputs());
+        let results = live.results.unwrap_or_else(|| Results::among(earlier_outputs.field("stepResults"), &own.steps));
+        let mut tracker =
+            Tracker { guest, operation, view: live.view, ready_boot: &mut own.ready_boot, earlier_outputs };
+        if *desired.inputs.running {
+            tracker.wait_until_ready().await?;
+        }
+        Ok(Outputs::of(&tracker.guest.project, &tracker.view, earlier_outputs, results))
+    }
+
+    async fn unmark(&self, operation: &Operation, own: &Owned<'_, State>) -> Result<()> {
+        Ok(own.guest(&self.0).modify(operation, marks::unmark).await?)
+    }
+
+    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, Live { view, .. }: Live) -> Result<()> {
+        // The server would refuse too, but only after we had stopped it.
+        ensure!(
+            view.live.expanded_setting("security.protection.delete") != Some("true"),
+            "it has security.protection.delete set"
+        );
+        let guest = own.guest(&self.0);
+        guest.stop(operation, &view.live, own.stop_timeout_seconds).await?;
+        let deleted = self.0.delete(operation, &guest.url()).await;
+        // An ephemeral instance deletes itself at the same time.
+        if deleted.is_err() && guest.read(operation, None).await?.is_none() { Ok(()) } else { deleted }
+    }
+
+    fn drift(inputs: &Inputs, _: &State, Live { view, .. }: &Live, raw: &mut Value) {
+        inputs.declared().drift(&view.document, raw);
+        raw.set(inputs.running.path(), Value::Bool(view.live.is_running()));
+    }
+
+    async fn inspect(
+        &self,
+        operation: &Operation,
+        old: &Prior<Self>,
+        state: &mut State,
+        Live { view, .. }: Live,
+    ) -> Result<(Outputs, Judgement)> {
+        let guest = state.guest(&self.0);
+        if view.can_read_files() {
+            state.steps.notice_changed_files(&guest, operation, old.inputs.steps.items()).await;
+        }
+        let is_judged =
+            old.unfinished.is_none() && !is_meant_to_be_stopped(old, &old.inputs.running, view.live.is_running());
+        state.ready_boot = view.ready_boot();
+        let mut tracker =
+            Tracker { guest, operation, view, ready_boot: &mut state.ready_boot, earlier_outputs: &old.outputs };
+        let judgement = if is_judged { tracker.judge_once().await? } else { Judgement::READY };
+        let results = Results::among(old.outputs.field("stepResults"), &state.steps);
+        Ok((Outputs::of(&state.project, &tracker.view, &old.outputs, results), judgement))
+    }
+
+    async fn describe(&self, operation: &Operation, id: &str, claim: Claim) -> Result<(Imported<Self>, Stamp)> {
+        let (project, name) = parse_id(id, 1, "[project/]name")?;
+        let steps = Progress::new(random_token()?);
+        let mut state = State::new(project.unwrap_or(&self.0.target()?.project), &name.concat(), claim, steps);
+        let Lookup::Found(Live { view, .. }) = self.get(operation, &state).await? else {
+            anyhow::bail!("there is no instance {}", Self::address(&state).id);
+        };
+        let stamp = marks::instance_stamp(&view.document);
+        ensure!(
+            matches!(stamp.uid, Uid::Own(_)),
+            "the instance {} has no volatile.uuid to know it by; start it once",
+            state.name
+        );
+        (state.imported, state.ready_boot) = (true, view.ready_boot());
+
+        let mut inputs = Declared::describing(&view.document).as_inputs();
+        let r#type = if view.live.is_virtual_machine() { Type::VirtualMachine } else { Type::Container };
+        (inputs["name"], inputs["type"], inputs["project"]) = (json!(state.name), json!(r#type), json!(project));
+        inputs["running"] = view.live.is_running().into();
+        let outputs = Outputs::of(&state.project, &view, &Value::Null, Results::default());
+        Ok((Imported { inputs, outputs, state }, stamp))
+    }
+}

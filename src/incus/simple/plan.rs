@@ -1,0 +1,142 @@
+//! What is known of such an object without asking the server.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::kind::Kind;
+use crate::incus::client::Incus;
+use crate::incus::shared_keys::{self, DeclaredKeys, Earlier};
+use crate::lifecycle::{Check, Claim, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Record};
+use crate::pulumi::{Declaration, Diff, NameRules, Value};
+
+pub struct Simple<K>(pub(super) Arc<Incus>, PhantomData<K>);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct State {
+    pub project: Option<String>,
+    pub place: Vec<String>,
+    /// These objects have no uid. For one that was imported, its name stands in.
+    pub claim: Claim,
+    #[serde(rename = "owned")]
+    pub keys: DeclaredKeys,
+    pub target: Option<String>,
+    pub confirmed: bool,
+}
+
+impl State {
+    pub fn name(&self) -> &str {
+        self.place.last().map_or("", String::as_str)
+    }
+}
+
+impl Record for State {
+    fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    fn claim_mut(&mut self) -> &mut Claim {
+        &mut self.claim
+    }
+
+    fn was_created(&self) -> bool {
+        self.confirmed
+    }
+}
+
+impl<K: Kind> Simple<K> {
+    pub fn new(incus: &Arc<Incus>) -> Self {
+        Self(Arc::clone(incus), PhantomData)
+    }
+
+    pub(super) fn subject(state: &State) -> String {
+        format!("the {} {}", K::NOUN, state.name())
+    }
+
+    pub(super) fn earlier(old: &Prior<Self>) -> Earlier {
+        Earlier { declared: old.inputs.parts().declared, is_fresh_import: old.is_fresh_import }
+    }
+}
+
+impl<K: Kind> Plan for Simple<K> {
+    type Inputs = K;
+    type Outputs = K::Outputs;
+    type State = State;
+
+    /// The project is no part of the identity: one that lacks a feature shares the default project's objects.
+    fn description(&self) -> Description {
+        Description {
+            token: K::TOKEN,
+            inputs: Declaration::of::<K>(),
+            outputs: Declaration::of::<K::Outputs>(),
+            naming: K::LONGEST_NAME.map(|max_length| NameRules { max_length, lowercase: false }),
+            readiness: None,
+            detects_drift: false,
+            holds_data: K::HOLDS_DATA,
+        }
+    }
+
+    fn check(inputs: &K, check: &mut Check) {
+        let parts = inputs.parts();
+        shared_keys::check_config(parts.config, check);
+        parts.devices.inspect(|devices| shared_keys::check_devices(devices, check));
+        let optional = parts.name.into_iter().chain(parts.project).map(|input| (input.path(), input.get()));
+        for (path, name) in optional.chain(parts.place.iter().map(|input| (input.path(), input.known()))) {
+            match name.map(String::as_str) {
+                Some("" | "." | "..") => check.refuse_at(path.clone(), "must not be empty, \".\" or \"..\""),
+                Some(name) if name.contains('/') => check.refuse_at(path.clone(), "must not contain \"/\""),
+                _ => {}
+            }
+        }
+        // 63 is only our own bound on automatic names. A lower one is the server's.
+        if let Some((name, longest)) = parts.name.zip(K::LONGEST_NAME)
+            && longest < 63
+            && name.get().is_some_and(|name| name.len() > longest)
+        {
+            check.refuse(name, format!("may have at most {longest} characters"));
+        }
+    }
+
+    fn diff(old: &Prior<Self>, new: &K, diff: &mut Diff) -> Result<()> {
+        let parts = new.parts();
+        if let Some(project) = parts.project.filter(|project| project.is_absent() || ***project == old.state.project) {
+            diff.update_in_place(project.path());
+        }
+        // The server cannot give it back, so after an import it is only filled in.
+        let is_filled_in =
+            old.state.claim.uid.is_some() && old.inputs.parts().target.is_some_and(|target| target.is_absent());
+        if let Some(target) = parts.target.filter(|target| target.is_absent() || is_filled_in) {
+            diff.update_in_place(target.path());
+        }
+        if K::HOLDS_DATA {
+            diff.refuse_replacing(&Self::subject(&old.state))?;
+        }
+        Ok(())
+    }
+
+    async fn preview(
+        &self,
+        operation: &Operation,
+        old: Option<(&Prior<Self>, &Diff)>,
+        new: &K,
+        forecast: &mut Forecast<'_>,
+    ) -> Result<()> {
+        let (Some((old, _)), parts) = (old, new.parts()) else { return Ok(()) };
+        old.state.keys.warn_of_kept_keys(operation, &Self::earlier(old), &parts.declared);
+        if parts.project.is_some_and(|project| !project.marks().is_given()) {
+            forecast.keep("project");
+        }
+        Ok(())
+    }
+
+    fn nesting(inputs: &K, state: Option<&State>) -> Nesting {
+        let place = state.map_or_else(|| inputs.parts().id_parts(), |state| state.place.clone());
+        let project = Container::named("project", state.and_then(|state| state.project.as_ref()));
+        let parent = K::PARENT.and_then(|noun| Container::named(noun, place.first()));
+        Nesting { is: Container::named(K::NOUN, place.last()), inside: project.into_iter().chain(parent).collect() }
+    }
+
+    fn conceal(_: Option<&State>, _: &Value, _: &mut Value) {}
+}

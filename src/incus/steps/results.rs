@@ -1,0 +1,112 @@
+//! What `run` steps gave.
+//!
+//! A failure's state must stay small, so it may arrive without `stepResults`, although the steps that gave them
+//! must not run again. So results of any size are also kept in the guest, encrypted with a key from the state.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::file::Writer;
+use super::progress::Progress;
+use crate::incus::client::retry_known_races;
+use crate::incus::guest::{Access, FileKind, Guest};
+use crate::lifecycle::random_token;
+use crate::pulumi::{SMALL_OUTPUT_BYTES, Value};
+
+const PATH: &str = "/var/lib/pulumi-ready/results";
+const ROOT_ONLY: Access = Access { mode: 0o600, uid: 0, gid: 0 };
+/// On the wire, with secret marks, an output can be several times the size of its JSON.
+const ALWAYS_TRAVELS_BYTES: usize = SMALL_OUTPUT_BYTES / 5;
+/// The guest could put anything there.
+const LARGEST_FILE_BYTES: usize = 64 << 20;
+
+/// What a `run` step gave.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "ready:incus:StepResult")]
+pub struct StepResult {
+    /// The exit code; 124 after a timeout.
+    pub exit_code: i64,
+    /// The last 64 KiB of its standard output.
+    pub stdout: String,
+    /// The last 64 KiB of its standard error.
+    pub stderr: String,
+    /// Whether output is missing from `stdout` or `stderr`.
+    pub truncated: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Results(BTreeMap<String, StepResult>);
+
+impl Results {
+    /// Those of the finished steps, as far as an earlier output has them.
+    pub fn among(earlier: Option<&Value>, progress: &Progress) -> Self {
+        let mut results: Self =
+            earlier.and_then(|earlier| serde_json::from_value(earlier.to_json()).ok()).unwrap_or_default();
+        results.keep_only(|name| progress.finished(name).is_some());
+        results
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&StepResult> {
+        self.0.get(name)
+    }
+
+    pub(super) fn insert(&mut self, name: &str, result: StepResult) {
+        self.0.insert(name.to_owned(), result);
+    }
+
+    pub(super) fn keep_only(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| is_wanted(name));
+    }
+
+    pub(super) fn has_output(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|result| *result != StepResult::default())
+    }
+
+    /// Gives the secret that they are encrypted with, or nothing if they need no keeping.
+    pub(super) async fn keep_in(&self, guest: &Guest<'_>, secret: Option<String>) -> Result<Option<String>> {
+        let mut sealed = serde_json::to_vec(self)?;
+        if sealed.len() <= ALWAYS_TRAVELS_BYTES || !self.0.keys().any(|name| self.has_output(name)) {
+            return Ok(None);
+        }
+        let secret = secret.map_or_else(random_token, Ok)?;
+        let mut nonce = [0; NONCE_LEN];
+        getrandom::fill(&mut nonce).map_err(|error| anyhow!("{error}"))?;
+        key(&secret)?
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed)
+            .ok()
+            .context("cannot encrypt")?;
+        sealed.extend(nonce);
+
+        let sealed = bytes::Bytes::from(sealed);
+        let write = || async {
+            Writer::new(guest).make_parents(PATH).await?;
+            Ok(guest.make(PATH, FileKind::File, ROOT_ONLY, sealed.clone()).await?)
+        };
+        retry_known_races(write).await?;
+        Ok(Some(secret))
+    }
+
+    /// Nothing if the guest has none that we wrote.
+    pub(super) async fn kept_in(guest: &Guest<'_>, secret: Option<&str>) -> Result<Option<Self>> {
+        let Some(secret) = secret else { return Ok(None) };
+        let Some(mut download) = guest.download(PATH).await? else { return Ok(None) };
+        let mut sealed = Vec::new();
+        while let Some(chunk) = download.chunk().await?.filter(|_| sealed.len() < LARGEST_FILE_BYTES) {
+            sealed.extend(chunk);
+        }
+        let Some((sealed, nonce)) = sealed.split_last_chunk_mut() else { return Ok(None) };
+        let opened = key(secret)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), sealed);
+        Ok(opened.ok().and_then(|json| serde_json::from_slice(json).ok()))
+    }
+}
+
+fn key(secret: &str) -> Result<LessSafeKey> {
+    UnboundKey::new(&CHACHA20_POLY1305, &Sha256::digest(secret)).ok().map(LessSafeKey::new).context("cannot make a key")
+}

@@ -1,0 +1,112 @@
+//! The `run` step.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::sleep;
+
+use super::results::StepResult;
+use super::spec::{OnFailure, Run};
+use crate::incus::guest::{Command, Exit, Guest, SharedOutput};
+use crate::lifecycle::{Operation, parse_duration};
+use crate::wait::spelled;
+
+const LINES_IN_A_FAILURE: usize = 10;
+const STATUS_INTERVAL: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// As `timeout` reports it.
+const TIMED_OUT: i64 = 124;
+const NOT_FOUND: i64 = 127;
+
+enum Stop {
+    TimedOut(Duration),
+    Interrupted(anyhow::Error),
+}
+
+pub async fn run(
+    guest: &Guest<'_>,
+    operation: &Operation,
+    name: &str,
+    run: &Run,
+    is_secret: bool,
+) -> Result<StepResult> {
+    let mut retries_left = run.retries.unwrap_or(0);
+    loop {
+        let Exit { code, output } = attempt(guest, operation, name, run, is_secret).await?;
+        let (exit_code, failure) = match code {
+            Ok(0) => (0, None),
+            Ok(NOT_FOUND) => (NOT_FOUND, Some(format!("failed with exit code {NOT_FOUND} (command not found)"))),
+            Ok(code) => (code, Some(format!("failed with exit code {code}"))),
+            Err(Stop::TimedOut(timeout)) => {
+                (TIMED_OUT, Some(format!("timed out after {}, and was killed", spelled(timeout))))
+            }
+            Err(Stop::Interrupted(reason)) => return Err(reason),
+        };
+        let result = StepResult {
+            exit_code,
+            stdout: output.stdout.text(),
+            stderr: output.stderr.text(),
+            truncated: output.stdout.truncated || output.stderr.truncated,
+        };
+        let Some(failure) = failure else { return Ok(result) };
+        if retries_left > 0 {
+            retries_left -= 1;
+            operation.status(format!("step {name} {failure}; trying again"));
+            tokio::select! {
+                () = sleep(RETRY_PAUSE) => continue,
+                reason = operation.interruption() => return Err(reason),
+            }
+        }
+        let last_words = match output.mixed.last_lines(LINES_IN_A_FAILURE) {
+            _ if is_secret => "; its output is secret".to_owned(),
+            lines if lines.is_empty() => "; it printed nothing".to_owned(),
+            lines => format!("; its last output:\n  {}", lines.join("\n  ")),
+        };
+        if *run.on_failure != Some(OnFailure::Continue) {
+            bail!("{failure}{last_words}");
+        }
+        operation.warn(format!("step \"{name}\" {failure}{last_words}"));
+        return Ok(result);
+    }
+}
+
+async fn attempt(
+    guest: &Guest<'_>,
+    operation: &Operation,
+    name: &str,
+    run: &Run,
+    is_secret: bool,
+) -> Result<Exit<Stop>> {
+    let script = || ["/bin/sh", "-e", "-c"].into_iter().map(str::to_owned).chain(run.script.get().cloned()).collect();
+    let command = Command {
+        arguments: run.command.get().cloned().unwrap_or_else(script),
+        environment: run.environment.get().cloned().unwrap_or_default(),
+        stdin: run.stdin.get().cloned().unwrap_or_default(),
+        cwd: run.cwd.get().cloned(),
+        uid: run.uid.unwrap_or(0),
+        gid: run.gid.unwrap_or(0),
+    };
+    let timeout = run.timeout.as_deref().and_then(|text| parse_duration(text).ok());
+    let stop = async {
+        tokio::select! {
+            () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => Stop::TimedOut(timeout.unwrap_or_default()),
+            reason = operation.interruption() => Stop::Interrupted(reason),
+        }
+    };
+    let output = SharedOutput::default();
+    let show_latest_line = async {
+        let mut shown = None;
+        loop {
+            sleep(STATUS_INTERVAL).await;
+            let line = output.last_whole_line().filter(|_| !is_secret);
+            if let Some(line) = line.as_ref().filter(|_| line != shown) {
+                operation.status(format!("step {name}: {line}"));
+            }
+            shown = line;
+        }
+    };
+    tokio::select! {
+        exit = guest.exec(&command, stop, &output) => exit,
+        never = show_latest_line => never,
+    }
+}

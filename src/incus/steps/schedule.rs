@@ -1,0 +1,59 @@
+//! Which steps an update would run. It works on inputs that may be partly unknown, to serve preview.
+
+use super::progress::Progress;
+use super::spec::Step;
+use crate::lifecycle::Operation;
+use crate::pulumi::{Input, Path, Value};
+
+#[derive(Clone, Copy)]
+pub struct Schedule<'a> {
+    pub steps: &'a Input<Option<Vec<Step>>>,
+    /// A container does, and a virtual machine only through its agent.
+    pub takes_files_while_stopped: bool,
+    pub stays_stopped: bool,
+}
+
+impl Schedule<'_> {
+    /// How many steps come before the first boot: a container's leading files.
+    pub(super) fn before_boot(&self) -> usize {
+        self.steps
+            .items()
+            .iter()
+            .take_while(|step| self.takes_files_while_stopped && step.file.marks().is_given())
+            .count()
+    }
+
+    /// Gives their indexes.
+    pub fn due(&self, progress: &Progress) -> Vec<usize> {
+        let (mut foreseen, mut due) = (progress.clone(), Vec::new());
+        let reached = if self.stays_stopped { self.before_boot() } else { usize::MAX };
+        for (index, step) in self.steps.items().iter().enumerate().take(reached) {
+            if foreseen.is_due(step) {
+                foreseen.end(step, false);
+                due.push(index);
+            }
+        }
+        due
+    }
+
+    pub fn announce(&self, operation: &Operation, due: &[usize]) {
+        let name = |index: &usize| self.steps.items()[*index].name.known().map_or("[unknown]", String::as_str);
+        if !due.is_empty() {
+            operation.inform(format!("steps to run: {}", due.iter().map(name).collect::<Vec<_>>().join(", ")));
+        }
+    }
+
+    /// `earlier` holds the results from before the update.
+    pub fn foreseen_results(&self, due: &[usize], earlier: Option<&Value>) -> Value {
+        if self.steps.marks().is_wholly_unknown() || self.steps.items().iter().any(|step| step.name.known().is_none()) {
+            return Value::Unknown;
+        }
+        let mut results = Value::empty_object();
+        for (index, step) in self.steps.items().iter().enumerate().filter(|(_, step)| step.run.marks().is_given()) {
+            let kept = earlier.and_then(|earlier| earlier.field(&step.name)).filter(|_| !due.contains(&index));
+            let result = kept.cloned().unwrap_or(Value::Unknown);
+            results.set(&Path::of(&[&step.name]), if step.has_secret_output() { result.into_secret() } else { result });
+        }
+        results
+    }
+}

@@ -1,0 +1,98 @@
+//! What is known of an object without asking the cluster.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::inputs::{self, Inputs, Outputs};
+use super::state::State;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::locator::group_of;
+use crate::kubernetes::object::{self, VOCABULARY};
+use crate::lifecycle::{Check, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Readiness};
+use crate::pulumi::{Declaration, Diff, NameRules, Path, Value};
+
+pub struct CustomResource(pub Arc<Cluster>);
+
+impl Plan for CustomResource {
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+    type State = State;
+
+    fn description(&self) -> Description {
+        Description {
+            token: "ready:kubernetes:CustomResource",
+            inputs: Declaration::of::<Inputs>(),
+            outputs: Declaration::of::<Outputs>(),
+            // As long as the strictest built-in kind, CronJob, allows.
+            naming: Some(NameRules { max_length: 52, lowercase: true }),
+            readiness: Some(Readiness { vocabulary: VOCABULARY, rechecks: false }),
+            detects_drift: false,
+            holds_data: false,
+        }
+    }
+
+    fn check(inputs: &Inputs, check: &mut Check) {
+        inputs::check(inputs, check);
+    }
+
+    fn diff(old: &Prior<Self>, new: &Inputs, diff: &mut Diff) -> Result<()> {
+        let (recorded, namespace) = (&old.state.locator, &new.metadata.namespace);
+        if !namespace.get().zip(recorded.namespace.as_ref()).is_some_and(|(new, recorded)| new != recorded) {
+            diff.update_in_place(namespace.path());
+        }
+        if new.api_version.known().is_some_and(|new| group_of(new) != group_of(&recorded.api_version)) {
+            diff.replace_for(new.api_version.path());
+        }
+        Ok(())
+    }
+
+    async fn preview(
+        &self,
+        _: &Operation,
+        old: Option<(&Prior<Self>, &Diff)>,
+        new: &Inputs,
+        forecast: &mut Forecast<'_>,
+    ) -> Result<()> {
+        let state = old.map(|(old, _)| &old.state);
+        let uid = state.and_then(|state| state.claim.uid.as_deref());
+        forecast.set(&["metadata", "uid"], uid.map_or(Value::Unknown, Value::from));
+        if !new.metadata.namespace.marks().is_given() {
+            let namespace = state.map(|state| state.locator.namespace.as_deref().map_or(Value::Null, Value::from));
+            forecast.set(&["metadata", "namespace"], namespace.unwrap_or(Value::Unknown));
+        }
+        if new.kind.known().is_some_and(|kind| kind != "Secret") {
+            forecast.omit("secretData");
+        }
+        Ok(())
+    }
+
+    fn nesting(inputs: &Inputs, state: Option<&State>) -> Nesting {
+        let kind_in = |group: &str, kind: &str| Container::named("CRD of", Some(format!("{kind} in {group}")));
+        let spec = inputs.spec.get().unwrap_or_default();
+        let is = match (group_of(&inputs.api_version), inputs.kind.as_str()) {
+            ("", "Namespace") => Container::named("namespace", inputs.metadata.name.get()),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => spec["group"]
+                .as_str()
+                .zip(spec["names"]["kind"].as_str())
+                .and_then(|(group, kind)| kind_in(group, kind)),
+            _ => None,
+        };
+        let namespace = Container::named("namespace", state.and_then(|state| state.locator.namespace.as_ref()));
+        Nesting {
+            is,
+            inside: namespace.into_iter().chain(kind_in(group_of(&inputs.api_version), &inputs.kind)).collect(),
+        }
+    }
+
+    fn conceal(_: Option<&State>, inputs: &Value, outputs: &mut Value) {
+        let at = Path::of(&["object"]);
+        if let Some(object) = outputs.get_mut(&at) {
+            [Some(inputs), inputs.field("otherFields")]
+                .into_iter()
+                .flatten()
+                .for_each(|model| object.conceal_like(model));
+        }
+        object::conceal_secret(outputs, &at);
+    }
+}

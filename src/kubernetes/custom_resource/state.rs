@@ -1,0 +1,53 @@
+//! What the stack remembers of an object.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::baseline::Baseline;
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::locator::Locator;
+use crate::kubernetes::watch::Query;
+use crate::lifecycle::{Claim, Record};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub locator: Locator,
+    pub claim: Claim,
+    /// None while a write is under way whose outcome we have not learnt.
+    pub baseline: Option<Baseline>,
+    /// When we last applied the stack's inputs. If the object shows another time, its fields may be ours and yet
+    /// hold other values. It is empty if we know that they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied_at: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+}
+
+pub struct Live {
+    /// In the version that the object was read in.
+    pub kind: Kind,
+    pub object: Json,
+}
+
+impl State {
+    pub fn query(&self, kind: &Kind) -> Query {
+        let Locator { namespace, name, .. } = self.locator.clone();
+        let (api_version, kind) = (kind.api_version.clone(), kind.name.clone());
+        Query { api_version, kind, namespace, name: Some(name), ..Query::default() }
+    }
+}
+
+impl Record for State {
+    fn claim(&self) -> &Claim {
+        &self.claim
+    }
+
+    fn claim_mut(&mut self) -> &mut Claim {
+        &mut self.claim
+    }
+
+    fn was_created(&self) -> bool {
+        self.claim.uid.is_some()
+    }
+}

@@ -1,0 +1,296 @@
+//! Objects in a cluster, for the ownership driver.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::{Value as Json, json};
+use tokio::time::Instant;
+
+use super::baseline::Baseline;
+use super::inputs::{self, Inputs, Outputs};
+use super::managers::applied_at;
+use super::plan::CustomResource;
+use super::state::{Live, State};
+use super::write::{Writer, being_deleted};
+use super::{drift, dropped, ignored};
+use crate::condition::{Judgement, Verdict};
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::locator::Locator;
+use crate::kubernetes::object;
+use crate::kubernetes::warnings::WithWarnings;
+use crate::kubernetes::watch::{Selection, Watch};
+use crate::lifecycle::{
+    Address, Claim, Desired, Imported, Lookup, Marked, NotYet, ObjectStore, Operation, Origin, Owned, Prior, Signature,
+    Stamp, Uid, Write, WriteError,
+};
+use crate::pulumi::Value;
+use crate::wait::SourceError;
+use crate::web::encoded;
+
+/// For a moment after a CRD was created or deleted, the cluster's lists of APIs disagree.
+const DISCOVERY_PATIENCE: Duration = Duration::from_secs(5);
+
+impl CustomResource {
+    async fn kind(&self, operation: &Operation, api_version: &str, name: &str) -> Result<Kind> {
+        match operation.persist(|| async { Ok(self.0.kind(api_version, name).await?) }).await? {
+            Some(kind) => Ok(kind),
+            None => Err(NotYet(anyhow!(self.0.missing_kind(api_version, name).await)).into()),
+        }
+    }
+
+    fn locator(&self, kind: &Kind, namespace: Option<&String>, name: &str) -> Result<Locator> {
+        let namespace = kind.namespaced.then(|| namespace.cloned().map_or_else(|| self.0.default_namespace(), Ok));
+        let (api_version, kind) = (kind.api_version.clone(), kind.name.clone());
+        Ok(Locator { api_version, kind, namespace: namespace.transpose()?, name: name.to_owned() })
+    }
+}
+
+impl ObjectStore for CustomResource {
+    type Backend = Cluster;
+    type Live = Live;
+
+    const CREATE_IS_EXCLUSIVE: bool = true;
+
+    fn backend(&self) -> &Cluster {
+        &self.0
+    }
+
+    fn address(State { locator, .. }: &State) -> Address {
+        let collection = Locator { name: String::new(), ..locator.clone() }.id();
+        Address {
+            id: locator.id(),
+            import_id: locator.id(),
+            subject: locator.to_string(),
+            name: locator.name.clone(),
+            collection,
+        }
+    }
+
+    fn stamp(Live { object, .. }: &Live) -> Stamp {
+        let (token, mark) = (object::token(object).map(str::to_owned), object::mark(object).map(str::to_owned));
+        Stamp {
+            uid: Uid::Own(object::uid(object).unwrap_or_default().to_owned()),
+            signature: Signature { token, mark },
+        }
+    }
+
+    async fn locate(&self, operation: &Operation, inputs: &Inputs, old: Option<&State>, claim: Claim) -> Result<State> {
+        let kind = self.kind(operation, &inputs.api_version, &inputs.kind).await?;
+        let namespace = inputs.metadata.namespace.get().or(old.and_then(|old| old.locator.namespace.as_ref()));
+        let locator = self.locator(&kind, namespace, inputs.metadata.name.as_deref().unwrap_or_default())?;
+        Ok(State { locator, claim, baseline: None, applied_at: None, imported: false })
+    }
+
+    async fn get(&self, operation: &Operation, State { locator, .. }: &State) -> Result<Lookup<Live>> {
+        let (Locator { api_version, kind, namespace, name }, started) = (locator, Instant::now());
+        let attempt = || async {
+            if let Some(kind) = self.0.kind_in_any_version(api_version, kind).await? {
+                let object = self.0.read(&kind, namespace.as_deref(), name).await?;
+                return Ok(object.map_or(Lookup::NotFound, |object| Lookup::Found(Live { kind, object })));
+            }
+            let Some(why) = self.0.why_kind_may_exist(api_version, kind).await? else { return Ok(Lookup::NotFound) };
+            let error = anyhow!("cannot tell whether {locator} exists: its kind is not being served, and {why}");
+            Err(if started.elapsed() < DISCOVERY_PATIENCE {
+                SourceError::Transient(error)
+            } else {
+                SourceError::Fatal(error)
+            })
+        };
+        operation.persist(attempt).await
+    }
+
+    async fn list_marked(&self, State { locator, .. }: &State) -> Result<Vec<Marked>> {
+        let Some(kind) = self.0.kind(&locator.api_version, &locator.kind).await? else { return Ok(Vec::new()) };
+        // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
+        let query = format!("labelSelector={}&resourceVersion=0", encoded(object::CREATING_LABEL));
+        let listed = self.0.get(&format!("{}?{query}", kind.collection_url(locator.namespace.as_deref()))).await?;
+        let marked = listed["items"].as_array().into_iter().flatten().map(|live| {
+            let locator = Locator { name: object::name(live).to_owned(), ..locator.clone() };
+            Marked {
+                id: locator.id(),
+                name: locator.name,
+                mark: Some(object::mark(live).unwrap_or_default().to_owned()),
+            }
+        });
+        Ok(marked.collect())
+    }
+
+    async fn check_create(&self, operation: &Operation, inputs: &Inputs, State { locator, .. }: &State) -> Result<()> {
+        let kind = self.kind(operation, &locator.api_version, &locator.kind).await?;
+        Writer { cluster: &self.0, operation, kind: &kind, locator }.try_create(inputs).await
+    }
+
+    /// Only the server knows which fields are immutable, and it says so when the update comes.
+    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn create(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        signature: &Signature,
+    ) -> Write<Option<Live>> {
+        let kind =
+            self.kind(operation, &own.locator.api_version, &own.locator.kind).await.map_err(WriteError::Refused)?;
+        let writer = Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator };
+        let object = writer.create(&desired.inputs, signature).await?;
+        (own.baseline, own.applied_at) = (Some(Baseline::after_create(&object)), applied_at(&object));
+        Ok(Some(Live { kind, object }))
+    }
+
+    async fn update(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+        signature: &Signature,
+    ) -> Write<Live> {
+        let (inputs, locator, before) = (&desired.inputs, own.locator.clone(), live.object);
+        if object::is_terminating(&before) {
+            return Err(WriteError::Refused(being_deleted(&locator, &before)));
+        }
+        let kind = self.kind(operation, &inputs.api_version, &inputs.kind).await.map_err(WriteError::Refused)?;
+        own.locator.api_version.clone_from(&kind.api_version);
+        own.imported |= own.claim.is_unsigned();
+        let recorded = own.baseline.take();
+
+        let writer = Writer { cluster: &self.0, operation, kind: &kind, locator: &locator };
+        let (fields, patterns) = (inputs.fields(), inputs.in_fields(&desired.ignored));
+        let mut manifest = writer.manifest(ignored::with_live_values(&fields, &before, &patterns), signature);
+        manifest["metadata"]["uid"] = before["metadata"]["uid"].clone();
+        // What we repeat from the live object, or adopt, must not have changed since we read it.
+        if !patterns.is_empty() || matches!(own.origin(), Origin::Leftover | Origin::Replaced) {
+            manifest["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
+        }
+        let mut object = writer.update(&manifest, *inputs.force_conflicts).await?;
+        if let Some(old) = &desired.old {
+            let dropped = dropped::still_there(&old.inputs.fields(), &fields, &object, &patterns);
+            object = writer.remove_dropped(object, dropped, own.imported).await?;
+        }
+
+        let is_unchanged = object::generation(&object) == object::generation(&before);
+        let mut baseline = match recorded {
+            Some(recorded) if is_unchanged => recorded,
+            None if is_unchanged && own.origin() != Origin::Known => Baseline::after_create(&object),
+            _ => Baseline::after_change(&object),
+        };
+        if kind.has_status_subresource {
+            baseline.generation = object::generation(&object);
+        }
+        own.baseline = Some(baseline);
+        let holds_other_values = ignored::holds_other_values(&fields, &manifest, &patterns);
+        own.applied_at = if holds_other_values { Some(String::new()) } else { applied_at(&object) };
+        Ok(Live { kind, object })
+    }
+
+    async fn start(
+        &self,
+        _: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+    ) -> Result<Live> {
+        own.report(&Outputs::of(&desired.inputs.metadata, &live.object));
+        Ok(live)
+    }
+
+    async fn wait(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+    ) -> Result<Outputs> {
+        let outputs = |object: &_| Outputs::of(&desired.inputs.metadata, object);
+        if operation.criteria().ready.is_empty() {
+            return Ok(outputs(&live.object));
+        }
+        let (mut baseline, query) = (baseline(&desired.inputs, own, &live), own.query(&live.kind));
+        let watch = Watch::new(&self.0, operation, query.clone()).starting_at(live.kind, live.object);
+        let mut source = WithWarnings::new(watch, &self.0, query);
+        source.repeat_at = baseline.end_of_doubt();
+        let goal = |selection: &Selection| match selection.objects().next() {
+            Some(object) if object::uid(object) != own.claim.uid.as_deref() => Judgement::because(
+                Verdict::Failed,
+                format!("{} was deleted and made again by someone else", own.locator),
+            ),
+            Some(object) if !object::is_terminating(object) => {
+                operation.criteria().judge(&baseline.snapshot(object)).with_notes(selection.warnings.clone())
+            }
+            _ => Judgement::deleted(&own.locator),
+        };
+        let passed = operation.wait_until_ready(&mut source, goal).await?;
+        Ok(outputs(passed.objects().next().unwrap_or(&Json::Null)))
+    }
+
+    async fn unmark(&self, operation: &Operation, own: &Owned<'_, State>) -> Result<()> {
+        let Some(uid) = &own.claim.uid else { return Ok(()) };
+        let kind = self.kind(operation, &own.locator.api_version, &own.locator.kind).await?;
+        Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator }.unmark(uid).await
+    }
+
+    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, Live { kind, object }: Live) -> Result<()> {
+        let uid = object::uid(&object).unwrap_or_default();
+        if (Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator }).delete(uid).await? {
+            return Ok(());
+        }
+        let gone = |selection: &Selection| match selection.objects().find(|live| object::uid(live) == Some(uid)) {
+            Some(live) => Judgement::because(Verdict::Pending, object::why_still_there(&own.locator, live)),
+            None => Judgement::READY,
+        };
+        let waited = operation.wait(&mut Watch::new(&self.0, operation, own.query(&kind)), gone).await;
+        let advice = "A delete waits as long as customTimeouts.delete says, or else readyTimeout.";
+        waited.map(drop).map_err(|error| anyhow!("{error:#}\n{advice}"))
+    }
+
+    fn drift(inputs: &Inputs, state: &State, Live { object, .. }: &Live, raw: &mut Value) {
+        let trusts_our_fields = state.applied_at.is_none() || state.applied_at == applied_at(object);
+        drift::take_live_values(inputs, object, trusts_our_fields, raw);
+    }
+
+    async fn inspect(
+        &self,
+        operation: &Operation,
+        old: &Prior<Self>,
+        state: &mut State,
+        live: Live,
+    ) -> Result<(Outputs, Judgement)> {
+        // From now on the inputs hold the live values.
+        if state.applied_at.is_some() && old.unfinished.is_none() {
+            state.applied_at = applied_at(&live.object);
+        }
+        let judgement = operation.criteria().judge(&baseline(&old.inputs, state, &live).snapshot(&live.object));
+        Ok((Outputs::of(&old.inputs.metadata, &live.object).with_live_tags(&live.object), judgement))
+    }
+
+    async fn describe(&self, operation: &Operation, id: &str, claim: Claim) -> Result<(Imported<Self>, Stamp)> {
+        let given = Locator::parse(id)?;
+        let kind = self.kind(operation, &given.api_version, &given.kind).await?;
+        let locator = self.locator(&kind, given.namespace.as_ref(), &given.name)?;
+        let read = || async { Ok(self.0.read(&kind, locator.namespace.as_deref(), &locator.name).await?) };
+        let missing = || format!("there is no {locator} in the cluster at {}", claim.server.address);
+        let object = operation.persist(read).await?.with_context(missing)?;
+        let inputs = inputs::describing(&object);
+        let outputs = Outputs::of_import(&inputs["metadata"], &object);
+        let state = State { locator, claim, baseline: Some(Baseline::default()), applied_at: None, imported: true };
+        Ok((Imported { inputs, outputs, state }, Self::stamp(&Live { kind, object })))
+    }
+
+    fn passed_before(operation: &Operation, outputs: &Value) -> bool {
+        let object = outputs.field("object").map_or_else(|| json!({}), Value::to_json);
+        operation.criteria().judge(&object::snapshot_of(&object, true)).is_ready()
+    }
+}
+
+/// Whoever has changed the object since our write, a status must speak for that change.
+fn baseline(inputs: &Inputs, state: &State, live: &Live) -> Baseline {
+    let mut baseline = state.baseline.clone().unwrap_or_default();
+    if live.kind.has_status_subresource {
+        baseline.generation = object::generation(&live.object);
+    }
+    if *inputs.ignore_observed_generation { Baseline::default() } else { baseline }
+}

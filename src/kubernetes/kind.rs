@@ -1,0 +1,63 @@
+//! A kind as the cluster describes it, and its URLs.
+
+use std::collections::HashMap;
+
+use serde_json::Value as Json;
+use tokio::sync::Mutex;
+
+use super::locator::Locator;
+use crate::web::encoded;
+
+#[derive(Clone, Debug)]
+pub struct Kind {
+    pub api_version: String,
+    pub name: String,
+    pub namespaced: bool,
+    /// Without one, the controller's own write of the status raises the object's generation.
+    pub has_status_subresource: bool,
+    plural: String,
+}
+
+impl Kind {
+    pub fn collection_url(&self, namespace: Option<&str>) -> String {
+        let base = base_url(&self.api_version);
+        match namespace.filter(|_| self.namespaced) {
+            Some(namespace) => format!("{base}/namespaces/{}/{}", encoded(namespace), self.plural),
+            None => format!("{base}/{}", self.plural),
+        }
+    }
+
+    pub fn object_url(&self, namespace: Option<&str>, name: &str) -> String {
+        format!("{}/{}", self.collection_url(namespace), encoded(name))
+    }
+
+    pub fn url_of(&self, locator: &Locator) -> String {
+        self.object_url(locator.namespace.as_deref(), &locator.name)
+    }
+}
+
+pub fn base_url(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", encoded(group), encoded(version)),
+        None => format!("/api/{}", encoded(api_version)),
+    }
+}
+
+/// The kinds that were found, by API version. A miss is retried, because a CRD may have just been made.
+#[derive(Default)]
+pub struct Kinds(pub Mutex<HashMap<String, Vec<Kind>>>);
+
+pub fn kinds_in(api_version: &str, listing: &Json) -> Vec<Kind> {
+    let resources = || listing["resources"].as_array().into_iter().flatten();
+    let kinds = resources().filter_map(|resource| {
+        let plural = resource["name"].as_str().filter(|name| !name.contains('/'))?;
+        Some(Kind {
+            api_version: api_version.to_owned(),
+            name: resource["kind"].as_str()?.to_owned(),
+            namespaced: resource["namespaced"] == true,
+            has_status_subresource: resources().any(|other| other["name"] == format!("{plural}/status")),
+            plural: encoded(plural).to_string(),
+        })
+    });
+    kinds.collect()
+}

@@ -1,0 +1,227 @@
+//! Domains on a host, for the ownership driver.
+
+use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
+use serde_json::json;
+
+use super::define::define;
+use super::inputs::{Inputs, Outputs};
+use super::plan::Domain;
+use super::resolve::resolve;
+use super::state::State;
+use super::view::{self, Status, View};
+use super::{dialect, power, seed};
+use crate::condition::Judgement;
+use crate::libvirt::definition::Definition;
+use crate::libvirt::objects::{DOMAIN, NETWORK, Object};
+use crate::libvirt::owner;
+use crate::libvirt::rpc::Libvirt;
+use crate::libvirt::watch::watch;
+use crate::lifecycle::{
+    Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Owned, Prior, Signature, Stamp, Write,
+    WriteError,
+};
+use crate::machine::{DEFAULT_STOP_SECONDS, is_meant_to_be_stopped, stop_timeout_seconds};
+use crate::pulumi::Value;
+
+const UNDEFINE: u32 = 231;
+/// With its managed save, its snapshots' and checkpoints' metadata, and its firmware's variables.
+const UNDEFINE_FLAGS: u32 = 1 | 2 | 4 | 16;
+
+pub struct Live {
+    object: Object,
+    /// A domain that is paused is active, but does not run.
+    is_running: bool,
+}
+
+impl Domain {
+    async fn with_status(&self, operation: &Operation, object: Object) -> Result<Live> {
+        let status = || async { Ok(view::status(&self.0, &object.handle).await?) };
+        Ok(Live { is_running: object.is_active && operation.retry(status).await? == Status::Running, object })
+    }
+
+    async fn remove_old_seeds(&self, operation: &Operation, state: &mut State, object: &Object) -> Result<()> {
+        let attached = dialect::seed_path(&object.saved).unwrap_or_default();
+        let is_attached = |seed: &String| seed.rsplit('/').next() == attached.rsplit('/').next();
+        let (mut kept, old): (Vec<_>, Vec<_>) = state.seeds.iter().cloned().partition(is_attached);
+        seed::remove(&self.0, operation, &old).await?;
+        kept.dedup();
+        state.seeds = kept;
+        Ok(())
+    }
+}
+
+impl ObjectStore for Domain {
+    type Backend = Libvirt;
+    type Live = Live;
+
+    const CREATE_IS_EXCLUSIVE: bool = false;
+
+    fn backend(&self) -> &Libvirt {
+        &self.0
+    }
+
+    fn address(state: &State) -> Address {
+        state.definition.address(&DOMAIN)
+    }
+
+    fn stamp(live: &Live) -> Stamp {
+        owner::stamp(&live.object)
+    }
+
+    async fn locate(&self, _: &Operation, inputs: &Inputs, old: Option<&State>, claim: Claim) -> Result<State> {
+        let name = inputs.name.as_deref().unwrap_or_default();
+        let definition = Definition::new(name, inputs.xml.as_deref(), old.map(|old| &old.definition), claim)?;
+        let (seeds, old_leases) = old.map(|old| (old.seeds.clone(), old.old_leases.clone())).unwrap_or_default();
+        Ok(State { definition, seeds, old_leases, stop_timeout_seconds: stop_timeout_seconds(&inputs.stop_timeout) })
+    }
+
+    async fn get(&self, operation: &Operation, state: &State) -> Result<Lookup<Live>> {
+        let Some(object) = state.definition.get(&self.0, operation, &DOMAIN).await? else {
+            return Ok(Lookup::NotFound);
+        };
+        self.with_status(operation, object).await.map(Lookup::Found)
+    }
+
+    async fn list_marked(&self, _: &State) -> Result<Vec<Marked>> {
+        owner::list_marked(&self.0, &DOMAIN).await
+    }
+
+    async fn check_create(&self, operation: &Operation, inputs: &Inputs, _: &State) -> Result<()> {
+        resolve(&self.0, operation, inputs).await?;
+        for (network, name) in inputs.nics.items().iter().filter_map(|nic| Some((&nic.network, nic.network.get()?))) {
+            let exists = self.0.read(operation, &NETWORK, name).await?.is_some();
+            ensure!(exists || !*inputs.running, "{}: there is no network {name}", network.path());
+        }
+        Ok(())
+    }
+
+    /// All its inputs but the name can be updated.
+    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn create(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        signature: &Signature,
+    ) -> Write<Option<Live>> {
+        own.definition.require_free_uuid(&self.0, operation, &DOMAIN).await.map_err(WriteError::Refused)?;
+        define(&self.0, operation, (&desired.inputs, &[]), own, None, signature).await.map(|()| None)
+    }
+
+    async fn update(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        live: Live,
+        signature: &Signature,
+    ) -> Write<Live> {
+        define(&self.0, operation, (&desired.inputs, &desired.ignored), own, Some(&live.object), signature).await?;
+        Ok(Live { object: own.definition.read(&self.0, operation, &DOMAIN).await?, ..live })
+    }
+
+    async fn start(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        mut live: Live,
+    ) -> Result<Live> {
+        let (libvirt, inputs) = (&*self.0, &desired.inputs);
+        let was_given = desired.old.as_ref().is_some_and(|old| old.inputs.autostart.is_some());
+        own.report(&json!({"uuid": own.definition.uuid()}));
+        own.definition.set_autostart(libvirt, operation, &DOMAIN, &live.object, *inputs.autostart, was_given).await?;
+        if live.object.is_active && (own.definition.restart_due || !*inputs.running) {
+            power::stop(libvirt, operation, own, &live.object).await?;
+            live.object = own.definition.read(libvirt, operation, &DOMAIN).await?;
+        }
+        own.definition.restart_due = false;
+        self.remove_old_seeds(operation, own, &live.object).await?;
+        if *inputs.running {
+            let started = power::start(libvirt, operation, own, &live.object).await;
+            started.with_context(|| format!("cannot start the domain {}", own.definition.name))?;
+        }
+        Ok(live)
+    }
+
+    async fn wait(
+        &self,
+        operation: &Operation,
+        desired: &Desired<Self>,
+        own: &mut Owned<'_, State>,
+        _: Live,
+    ) -> Result<Outputs> {
+        let (criteria, state, earlier_outputs) = (operation.criteria(), &**own, desired.earlier_outputs());
+        if !*desired.inputs.running {
+            return Ok(View::read_now(&self.0, operation, state).await?.outputs(earlier_outputs));
+        }
+        let needs = criteria.needs();
+        let look = async || match View::read(&self.0, state).await? {
+            Some(view) => Ok(Some(view.with_probes(&needs.probes, earlier_outputs).await)),
+            None => Ok(None),
+        };
+        let goal = |seen: &Option<View>| {
+            seen.as_ref().map_or_else(|| Judgement::deleted(Self::address(state).subject), |view| view.judge(criteria))
+        };
+        let polls = needs.anything || !needs.probes.is_empty() || needs.types.iter().any(|r#type| r#type != "Running");
+        let mut watch = watch(&self.0, state.definition.uuid(), polls, || look().boxed());
+        Ok(operation.wait_until_ready(&mut watch, goal).await?.context("it is gone")?.outputs(earlier_outputs))
+    }
+
+    async fn unmark(&self, operation: &Operation, own: &Owned<'_, State>) -> Result<()> {
+        own.definition.unmark(&self.0, operation, &DOMAIN).await
+    }
+
+    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, Live { object, .. }: Live) -> Result<()> {
+        power::stop(&self.0, operation, own, &object).await?;
+        // First, because once the domain is gone a refresh forgets the resource.
+        self.remove_accessories(operation, own).await?;
+        own.definition
+            .undefine(&self.0, operation, &DOMAIN, (UNDEFINE, object.handle.arguments().u32(UNDEFINE_FLAGS)))
+            .await
+    }
+
+    fn drift(inputs: &Inputs, _: &State, Live { object, is_running }: &Live, raw: &mut Value) {
+        for (input, live) in
+            [(&inputs.memory_mib, dialect::memory_mib(&object.saved)), (&inputs.vcpus, dialect::vcpus(&object.saved))]
+        {
+            input.get().inspect(|_| raw.set(input.path(), Value::of(&live)));
+        }
+        inputs.autostart.get().inspect(|_| raw.set(inputs.autostart.path(), Value::Bool(object.autostart)));
+        raw.set(inputs.running.path(), Value::Bool(*is_running));
+    }
+
+    async fn inspect(
+        &self,
+        operation: &Operation,
+        old: &Prior<Self>,
+        state: &mut State,
+        _: Live,
+    ) -> Result<(Outputs, Judgement)> {
+        let (criteria, view) = (operation.criteria(), View::read_now(&self.0, operation, state).await?);
+        let view = view.with_probes(&criteria.needs().probes, &old.outputs).await;
+        let is_stopped = is_meant_to_be_stopped(old, &old.inputs.running, view.is_running());
+        Ok((view.outputs(&old.outputs), if is_stopped { Judgement::READY } else { view.judge(criteria) }))
+    }
+
+    async fn describe(&self, operation: &Operation, id: &str, claim: Claim) -> Result<(Imported<Self>, Stamp)> {
+        let (definition, object) = Definition::import(&self.0, operation, &DOMAIN, id, claim).await?;
+        let inputs = json!({"name": definition.name, "running": object.is_active});
+        let state =
+            State { definition, seeds: Vec::new(), old_leases: Vec::new(), stop_timeout_seconds: DEFAULT_STOP_SECONDS };
+        let outputs = View::read_now(&self.0, operation, &state).await?.outputs(&Value::Null);
+        Ok((Imported { inputs, outputs, state }, owner::stamp(&object)))
+    }
+
+    fn has_accessories(state: &State) -> bool {
+        !state.seeds.is_empty()
+    }
+
+    async fn remove_accessories(&self, operation: &Operation, own: &Owned<'_, State>) -> Result<()> {
+        seed::remove(&self.0, operation, &own.seeds).await
+    }
+}

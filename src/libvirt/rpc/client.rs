@@ -1,0 +1,147 @@
+//! Calls to one daemon.
+
+use anyhow::Result;
+use tokio::sync::{Mutex, broadcast};
+use tokio::time::Instant;
+
+use super::connection::{Connection, Failure, Stream};
+use super::error::{Refusal, RpcError};
+use super::xdr::{Decoder, Encoder, Uuid};
+use crate::libvirt::settings::{Settings, Target};
+use crate::lifecycle::{Backend, Connector, Operation, Policy, Repeat, Route, Server, Write, log_request};
+
+const OPEN: u32 = 1;
+const SUPPORTS_FEATURE: u32 = 60;
+const LIST_AUTHENTICATION: u32 = 66;
+const AUTHENTICATE_BY_POLKIT: u32 = 70;
+const REGISTER_NETWORK_EVENT: u32 = 313;
+const REGISTER_DOMAIN_EVENT: u32 = 316;
+
+const POLKIT: u32 = 2;
+const KEEPALIVE_FEATURE: u32 = 10;
+const LIFECYCLE_EVENT: u32 = 0;
+const AGENT_EVENT: u32 = 18;
+/// "Invalid argument", which for these events can mean nothing else.
+const ALREADY_REGISTERED: u32 = 8;
+
+/// The connection to a daemon, made on first use and shared by all its resources.
+pub struct Libvirt {
+    settings: Settings,
+    connector: Connector<Target>,
+    connection: Mutex<Option<Connection>>,
+}
+
+impl Libvirt {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, connector: Connector::default(), connection: Mutex::default() }
+    }
+
+    pub(in crate::libvirt) fn target(&self) -> Result<&Target, RpcError> {
+        self.connector.route(|| self.settings.target())
+    }
+
+    pub(in crate::libvirt) async fn call(&self, procedure: u32, arguments: Encoder) -> Result<Vec<u8>, RpcError> {
+        let (connection, started) = (self.connection().await?, Instant::now());
+        let answer = connection.call(procedure, &arguments).await.map_err(|failure| self.failed(failure));
+        log_request(format_args!("libvirt procedure {procedure}"), answer.as_ref().map(|_| "done"), started);
+        answer
+    }
+
+    /// For a call that may be repeated.
+    pub(in crate::libvirt) async fn write(
+        &self,
+        operation: &Operation,
+        procedure: u32,
+        arguments: Encoder,
+    ) -> Write<()> {
+        operation.write(Repeat::Safe, || self.call(procedure, arguments.clone())).await.map(drop)
+    }
+
+    pub(in crate::libvirt) async fn open_stream(&self, procedure: u32, arguments: Encoder) -> Result<Stream, RpcError> {
+        self.connection().await?.open_stream(procedure, &arguments).await.map_err(|failure| self.failed(failure))
+    }
+
+    /// Only a wait asks for them: libvirtd 9.0 can crash if a client goes away in the middle of asking.
+    pub(in crate::libvirt) async fn events(&self) -> Result<broadcast::Receiver<Uuid>, RpcError> {
+        let connection = self.connection().await?;
+        let register = async || {
+            let of_every_object = |event| Encoder::default().u32(event).u32(0);
+            for event in [LIFECYCLE_EVENT, AGENT_EVENT] {
+                match connection.call(REGISTER_DOMAIN_EVENT, &of_every_object(event)).await {
+                    // An earlier attempt got this far.
+                    Err(Failure::Refused(Refusal { code: ALREADY_REGISTERED, .. })) => {}
+                    answer => drop(answer?),
+                }
+            }
+            // A session may have no network daemon, and then has no networks to wait for.
+            drop(connection.call(REGISTER_NETWORK_EVENT, &of_every_object(LIFECYCLE_EVENT)).await);
+            Ok(())
+        };
+        connection.gets_events.get_or_try_init(register).await.map_err(|failure| self.failed(failure))?;
+        connection.events().ok_or_else(|| self.failed(Failure::Broken("it closed the connection".to_owned())))
+    }
+
+    async fn connection(&self) -> Result<Connection, RpcError> {
+        let mut slot = self.connection.lock().await;
+        if let Some(open) = slot.as_ref().filter(|connection| connection.events().is_some()) {
+            return Ok(open.clone());
+        }
+        let target = self.target()?;
+        let connection =
+            Connection::over(target.open().await.map_err(|error| self.failed(Failure::Broken(error.to_string())))?);
+        let call = async |procedure, arguments: Encoder| {
+            connection.call(procedure, &arguments).await.map_err(|failure| self.failed(failure))
+        };
+        if Decoder(&call(LIST_AUTHENTICATION, Encoder::default()).await?).list(Decoder::u32)?.contains(&POLKIT) {
+            call(AUTHENTICATE_BY_POLKIT, Encoder::default()).await?;
+        }
+        // Asking about this feature is what switches it on.
+        call(SUPPORTS_FEATURE, Encoder::default().u32(KEEPALIVE_FEATURE)).await?;
+        call(OPEN, Encoder::default().optional_text(Some(&target.name())).u32(0)).await?;
+        self.connector.note_answer();
+        Ok(slot.insert(connection).clone())
+    }
+
+    pub(in crate::libvirt) fn failed(&self, failure: Failure) -> RpcError {
+        match failure {
+            Failure::Refused(refusal) => RpcError::Refused(refusal),
+            // Until a connection has been opened, nothing of a resource's has gone out.
+            Failure::Broken(cause) => self.connector.broken(cause, self.connector.has_answered()),
+        }
+    }
+
+    pub(in crate::libvirt) async fn supports(&self, feature: u32) -> Result<bool, RpcError> {
+        Ok(Decoder(&self.call(SUPPORTS_FEATURE, Encoder::default().u32(feature)).await?).u32()? != 0)
+    }
+}
+
+impl Route for Target {
+    const NOUN: &str = "libvirt";
+    type Refusal = Refusal;
+
+    fn server(&self) -> &Server {
+        &self.server
+    }
+}
+
+impl Backend for Libvirt {
+    type Refusal = Refusal;
+
+    fn configured(&self) -> Option<&Server> {
+        Some(&self.target().ok()?.server)
+    }
+
+    /// A daemon is known by its URI.
+    async fn identify(&self, _: &Operation) -> Result<Server> {
+        Ok(self.target()?.server.clone())
+    }
+
+    fn policy(&self) -> Policy {
+        Policy {
+            advice: "Point LIBVIRT_DEFAULT_URI back; or, to make it here, set the provider's libvirtUri",
+            advice_if_gone: "Point the provider back at its daemon; if that is gone for good, use `pulumi state delete`",
+            forgets: false,
+            fails_refresh: false,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What a new volume is made of.
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+
+use super::inputs::Inputs;
+use super::plan::State;
+use crate::libvirt::rpc::Libvirt;
+use crate::libvirt::storage::volume_xml;
+use crate::libvirt::xml::Element;
+use crate::lifecycle::{Operation, Write, WriteError};
+use crate::pulumi::blob::{Blob, Chunks, Content};
+
+const QCOW2_MAGIC: &[u8] = b"QFI\xfb";
+
+pub struct Contents {
+    document: Element,
+    upload: Option<Upload>,
+}
+
+struct Upload {
+    first: Bytes,
+    rest: Chunks,
+    length: u64,
+}
+
+impl Contents {
+    /// It writes nothing.
+    pub async fn of(libvirt: &Libvirt, operation: &Operation, inputs: &Inputs, state: &State) -> Result<Self> {
+        libvirt.require_pool(operation, &state.pool).await?;
+        if let Some(source) = inputs.source.get() {
+            operation.status("reading the source");
+            let entry = Blob::at(source).entries().recv().await.transpose().context("source")?;
+            let Some(Content::File { chunks: mut rest, size: Some(length), .. }) = entry.map(|entry| entry.content)
+            else {
+                bail!("source: it is not a file");
+            };
+            let first = rest.recv().await.context("source: it is empty")?.context("source")?;
+            let format = if first.starts_with(QCOW2_MAGIC) { "qcow2" } else { "raw" };
+            ensure!(inputs.format.as_deref().is_none_or(|wanted| wanted == format), "format: the source is {format}");
+            return Ok(Self {
+                document: volume_xml(&state.name, format, length, None),
+                upload: Some(Upload { first, rest, length }),
+            });
+        }
+        let mut backing = None;
+        if let Some(named) = inputs.backing_volume.get() {
+            let found = libvirt.volume_named(operation, named).await?;
+            backing = Some(found.with_context(|| format!("backingVolume: there is no volume {named}"))?);
+        }
+        let least = backing.as_ref().map(|backing| backing.capacity);
+        let size = inputs.bytes().or(least).context("size: is required for an empty volume")?;
+        ensure!(
+            Some(size) >= least,
+            "size: is less than the {} bytes of its backing volume",
+            least.unwrap_or_default()
+        );
+        let format = inputs.format.as_deref().unwrap_or("qcow2");
+        Ok(Self { document: volume_xml(&state.name, format, size, backing.as_ref()), upload: None })
+    }
+
+    pub async fn create(self, libvirt: &Libvirt, operation: &Operation, state: &State) -> Write<()> {
+        libvirt.create_volume(operation, &state.pool, &self.document).await?;
+        let Some(Upload { first, rest, length }) = self.upload else { return Ok(()) };
+        let volume =
+            libvirt.volume(operation, &state.pool, &state.name).await?.context("it was deleted by someone else")?;
+        let mut shown = 0;
+        let show = |sent: u64| {
+            let tenths = sent * 10 / length.max(1);
+            if std::mem::replace(&mut shown, tenths) != tenths {
+                operation.status(format!("uploading: {}% of {} MiB", tenths * 10, length >> 20));
+            }
+        };
+        libvirt.upload(&volume, &first, Some(rest), show).await.map_err(WriteError::Unanswered)
+    }
+}

@@ -1,0 +1,184 @@
+//! The engine's Create and Update, for real and at preview.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::context::{AUTO_NAMED, Context};
+use super::outputs::{self, Parts};
+use super::planning::{begin, compare, needs_write};
+use super::private::{self, Private};
+use super::secrecy::{except_id, former_secrets, public_id};
+use crate::lifecycle::forecast::Forecast;
+use crate::lifecycle::ledger::Ledger;
+use crate::lifecycle::operation::Operation;
+use crate::lifecycle::resource::{Applied, Desired, Prior, Resource};
+use crate::lifecycle::waiting::Waiting;
+use crate::pulumi::{Call, Failure, Flag, Path, Reason, Stored, Value};
+use crate::wait::WaitError;
+
+/// The reason travels twice in a failure's header: for the engine, and in our private state.
+const MAX_STORED_REASON_BYTES: usize = 1600;
+/// Time for the engine to save Create's answer before the "creating" mark comes off.
+const SETTLE_AFTER: Duration = Duration::from_millis(250);
+const SETTLE_PATIENCE: Duration = Duration::from_secs(30);
+
+pub async fn preview<R: Resource>(
+    context: &Context<R>,
+    call: Call,
+    old: Option<Stored>,
+    inputs: Value,
+) -> Result<Value, Reason> {
+    let (operation, inputs, raw) = begin(context, &call, old.as_ref(), &inputs)?;
+    let work = async {
+        let mut old = old.as_ref().map(|old| context.open(old)).transpose()?;
+        old.take_if(|old| context.resource.placement(&old.state).is_elsewhere != Some(false));
+        let diff = old.as_ref().map(|old| compare(context, old, &raw)).transpose()?;
+        let earlier = old.as_ref().map_or(&Value::Null, |old| &old.outputs);
+        let mut forecast = Forecast { outputs: outputs::unknown(context, &raw), earlier };
+        context.resource.preview(&operation, old.as_ref().zip(diff.as_ref()), &inputs, &mut forecast).await?;
+        outputs::mark_secrets(context, None, &raw, &mut forecast.outputs);
+        Ok(forecast.outputs)
+    };
+    operation.supervise(work).await.map_err(|error| operation.reason(error))
+}
+
+/// An `onError` hook has the engine retry in the same run, and it keeps only what the last attempt tells it. So each
+/// attempt goes on from the one before, and a resource that is unfinished stays so until one succeeds.
+pub async fn apply<R: Resource>(
+    context: &Arc<Context<R>>,
+    call: Call,
+    old: Option<Stored>,
+    inputs: Value,
+    ignored: Vec<Path>,
+) -> Result<Stored, Failure> {
+    let earlier_attempt = context.run.memory().unfinished.remove(&call.urn);
+    let old = match (earlier_attempt, old) {
+        (Some(attempt), Some(old)) => Some(Stored { outputs: attempt.outputs, ..old }),
+        (attempt, old) => old.or(attempt),
+    };
+    let result = match (attempt(context, &call, old.as_ref(), &inputs, ignored).await, old) {
+        (Err(Failure::Clean(reason)), Some(mut old)) => match Private::read(&old.outputs) {
+            Ok(private) if private.unfinished.is_some() => {
+                let (reason, is_secret) = (reason.shortened(MAX_STORED_REASON_BYTES), private::is_secret(&old.outputs));
+                Private { unfinished: Some(reason.to_string()), ..private }.store(&mut old.outputs, is_secret);
+                Err(Failure::Unfinished { resource: old.into(), reason })
+            }
+            _ => Err(Failure::Clean(reason)),
+        },
+        (result, _) => result,
+    };
+    if let Err(Failure::Unfinished { resource, .. }) = &result {
+        context.run.memory().unfinished.insert(call.urn, (**resource).clone());
+    }
+    result
+}
+
+async fn attempt<R: Resource>(
+    context: &Arc<Context<R>>,
+    call: &Call,
+    stored: Option<&Stored>,
+    inputs: &Value,
+    ignored: Vec<Path>,
+) -> Result<Stored, Failure> {
+    let replaced_key = {
+        let mut memory = context.run.memory();
+        memory.announced_creates.remove(&call.urn);
+        memory.diffed.get(&call.urn).filter(|_| stored.is_none()).map(|diffed| diffed.key.clone())
+    };
+    let (operation, inputs, raw) = begin(context, call, stored, inputs)?;
+    let old = stored.map(|old| context.open(old)).transpose().map_err(|error| operation.reason(error))?;
+    let only_waits = old.as_ref().map_or(Ok(false), |old| only_waits(context, &call.urn, old, &raw));
+    let only_waits = only_waits.map_err(|error| operation.reason(error))?;
+    let is_recheck = old.as_ref().is_some_and(|old| old.is_unmet) && context.rechecks(operation.waiting());
+    let old_state = old.as_ref().map(|old| old.state.clone());
+    let desired = Desired {
+        leftovers: (old.is_none() && raw.field(AUTO_NAMED).is_some()).then(|| Arc::clone(&context.run.leftovers)),
+        inputs,
+        old,
+        ignored,
+        only_waits,
+        raw_inputs: raw.clone(),
+        description: Arc::clone(&context.description),
+        replaced_key,
+    };
+    let mut ledger = Ledger::new();
+    let result = operation.supervise(context.resource.apply(&operation, desired, &mut ledger)).await;
+    let result =
+        result.map_err(|error| if is_recheck && error.is::<WaitError>() { mention_recheck(&error) } else { error });
+
+    let Ledger { entry, outputs: reported, is_marked } = ledger;
+    let unchanged = stored.map(|old| old.id.clone()).zip(old_state).filter(|_| result.is_ok());
+    let Some((id, state)) = entry.or(unchanged) else {
+        let error = result.err().unwrap_or_else(|| anyhow!("the provider has a bug: nothing was recorded"));
+        let is_wait = stored.is_some() && error.is::<WaitError>();
+        let advice =
+            if is_wait { "\nIt stays in the stack as it was, and the next `pulumi up` tries again." } else { "" };
+        return Err(operation.reason(format!("{error:#}{advice}")).into());
+    };
+    if is_marked {
+        settle_soon(context, call, &operation, state.clone());
+    }
+    let (computed, reason) = match result {
+        Ok(Applied::Passed(outputs)) => (Value::of(&outputs), None),
+        Ok(Applied::Unchanged) => (Value::Null, None),
+        Err(error) => (reported.unwrap_or_default(), Some(storable_reason(&operation, &error))),
+    };
+    let private = Private {
+        detects_drift: context.detects_drift(),
+        unfinished: reason.as_ref().map(Reason::to_string),
+        former_secrets: stored.map(|old| former_secrets(context, old, &raw)).unwrap_or_default(),
+        ..Private::default()
+    };
+    let earlier = stored.map_or(&Value::Null, |old| &old.outputs);
+    let parts = Parts { inputs: &raw, computed: &computed, has_passed: reason.is_none(), earlier, state: &state };
+    let outputs =
+        outputs::compose(context, &parts, private, &except_id(context, operation.redactor().clone(), &id, &raw));
+    let id = stored.map_or_else(|| public_id(context, id, &raw, &call.urn), |old| old.id.clone());
+    let resource = Stored { id, inputs: raw, outputs };
+    match reason {
+        None => Ok(resource),
+        Some(reason) => Err(Failure::Unfinished { resource: resource.into(), reason }),
+    }
+}
+
+fn only_waits<R: Resource>(context: &Context<R>, urn: &str, old: &Prior<R>, inputs: &Value) -> Result<bool> {
+    if old.unfinished.is_some() || needs_write(context, urn, old) {
+        return Ok(false);
+    }
+    let changes = compare(context, old, inputs)?.changes;
+    let is_wait_input = |path: &Path| path.root().is_some_and(|key| context.inputs.is(key, Flag::Waits));
+    Ok((old.is_unmet || !changes.is_empty()) && changes.keys().all(is_wait_input))
+}
+
+fn mention_recheck(error: &anyhow::Error) -> anyhow::Error {
+    anyhow!(
+        "{error:#}\nA refresh found it no longer ready, so `up` waits for it again. Set recheck to false to go on without it."
+    )
+}
+
+/// If this fails the mark stays, which is harmless while the stack knows the object.
+fn settle_soon<R: Resource>(context: &Arc<Context<R>>, call: &Call, finished: &Operation, state: R::State) {
+    let (context, run_ended) = (Arc::clone(context), call.cancel.clone());
+    // Not cancelled with the run, at whose end it may only begin.
+    let quiet_call = Call { urn: call.urn.clone(), ..Call::default() };
+    let operation = Operation::new(quiet_call, finished.redactor().clone(), Waiting::default(), SETTLE_PATIENCE);
+    call.background.spawn(async move {
+        drop(tokio::time::timeout(SETTLE_AFTER, run_ended.cancelled()).await);
+        let settle = async {
+            let settled = context.resource.settle(&operation, state).await;
+            settled.inspect_err(|error| tracing::debug!("cannot take the creating mark off: {error:#}"))
+        };
+        drop(operation.supervise(settle).await);
+    });
+}
+
+fn storable_reason(operation: &Operation, error: &anyhow::Error) -> Reason {
+    let whole = operation.reason(error);
+    let stored = whole.shortened(MAX_STORED_REASON_BYTES);
+    if stored != whole {
+        operation.warn(whole);
+    }
+    operation.reason(format!("{stored}\nIt stays in the stack, and the next `pulumi up` goes on from here."))
+}

@@ -1,0 +1,77 @@
+//! What all the calls for one resource type share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::private::Private;
+use super::run::Run;
+use crate::lifecycle::description::Description;
+use crate::lifecycle::resource::{Prior, Resource};
+use crate::lifecycle::waiting::Waiting;
+use crate::pulumi::{Declaration, Redactor, Stored};
+
+/// Among the inputs while the name is ours to choose, so that a replacement gets another.
+pub const AUTO_NAMED: &str = "__autoNamed";
+/// Among the inputs that an import has read. A program's inputs never have it.
+pub const FRESH_IMPORT: &str = "__imported";
+
+/// What the provider's configuration means for every resource.
+#[derive(Clone)]
+pub struct Defaults {
+    pub ready_timeout: Duration,
+    pub detect_drift: bool,
+    pub secrets: Redactor,
+}
+
+pub struct Context<R> {
+    pub resource: R,
+    pub description: Arc<Description>,
+    /// With the wait inputs.
+    pub inputs: Declaration,
+    /// With the inputs that are repeated among them.
+    pub outputs: Declaration,
+    pub defaults: Defaults,
+    pub run: Arc<Run>,
+}
+
+impl<R: Resource> Context<R> {
+    pub fn new(resource: R, defaults: &Defaults, run: &Arc<Run>) -> Self {
+        let (description, defaults, run) = (resource.description(), defaults.clone(), Arc::clone(run));
+        let own = description.inputs.clone();
+        let inputs = if description.readiness.is_some() { own.and(Waiting::declaration()) } else { own };
+        let outputs = inputs.as_outputs().and(description.outputs.clone());
+        Self { resource, description: description.into(), inputs, outputs, defaults, run }
+    }
+
+    /// None for a resource that never does.
+    pub fn detects_drift(&self) -> Option<bool> {
+        self.description.detects_drift.then_some(self.defaults.detect_drift)
+    }
+
+    pub fn rechecks(&self, waiting: &Waiting) -> bool {
+        self.description.readiness.is_some_and(|readiness| waiting.recheck.unwrap_or(readiness.rechecks))
+    }
+
+    pub fn open(&self, stored: &Stored) -> Result<Prior<R>> {
+        let private = Private::read(&stored.outputs)?;
+        let (state, conformed) = (private.state()?, self.inputs.conform(&stored.inputs).value);
+        let vocabulary = self.description.readiness.map(|readiness| readiness.vocabulary);
+        let mut problems = Vec::new();
+        let waiting = vocabulary.map(|words| Waiting::read(&conformed, words, &mut problems)).unwrap_or_default();
+        Ok(Prior {
+            id: stored.id.clone(),
+            inputs: self.description.inputs.decode(&conformed).map_err(|problem| anyhow!("{problem}"))?,
+            raw_inputs: stored.inputs.clone(),
+            outputs: stored.outputs.clone(),
+            is_elsewhere: self.resource.placement(&state).is_elsewhere == Some(true),
+            state,
+            unfinished: private.unfinished,
+            is_unmet: private.unmet,
+            is_fresh_import: stored.inputs.field(FRESH_IMPORT).is_some(),
+            detects_drift: private.detects_drift,
+            waiting: Waiting { is_broken: !problems.is_empty(), ..waiting },
+        })
+    }
+}

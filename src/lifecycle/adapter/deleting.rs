@@ -1,0 +1,45 @@
+//! The engine's Delete.
+
+use anyhow::Result;
+
+use super::context::Context;
+use super::secrecy::redactor;
+use crate::lifecycle::operation::Operation;
+use crate::lifecycle::resource::Resource;
+use crate::lifecycle::waiting::Waiting;
+use crate::pulumi::{Call, Reason, Stored};
+
+pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Stored) -> Result<(), Reason> {
+    let redactor = redactor(context, Some(&stored), None);
+    let old = context.open(&stored).map_err(|error| redactor.redact(format!("{error:#}")))?;
+    let (token, key) = (context.description.token, context.resource.placement(&old.state).key);
+    let (validation, importer) = {
+        let memory = context.run.memory();
+        let own = memory.replacement_of(&call.urn, token, &old.id);
+        let importer = memory.importers.get(&(token, key)).filter(|urn| own.is_none() && **urn != call.urn).cloned();
+        // A dependent is deleted before the resource whose replacement takes it along, so it must check that one.
+        let replaced = match own {
+            Some(urn) => Some((urn, Some(stored.outputs.clone()))),
+            None => memory.probed.get(&call.urn).cloned().flatten().map(|cause| {
+                let outputs = memory.diffed.get(&cause).and_then(|diffed| diffed.private.clone());
+                (cause, outputs)
+            }),
+        };
+        let validation = replaced.and_then(|(urn, outputs)| {
+            Some(memory.announced_creates.get(&urn)?(Call { urn, ..call.clone() }, outputs))
+        });
+        (validation, importer)
+    };
+    if let Some(validation) = validation {
+        validation.await?;
+    }
+    // An explicit limit for the delete is meant to stand, however short the waits for readiness are.
+    let waiting = Waiting { timeout: call.timeout.or(old.waiting.timeout), ..Waiting::default() };
+    let operation = Operation::new(call, redactor, waiting, context.defaults.ready_timeout);
+    if let Some(importer) = importer {
+        let name = importer.rsplit("::").next().unwrap_or_default();
+        operation.inform(format!("its object is not deleted, because the resource {name} has imported it"));
+        return Ok(());
+    }
+    operation.supervise(context.resource.delete(&operation, &old)).await.map_err(|error| operation.reason(error))
+}

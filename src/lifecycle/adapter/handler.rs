@@ -1,0 +1,76 @@
+//! Hands each call of the engine to the file that serves it.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::context::{Context, Defaults};
+use super::run::Run;
+use super::secrecy::redactor;
+use super::{applying, deleting, planning, reading};
+use crate::lifecycle::resource::Resource;
+use crate::pulumi::schema::ResourceSchema;
+use crate::pulumi::{Call, Diff, Failure, Handler, NameSource, Path, Reason, Stored, Value};
+
+pub struct Adapter<R>(Arc<Context<R>>);
+
+impl<R: Resource> Adapter<R> {
+    /// All the resource types of one provider share a `run`.
+    pub fn new(resource: R, defaults: &Defaults, run: &Arc<Run>) -> Self {
+        Self(Arc::new(Context::new(resource, defaults, run)))
+    }
+
+    pub fn schema(&self) -> ResourceSchema {
+        ResourceSchema {
+            token: self.0.description.token,
+            inputs: self.0.inputs.clone(),
+            outputs: self.0.outputs.clone(),
+        }
+    }
+}
+
+impl<R: Resource> Handler for Adapter<R> {
+    fn check(&self, urn: &str, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>) {
+        let checked = planning::check(&self.0, inputs, Some((old_inputs, names)));
+        self.0.run.memory().checked.insert(urn.to_owned());
+        if !checked.problems.is_empty() {
+            let redactor = redactor(&self.0, None, Some(&checked.raw)).with_secrets_of(inputs);
+            return (checked.raw, checked.problems.iter().map(|problem| redactor.redact(problem)).collect());
+        } else if let Some(inputs) = checked.inputs.filter(|_| old_inputs.entries().next().is_none()) {
+            planning::announce_create(&self.0, urn, &inputs, &checked.raw);
+        }
+        (checked.raw, Vec::new())
+    }
+
+    fn diff(&self, urn: &str, old: &Stored, inputs: &Value) -> Result<Diff, Reason> {
+        let diff = planning::diff(&self.0, urn, old, inputs);
+        diff.map_err(|error| redactor(&self.0, Some(old), Some(inputs)).redact(format!("{error:#}")))
+    }
+
+    fn preview(&self, call: Call, old: Option<Stored>, inputs: Value) -> BoxFuture<'_, Result<Value, Reason>> {
+        applying::preview(&self.0, call, old, inputs).boxed()
+    }
+
+    fn apply(
+        &self,
+        call: Call,
+        old: Option<Stored>,
+        inputs: Value,
+        ignored: Vec<Path>,
+    ) -> BoxFuture<'_, Result<Stored, Failure>> {
+        applying::apply(&self.0, call, old, inputs, ignored).boxed()
+    }
+
+    fn refreshes_before_update(&self) -> bool {
+        self.0.detects_drift() == Some(true)
+    }
+
+    fn read(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<Option<Stored>, Failure>> {
+        reading::read(&self.0, call, old).boxed()
+    }
+
+    fn delete(&self, call: Call, old: Stored) -> BoxFuture<'_, Result<(), Reason>> {
+        deleting::delete(&self.0, call, old).boxed()
+    }
+}

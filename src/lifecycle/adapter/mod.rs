@@ -1,0 +1,17 @@
+//! Serves a typed [`Resource`](super::Resource) as a [`Handler`](crate::pulumi::Handler).
+
+mod applying;
+mod context;
+mod deleting;
+mod handler;
+mod outputs;
+mod planning;
+mod private;
+mod reading;
+mod run;
+mod secrecy;
+
+pub use context::Defaults;
+pub use handler::Adapter;
+pub use private::stored_state;
+pub use run::Run;

@@ -1,0 +1,59 @@
+//! Puts a resource's outputs together, and marks every secret among them.
+
+use super::context::Context;
+use super::private::{self, Private};
+use crate::lifecycle::resource::Resource;
+use crate::pulumi::{Flag, Path, Redactor, Value};
+
+/// What the outputs are made of.
+pub struct Parts<'a, R: Resource> {
+    pub inputs: &'a Value,
+    /// What the resource has computed, or null.
+    pub computed: &'a Value,
+    /// Whether `computed` comes from a snapshot that passed the conditions.
+    pub has_passed: bool,
+    /// The outputs from before, or null.
+    pub earlier: &'a Value,
+    pub state: &'a R::State,
+}
+
+fn echo<R>(context: &Context<R>, inputs: &Value) -> Value {
+    let echoed = inputs.entries().filter(|(key, _)| context.outputs.has(key));
+    Value::Object(echoed.map(|(key, input)| (key.clone(), input.clone())).collect())
+}
+
+/// The inputs, with what only the resource computes unknown.
+pub fn unknown<R>(context: &Context<R>, inputs: &Value) -> Value {
+    let mut outputs = echo(context, inputs);
+    for key in context.description.outputs.keys().filter(|key| inputs.field(key).is_none()) {
+        outputs.set(&Path::of(&[key]), Value::Unknown);
+    }
+    outputs
+}
+
+/// An output that comes from a snapshot is only ever taken from one that passed.
+pub fn compose<R: Resource>(context: &Context<R>, parts: &Parts<R>, private: Private, redactor: &Redactor) -> Value {
+    let (declared, mut outputs) = (&context.description.outputs, echo(context, parts.inputs));
+    for key in declared.keys() {
+        let is_current = *parts.computed != Value::Null && (parts.has_passed || !declared.is(key, Flag::Observed));
+        let source = if is_current { parts.computed } else { parts.earlier };
+        if let Some(mut output) = source.field(key).filter(|output| **output != Value::Null).cloned() {
+            if !declared.is(key, Flag::Public) {
+                redactor.conceal_copies(&mut output);
+            }
+            outputs.set(&Path::of(&[key]), output);
+        }
+    }
+    mark_secrets(context, Some(parts.state), parts.inputs, &mut outputs);
+    // A digest can outlast its secret among the inputs, as that of a `once` step does.
+    let has_secrets =
+        private::is_secret(parts.earlier) || redactor.knows_secrets() || !outputs.secret_paths().is_empty();
+    private.with_state(parts.state).store(&mut outputs, has_secrets);
+    outputs
+}
+
+pub fn mark_secrets<R: Resource>(context: &Context<R>, state: Option<&R::State>, inputs: &Value, outputs: &mut Value) {
+    R::conceal(state, inputs, outputs);
+    outputs.conceal_like(inputs);
+    context.outputs.paths(Flag::Secret).iter().for_each(|path| outputs.conceal(path));
+}

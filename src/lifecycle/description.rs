@@ -1,0 +1,48 @@
+//! What a resource type says about itself.
+
+use crate::condition::Vocabulary;
+use crate::pulumi::{Declaration, NameRules};
+
+pub struct Description {
+    pub token: &'static str,
+    /// Its own inputs. Their doc comments, defaults and flags are the schema's.
+    pub inputs: Declaration,
+    /// What is added to the inputs, or stands in their place, among the outputs.
+    pub outputs: Declaration,
+    /// The server's rules for the input that is flagged `x-name`, if there is one.
+    pub naming: Option<NameRules>,
+    /// Set if the resource takes `readyConditions` and the other wait inputs.
+    pub readiness: Option<Readiness>,
+    /// Whether a plain `pulumi up` is to refresh it first, unless the provider's `detectDrift` is false.
+    pub detects_drift: bool,
+    /// Whether deleting it loses data, so that the provider never does that on its own.
+    pub holds_data: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Readiness {
+    pub vocabulary: Vocabulary,
+    /// The default of `recheck`.
+    pub rechecks: bool,
+}
+
+/// Something that takes its contents with it when it is deleted, or that cannot be deleted before them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Container {
+    /// Such as `namespace`.
+    pub noun: &'static str,
+    pub name: String,
+}
+
+impl Container {
+    pub fn named(noun: &'static str, name: Option<impl ToString>) -> Option<Self> {
+        name.map(|name| Self { noun, name: name.to_string() })
+    }
+}
+
+#[derive(Default)]
+pub struct Nesting {
+    /// What the object is to the objects inside it.
+    pub is: Option<Container>,
+    pub inside: Vec<Container>,
+}

@@ -1,0 +1,20 @@
+//! Short digests and random tokens.
+
+use anyhow::Result;
+use sha2::{Digest, Sha256};
+
+/// 128 bits of SHA-256 in hexadecimal: short enough for a Kubernetes label and for a failure's header.
+pub fn digest(parts: &[&[u8]]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn random_token() -> Result<String> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+    Ok(digest(&[&random]))
+}

@@ -1,0 +1,140 @@
+//! Makes a [`Resource`] of any [`ObjectStore`].
+
+use anyhow::{Context, Result, bail};
+
+use super::apply::{adoptable, apply};
+use super::claim::Claim;
+use super::lookup::{Found, find, owned, refuse_misdirected};
+use super::store::{Backend, Lookup, ObjectStore, Record};
+use crate::lifecycle::connector::RequestError;
+use crate::lifecycle::ledger::Ledger;
+use crate::lifecycle::operation::Operation;
+use crate::lifecycle::resource::{Applied, Desired, Imported, PendingImport, Placement, Prior, Refreshed, Resource};
+use crate::lifecycle::server::{Absence, Server};
+
+type Error<S> = RequestError<<<S as ObjectStore>::Backend as Backend>::Refusal>;
+
+impl<S: ObjectStore> Resource for S {
+    fn placement(&self, state: &S::State) -> Placement {
+        let claim = state.claim();
+        Placement {
+            is_elsewhere: self.backend().configured().map(|now| now.endpoint != claim.server.endpoint),
+            key: S::address(state).import_id,
+            import: claim.is_pending_import.then(|| PendingImport { had_owner: claim.token.is_some() }),
+        }
+    }
+
+    async fn validate(&self, operation: &Operation, new: &S::Inputs, old: Option<&S::State>) -> Result<()> {
+        let claim = Claim { server: self.backend().identify(operation).await?, ..Claim::default() };
+        let state = self.locate(operation, new, None, claim).await?;
+        let address = S::address(&state);
+        if let Some(old) = old
+            && let Lookup::Found(live) = self.get(operation, &state).await?
+            && !(old.claim().covers(&S::stamp(&live)) && S::address(old).name == address.name)
+        {
+            adoptable(operation, &address, &S::stamp(&live), S::address(old).import_id != address.import_id)?;
+        }
+        self.check_create(operation, new, &state).await
+    }
+
+    async fn apply(
+        &self,
+        operation: &Operation,
+        desired: Desired<S>,
+        ledger: &mut Ledger<S::State>,
+    ) -> Result<Applied<S>> {
+        apply(self, operation, desired, ledger).await
+    }
+
+    async fn settle(&self, operation: &Operation, mut state: S::State) -> Result<()> {
+        self.unmark(operation, &owned(&mut state, &mut None)).await
+    }
+
+    async fn read(&self, operation: &Operation, old: &Prior<S>, is_routine: bool) -> Result<Refreshed<S>> {
+        match refresh(self, operation, old).await {
+            // The read before every `up` must not block the rest of the stack, or a change of our configuration.
+            Err(error) if is_routine && Error::<S>::is_unanswered(&error) => {
+                operation.warn(format!("not refreshed: {error:#}"));
+                Ok(Refreshed::Unseen(old.state.clone()))
+            }
+            refreshed => refreshed,
+        }
+    }
+
+    /// It writes nothing, because the engine also calls it for a preview and for `.get()`.
+    async fn import(&self, operation: &Operation, id: &str) -> Result<Imported<S>> {
+        let claim =
+            Claim { server: self.backend().identify(operation).await?, is_pending_import: true, ..Claim::default() };
+        let (mut imported, stamp) = self.describe(operation, id, claim).await?;
+        let name = S::address(&imported.state).name;
+        let claim = imported.state.claim_mut();
+        (claim.uid, claim.token) = (stamp.uid.value().or(Some(name)), stamp.signature.token);
+        Ok(imported)
+    }
+
+    async fn delete(&self, operation: &Operation, old: &Prior<S>) -> Result<()> {
+        let subject = S::address(&old.state).subject;
+        delete(self, operation, old.state.clone(), &subject).await.with_context(|| format!("cannot delete {subject}"))
+    }
+}
+
+async fn refresh<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>) -> Result<Refreshed<S>> {
+    let (server, mut state) = (store.backend().identify(operation).await?, old.state.clone());
+    let found = find(store, operation, &mut state, &server).await?;
+    let (home, policy) = (&old.state.claim().server, store.backend().policy());
+    match found {
+        Found::Own(live) => {
+            let mut inputs = old.raw_inputs.clone();
+            S::drift(&old.inputs, &state, &live, &mut inputs);
+            let (outputs, judgement) = store.inspect(operation, old, &mut state, live).await?;
+            Ok(Refreshed::Found { inputs, outputs, state, judgement })
+        }
+        Found::Undecided => Ok(Refreshed::Unseen(state)),
+        _ if home.absence_from(&server) != Absence::Gone => {
+            if policy.fails_refresh {
+                refuse_misdirected(&policy, &S::address(&state).subject, home, &server)?;
+            }
+            // The next update decides: a refresh runs with the provider's stored configuration, and failing would
+            // keep that from being changed.
+            operation.warn(format!("not refreshed: {}", home.contrast(&server)));
+            // So that Diff sees a move although the new server has the old one's address.
+            if server.endpoint == home.endpoint {
+                state.claim_mut().server.endpoint.clear();
+            }
+            Ok(Refreshed::Unseen(state))
+        }
+        // A create that broke off may have got as far as these, and forgetting it would leave them behind.
+        Found::Absent if old.unfinished.is_some() && S::has_accessories(&state) => Ok(Refreshed::Unseen(state)),
+        Found::Absent | Found::Adopted => Ok(Refreshed::Gone),
+    }
+}
+
+async fn delete<S: ObjectStore>(store: &S, operation: &Operation, mut state: S::State, subject: &str) -> Result<()> {
+    let (backend, home) = (store.backend(), state.claim().server.clone());
+    let look = async {
+        let server: Server = backend.identify(operation).await?;
+        anyhow::Ok((find(store, operation, &mut state, &server).await?, server))
+    };
+    let why_not = match look.await {
+        Ok((Found::Own(live), _)) => return store.remove(operation, &owned(&mut state, &mut None), live).await,
+        Ok((_, server)) if home.absence_from(&server) != Absence::Gone => home.contrast(&server),
+        Ok((Found::Adopted, _)) => {
+            operation.inform(format!("{subject} is not deleted, because another resource has adopted it"));
+            return Ok(());
+        }
+        Ok(_) => return store.remove_accessories(operation, &owned(&mut state, &mut None)).await,
+        Err(error) => {
+            let has_never_answered = matches!(error.downcast_ref(), Some(Error::<S>::Unreachable { known: false, .. }));
+            if !has_never_answered && backend.configured().is_some() {
+                return Err(error);
+            }
+            format!("{error:#}")
+        }
+    };
+    let policy = backend.policy();
+    if !policy.forgets {
+        bail!("{why_not}. {}", policy.advice_if_gone);
+    }
+    operation.warn(format!("{subject} is forgotten, not deleted: {why_not}"));
+    Ok(())
+}

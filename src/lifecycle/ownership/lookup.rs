@@ -1,0 +1,66 @@
+//! Finds a resource's object, and says what it means if that is not there.
+
+use anyhow::{Result, bail};
+
+use super::store::{Backend, Lookup, ObjectStore, Origin, Owned, Policy, Record};
+use crate::lifecycle::operation::Operation;
+use crate::lifecycle::server::{Absence, Server};
+
+pub enum Found<Live> {
+    Own(Live),
+    /// An object with our uid and another token, which has adopted it.
+    Adopted,
+    /// There is no object, or only a stranger's.
+    Absent,
+    Undecided,
+}
+
+/// If the object is ours, this brings the claim up to date.
+pub async fn find<S: ObjectStore>(
+    store: &S,
+    operation: &Operation,
+    state: &mut S::State,
+    server: &Server,
+) -> Result<Found<S::Live>> {
+    let live = match store.get(operation, state).await? {
+        Lookup::Found(live) => live,
+        Lookup::NotFound => return Ok(Found::Absent),
+        Lookup::Undecided => return Ok(Found::Undecided),
+    };
+    let (stamp, claim) = (S::stamp(&live), state.claim_mut());
+    if !claim.covers_on(&stamp, claim.server.absence_from(server) == Absence::Gone) {
+        return Ok(if claim.uid.is_some() && stamp.uid.value() == claim.uid { Found::Adopted } else { Found::Absent });
+    }
+    (claim.server, claim.uid) = (server.clone(), stamp.uid.value().or(claim.uid.take()));
+    Ok(Found::Own(live))
+}
+
+/// For the methods that write but whose changes of the state nobody needs.
+pub fn owned<'a, State>(state: &'a mut State, outputs: &'a mut Option<crate::pulumi::Value>) -> Owned<'a, State> {
+    Owned { state, outputs, origin: Origin::Known }
+}
+
+/// For an update that finds no object of its own: fails if it must not create one, and else warns if that is due.
+pub fn allow_creating_again<S: ObjectStore>(
+    store: &S,
+    operation: &Operation,
+    state: &S::State,
+    now: &Server,
+) -> Result<()> {
+    let (home, subject) = (&state.claim().server, S::address(state).subject);
+    if home.absence_from(now) != Absence::Gone {
+        refuse_misdirected(&store.backend().policy(), &subject, home, now)?;
+        operation.warn(format!("{subject} is created anew: {}", home.contrast(now)));
+    } else if state.was_created() {
+        operation.warn(format!("{subject} was deleted by someone else, so it is created again"));
+    }
+    Ok(())
+}
+
+/// Fails if the environment, and not the provider's configuration, has led to another server.
+pub fn refuse_misdirected(policy: &Policy, subject: &str, home: &Server, now: &Server) -> Result<()> {
+    if home.absence_from(now) == Absence::Misdirected && !policy.forgets {
+        bail!("{subject} is not on this server: {}. {}", home.contrast(now), policy.advice);
+    }
+    Ok(())
+}

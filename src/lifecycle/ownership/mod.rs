@@ -1,0 +1,15 @@
+//! The ownership protocol, written once: which object is a resource's own, when another may be adopted, and when a
+//! missing one is gone. A back end supplies an [`ObjectStore`], which only talks to its server.
+
+mod apply;
+mod claim;
+mod driver;
+mod lookup;
+mod store;
+#[cfg(test)]
+mod tests;
+mod token;
+
+pub use claim::{Claim, Signature, Stamp, Uid};
+pub use lookup::refuse_misdirected;
+pub use store::{Address, Backend, Lookup, ObjectStore, Origin, Owned, Policy, Record, Reporter};
