@@ -1,4 +1,4 @@
-.PHONY: demo test sweep fuzz bench picture schema sdk dist
+.PHONY: demo test sweep model fuzz bench picture schema sdk dist
 
 # The server tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= 4
@@ -14,10 +14,15 @@ test:
 	cargo test --locked --no-run
 	scripts/testbed -- cargo test --locked --offline --no-fail-fast -- --test-threads $(TEST_THREADS)
 	SWEEP_SHARE=30 SWEEP_CLI_SHARE=200 $(MAKE) sweep
+	MODEL_HISTORIES=48 $(MAKE) model
 
 sweep:
 	cargo test --locked --test sweep --no-run
 	scripts/testbed --lean -- cargo test --locked --offline --test sweep
+
+model:
+	cargo test --locked --test model --no-run
+	scripts/testbed --lean -- cargo test --locked --offline --test model
 
 fuzz:
 	scripts/fuzz

@@ -192,7 +192,7 @@ impl Decoder<'_> {
                 if property.is(Flag::Tracked) { Json::Array(vec![value, json!(self.marks(path))]) } else { value },
             )
         });
-        Json::Object(fields.collect())
+        Json::Object(fields.filter(|(_, value)| !value.is_null()).collect())
     }
 
     fn marks(&self, path: Path) -> Marks {

@@ -12,6 +12,7 @@ mod model;
 mod program;
 mod run;
 mod subjects;
+mod vault;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};

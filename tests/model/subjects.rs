@@ -185,7 +185,7 @@ pub fn prepare_servers(servers: &str) {
     eventually("the CRD", || Process::run("kubectl", &["get", "gadgets"]).succeeded.then_some(()));
     if servers.contains("incus") {
         // Incus 6.0.4 crashes if the import itself is given a property.
-        let second_image = "cd $(mktemp -d); incus image export busybox image; truncate -s +512 image.tar
+        let second_image = "incus image show busybox-1 && exit; cd $(mktemp -d); incus image export busybox image; truncate -s +512 image.tar
             incus image import image.tar --alias busybox-1; incus image set-property busybox-1 variant 1; rm -r $PWD";
         Process::run("sh", &["-ec", second_image]).ok();
     }

@@ -30,9 +30,15 @@ pub struct Stack {
 impl Stack {
     /// With a YAML program.
     pub fn new(resources: Json) -> Self {
+        let stack = Self::without_state(resources);
+        stack.pulumi(&["stack", "init", "test"]).ok();
+        stack
+    }
+
+    /// Before `pulumi stack init`.
+    pub fn without_state(resources: Json) -> Self {
         let mut stack = Self::empty(&std::env::temp_dir());
         stack.program = json!({"name": stack.name, "runtime": "yaml", "resources": resources});
-        stack.pulumi(&["stack", "init", "test"]).ok();
         stack
     }
 

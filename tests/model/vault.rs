@@ -1,0 +1,37 @@
+//! A stand-in for Vault's transit API on loopback, which hands every key back as it came.
+//!
+//! With a passphrase, each Pulumi command spends a third of its time deriving a key, and the histories have no
+//! secrets.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::LazyLock;
+
+use crate::harness::{Json, Stack, json};
+
+static ADDRESS: LazyLock<String> = LazyLock::new(|| {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    // A client that is killed in the middle of a request is no failure.
+    std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(answer(stream))));
+    address
+});
+
+fn answer(mut stream: TcpStream) -> anyhow::Result<()> {
+    let (mut request, mut length) = (BufReader::new(&stream), 0);
+    for line in request.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()) {
+        length = line.strip_prefix("Content-Length: ").map_or(Ok(length), str::parse)?;
+    }
+    let body: Json = serde_json::from_reader(request.take(length))?;
+    let body = json!({"data": {"ciphertext": body["plaintext"], "plaintext": body["ciphertext"]}}).to_string();
+    Ok(write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())?)
+}
+
+pub fn stack() -> Stack {
+    let mut stack = Stack::without_state(json!({}));
+    // Go's collector only costs time in processes that live for a second.
+    let environment = [("VAULT_SERVER_URL", ADDRESS.as_str()), ("VAULT_SERVER_TOKEN", "none"), ("GOGC", "off")];
+    stack.environment.extend(environment.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    stack.pulumi(&["stack", "init", "test", "--secrets-provider", "hashivault://model"]).ok();
+    stack
+}
