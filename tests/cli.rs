@@ -38,6 +38,14 @@ fn each_verdict_has_its_exit_code() {
 }
 
 #[test]
+fn a_null_operand_is_refused() {
+    for operator in ["equals", "notEquals", "oneOf", "matches", "atLeast", "atMost", "exists"] {
+        let (code, printed) = eval(&format!("readyConditions: [{{jsonPath: .kind, {operator}: null}}]"), OBJECT, &[]);
+        assert!(code == 2 && printed.contains(&format!("[0].{operator}: must not be null")), "{printed}");
+    }
+}
+
+#[test]
 fn an_object_is_read_however_it_was_saved() {
     let windows = format!("\u{feff}---\n{OBJECT}---\n").replace('\n', "\r\n");
     let as_json = serde_json::to_string_pretty(&serde_saphyr::from_str::<Json>(OBJECT).unwrap()).unwrap();

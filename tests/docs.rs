@@ -5,8 +5,8 @@ use std::process::Command;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_pulumi-resource-ready");
 
-fn files_in(folder: &str) -> Vec<PathBuf> {
-    let members = std::fs::read_dir(folder).unwrap().map(|member| member.unwrap().path());
+fn files_in(directory: &str) -> Vec<PathBuf> {
+    let members = std::fs::read_dir(directory).unwrap().map(|member| member.unwrap().path());
     let members = members.filter(|path| !path.ends_with("node_modules"));
     members.flat_map(|path| if path.is_dir() { files_in(path.to_str().unwrap()) } else { vec![path] }).collect()
 }

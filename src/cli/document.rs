@@ -51,7 +51,7 @@ fn parse(text: &str) -> Result<Json> {
             serde_saphyr::from_str_multiple_with_options::<Json, Vec<_>>(text, options).map_err(
                 |yaml_error| match text.trim_start().starts_with("{\"") || text.trim_start().starts_with("{\n") {
                     true => anyhow!("it is not valid JSON: {json_error}"),
-                    false if yaml_error.to_string().contains("budget breached") => anyhow!(
+                    false if matches!(yaml_error, serde_saphyr::Error::Budget { .. }) => anyhow!(
                         "it is not valid YAML here: it is too large or too deep once its aliases are written out"
                     ),
                     false => anyhow!("it is not valid YAML: {yaml_error}"),

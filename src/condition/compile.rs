@@ -4,9 +4,11 @@ use serde_json::Value as Json;
 
 use super::cel::Expression;
 use super::form::{Condition, Form};
+use super::json_path::JsonPath;
 use super::operator::Operator;
-use super::spec::Quantifier;
-use super::{JsonPath, Probe, Spec, Vocabulary};
+use super::probe::Probe;
+use super::spec::{Quantifier, Spec};
+use super::vocabulary::Vocabulary;
 
 const MAX_CONDITIONS: usize = 256;
 const MAX_NESTING: usize = 16;

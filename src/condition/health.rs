@@ -6,7 +6,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Compiler, Condition, InputMarks, Specs, Vocabulary};
+use super::compile::{Compiler, InputMarks};
+use super::form::Condition;
+use super::spec::Specs;
+use super::vocabulary::Vocabulary;
 
 /// Pairs of a group and its file's text.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));

@@ -7,10 +7,11 @@ use serde_json::Value as Json;
 use super::cel::Expression;
 use super::compare::{exists, is_word, text, timestamp};
 use super::freshness::entries;
-use super::json_path::Match;
+use super::json_path::{JsonPath, Match};
 use super::operator::Operator;
+use super::probe::{Probe, ProbeResult};
+use super::snapshot::Snapshot;
 use super::spec::Quantifier;
-use super::{JsonPath, Probe, ProbeResult, Snapshot};
 
 const MAX_VALUES_SHOWN: usize = 5;
 

@@ -8,8 +8,9 @@ use http::StatusCode;
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::cluster::Cluster;
+use super::object;
 use super::watch::{Query, Selection, Watch, selector_value};
-use super::{Cluster, object};
 use crate::wait::{Observation, Source, SourceError};
 use crate::web::encoded;
 

@@ -13,8 +13,9 @@ use serde_json::Value as Json;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::api_error::ApiError;
+use super::cluster::Cluster;
 use super::kind::Kind;
-use super::{Cluster, object};
+use super::object;
 use crate::lifecycle::Operation;
 use crate::wait::{Observation, Source, SourceError};
 use crate::web::encoded;

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::shape::{Flag, Record, Shape};
-use super::value::Fields;
-use super::{Declaration, Path, Value};
+use super::path::Path;
+use super::shape::{Declaration, Flag, Record, Shape};
+use super::value::{Fields, Value};
 
 /// A mistake in a program's inputs.
 #[derive(Clone, Debug, PartialEq)]

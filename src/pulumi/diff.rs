@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Path, Value};
+use super::path::Path;
+use super::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {

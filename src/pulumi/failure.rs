@@ -5,7 +5,8 @@ use prost::Message;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
-use super::{Failure, Reason, Stored, proto, wire};
+use super::provider::{Failure, Stored};
+use super::{proto, wire};
 
 /// An output of no more than this always travels.
 pub const SMALL_OUTPUT_BYTES: usize = 512;
@@ -36,15 +37,10 @@ fn takes_large_headers(agent: &str) -> bool {
     version.is_some_and(|version| version <= LAST_AMPLE_VERSION)
 }
 
-/// A specific code: Unknown or Internal would tell the engine that the state may be corrupt.
-pub fn refused(reason: Reason) -> Status {
-    Status::failed_precondition(reason.to_string())
-}
-
 impl Reporter {
     pub fn status(&self, failure: Failure) -> Status {
         let (Stored { id, inputs, outputs }, reason) = match failure {
-            Failure::Clean(reason) => return refused(reason),
+            Failure::Clean(reason) => return reason.into(),
             Failure::Unfinished { resource, reason } => (*resource, reason),
         };
         let mut detail = proto::ErrorResourceInitFailed {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tonic::transport::Endpoint;
 
-use super::Reason;
 use super::proto::engine_client::EngineClient;
 use super::proto::{LogRequest, LogSeverity};
+use super::secrets::Reason;
 
 const PATIENCE: Duration = Duration::from_millis(500);
 

@@ -1,6 +1,7 @@
 //! Pulumi's plugin protocol: values, declarations, diffs and the gRPC server. It knows no back end.
 
 pub mod blob;
+mod component;
 mod conform;
 mod diff;
 mod failure;
@@ -19,6 +20,7 @@ pub mod trace;
 mod value;
 mod wire;
 
+pub use component::{Component, Construction};
 pub use conform::{Conformed, Problem};
 pub use diff::{Change, Diff};
 pub use failure::SMALL_OUTPUT_BYTES;
@@ -28,6 +30,6 @@ pub use naming::{NameRules, NameSource};
 pub use path::{Path, Segment};
 pub use provider::{Call, Failure, Handler, Handlers, Provider, Stored};
 pub use secrets::{Reason, Redactor, secret_strings};
-pub use server::serve;
+pub use server::{serve, serve_on};
 pub use shape::{Declaration, Flag};
 pub use value::Value;

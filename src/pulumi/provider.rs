@@ -8,7 +8,13 @@ use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Diff, Log, NameSource, Path, Reason, Value};
+use super::component::Component;
+use super::diff::Diff;
+use super::log::Log;
+use super::naming::NameSource;
+use super::path::Path;
+use super::secrets::Reason;
+use super::value::Value;
 
 /// Handlers by resource token.
 pub type Handlers = BTreeMap<&'static str, Arc<dyn Handler>>;
@@ -17,6 +23,11 @@ pub trait Provider: Send + Sync + 'static {
     fn schema(&self) -> String;
     fn check_config(&self, config: &Value) -> Vec<Reason>;
     fn configure(&self, config: &Value) -> Result<Handlers, Reason>;
+
+    /// The component of this type, if the package has one.
+    fn component(&self, _token: &str) -> Option<&dyn Component> {
+        None
+    }
 }
 
 /// One resource type. `old` is absent for a create.

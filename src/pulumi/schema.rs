@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Declaration;
-use super::shape::{Flag, Property, Record, Shape};
+use super::shape::{Declaration, Flag, Property, Record, Shape};
 
 pub struct ResourceSchema {
     pub token: &'static str,

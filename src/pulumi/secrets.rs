@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 
-use super::Value;
+use super::value::Value;
 
 /// A shorter secret counts only as a whole word: hiding each `e` of a message would garble it and give `e` away.
 const DISTINCTIVE_LENGTH: usize = 6;
@@ -227,7 +227,7 @@ fn is_in_own_phrase(text: &str, at: usize, secret: &str) -> bool {
 mod tests {
     use serde_json::json;
 
-    use super::super::Path;
+    use super::super::path::Path;
     use super::*;
 
     fn knowing(secret: serde_json::Value) -> Redactor {

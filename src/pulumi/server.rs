@@ -10,12 +10,11 @@ use tokio_util::task::TaskTracker;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
-use super::Provider;
 use super::proto::resource_provider_server::ResourceProviderServer;
+use super::provider::Provider;
 use super::service::Service;
+use super::wire::MAX_MESSAGE_BYTES;
 
-/// As much as the engine accepts.
-const MAX_MESSAGE_BYTES: usize = 400 * 1024 * 1024;
 /// The engine kills the process five seconds after asking it to end.
 const TIME_TO_FINISH: Duration = Duration::from_secs(4);
 
@@ -24,7 +23,16 @@ pub async fn serve(provider: impl Provider, engine_address: Option<&str>) -> any
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.context("cannot listen on loopback")?;
     let told_to_end = platform::told_to_end(engine_address.is_some())?;
     writeln!(std::io::stdout(), "{}", listener.local_addr()?.port())?;
+    serve_on(listener, provider, engine_address, told_to_end).await
+}
 
+/// Serves until `told_to_end`, and then finishes the work that may follow an answer.
+pub async fn serve_on(
+    listener: TcpListener,
+    provider: impl Provider,
+    engine_address: Option<&str>,
+    told_to_end: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
     let background = TaskTracker::new();
     let service = ResourceProviderServer::new(Service::new(provider, engine_address, background.clone()))
         .max_decoding_message_size(MAX_MESSAGE_BYTES);

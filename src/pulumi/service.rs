@@ -9,12 +9,19 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::{Request, Response, Status};
 
-use super::failure::{self, Reporter, refused};
+use super::component::construct;
+use super::diff::{Change, Diff};
+use super::failure::{self, Reporter};
+use super::log::Log;
+use super::naming::NameSource;
+use super::path::Path;
 use super::proto::check_request::autonaming_options::Mode;
 use super::proto::diff_response::DiffChanges;
 use super::proto::property_diff::Kind;
 use super::proto::resource_provider_server::ResourceProvider;
-use super::{Call, Change, Diff, Failure, Handler, Handlers, Log, NameSource, Path, Provider, Reason, Stored, Value};
+use super::provider::{Call, Failure, Handler, Handlers, Provider, Stored};
+use super::secrets::Reason;
+use super::value::Value;
 use super::{proto, wire};
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -133,7 +140,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
     }
 
     async fn configure(&self, request: Request<proto::ConfigureRequest>) -> Reply<proto::ConfigureResponse> {
-        let handlers = self.provider.configure(&decode(request.into_inner().args)?).map_err(refused)?;
+        let handlers = self.provider.configure(&decode(request.into_inner().args)?)?;
         self.session().handlers = Some(handlers);
         Ok(Response::new(proto::ConfigureResponse {
             accept_secrets: true,
@@ -160,7 +167,7 @@ impl<P: Provider> ResourceProvider for Service<P> {
     async fn diff(&self, request: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
         let request = request.into_inner();
         let old = stored(request.id, request.old_inputs, request.olds)?;
-        let mut diff = self.handler(&request.urn)?.diff(&request.urn, &old, &decode(request.news)?).map_err(refused)?;
+        let mut diff = self.handler(&request.urn)?.diff(&request.urn, &old, &decode(request.news)?)?;
         let ignored = paths(&request.ignore_changes);
         diff.changes.retain(|path, _| !path.is_covered_by_any(&ignored));
         Ok(Response::new(diff_response(&diff)))
@@ -204,7 +211,15 @@ impl<P: Provider> ResourceProvider for Service<P> {
         let log = call.log.clone();
         let result = handler.delete(call, stored(request.id, request.old_inputs, request.properties)?).await;
         log.close().await;
-        result.map(Response::new).map_err(refused)
+        Ok(Response::new(result?))
+    }
+
+    async fn construct(&self, request: Request<proto::ConstructRequest>) -> Reply<proto::ConstructResponse> {
+        let mut request = request.into_inner();
+        let unknown = || Status::invalid_argument(format!("there is no component type {}", request.r#type));
+        let component = self.provider.component(&request.r#type).ok_or_else(unknown)?;
+        let inputs = decode(request.inputs.take())?;
+        construct(component, request, inputs).await.map(Response::new)
     }
 
     /// Also sent at every normal end, so it only tells the operations, which then answer with what they have.

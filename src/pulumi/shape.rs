@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde_json::Value as Json;
 
-use super::Path;
+use super::path::Path;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {

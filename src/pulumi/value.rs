@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value as Json;
 
-use super::{Path, Segment};
+use super::path::{Path, Segment};
 
 pub type Fields = BTreeMap<String, Value>;
 

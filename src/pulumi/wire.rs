@@ -2,9 +2,10 @@
 
 use prost_types::value::Kind;
 use prost_types::{ListValue, Struct};
+use tonic::Status;
 
-use super::Value;
-use super::value::Fields;
+use super::secrets::Reason;
+use super::value::{Fields, Value};
 
 const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
@@ -23,6 +24,8 @@ const UNKNOWNS: [&str; 7] = [
     "e48ece36-62e2-4504-bad9-02848725956a",
 ];
 
+/// As much as the engine accepts.
+pub const MAX_MESSAGE_BYTES: usize = 400 * 1024 * 1024;
 /// Values are walked by recursion, and serde_json reads no more than 128 levels back from a server.
 const MAX_DEPTH: usize = 100;
 
@@ -32,6 +35,13 @@ pub enum DecodeError {
     TooDeep,
     #[error("holds a kind of Pulumi value that this provider does not know")]
     UnknownSignature,
+}
+
+/// A specific code: Unknown or Internal would tell the engine that the state may be corrupt.
+impl From<Reason> for Status {
+    fn from(reason: Reason) -> Self {
+        Self::failed_precondition(reason.to_string())
+    }
 }
 
 /// An absent bag is an empty one. The error comes with its property.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Observation, Source, SourceError};
+use super::source::{Observation, Source, SourceError};
 
 /// One object on such a server.
 pub trait Subject: Send {

@@ -106,7 +106,7 @@ async fn a_timeout_says_what_was_wanted_and_seen() {
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_a_fatal_error_or_cancel_ends_it_at_once() {
-    assert_eq!(ends(0, &[(3, Says("dead"))]).await, (error("failed after 3s\n  wanted up, saw dead"), 3.0));
+    assert_eq!(ends(0, &[(3, Says("dead"))]).await, (error("failed after 3s\n  dead"), 3.0));
     assert_eq!(ends(0, &[(3, Breaks)]).await, (error("forbidden"), 3.0));
     let cancelled = error("cancelled after 50s\n  wanted up, saw hopeless");
     assert_eq!(ends(0, &[(0, Says("hopeless"))]).await, (cancelled, 50.0));

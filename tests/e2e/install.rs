@@ -5,14 +5,14 @@ use std::path::Path;
 use crate::harness::*;
 use crate::languages::hands_on_a_working_token;
 
-/// An example in a folder far from the checkout, where Pulumi finds no provider.
+/// An example in a directory far from the checkout, where Pulumi finds no provider.
 fn without_the_provider(name: &str) -> Stack {
     let mut stack = crate::kubernetes::with_namespace(Stack::of_example_in(name, &std::env::temp_dir()));
     let path = std::env::split_paths(&stack.environment["PATH"])
-        .filter(|folder| !folder.join("pulumi-resource-ready").exists());
+        .filter(|directory| !directory.join("pulumi-resource-ready").exists());
     let path = std::env::join_paths(path.collect::<Vec<_>>()).unwrap().into_string().unwrap();
     stack.environment.insert("PATH".to_owned(), path);
-    stack.environment.insert("PULUMI_HOME".to_owned(), stack.folder().join("home").display().to_string());
+    stack.environment.insert("PULUMI_HOME".to_owned(), stack.directory().join("home").display().to_string());
     stack.environment.remove("PULUMI_IGNORE_AMBIENT_PLUGINS");
     stack.pulumi(&["stack", "select", "test"]).ok();
     stack

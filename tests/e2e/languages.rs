@@ -51,7 +51,7 @@ in_each_language!(typescript, python, go, yaml);
 
 fn automation(language: &str, program: &str, arguments: &[&str]) {
     let stack = example(&format!("automation/{language}"));
-    std::fs::remove_file(stack.folder().join("Pulumi.yaml")).unwrap();
+    std::fs::remove_file(stack.directory().join("Pulumi.yaml")).unwrap();
     (stack.run(program, arguments).ok())
         .says("progress: waiting for .data.approved = true, saw no value")
         .says("not ready: timed out after 3s\n  readyConditions[0]: wanted .data.approved = true, saw no value")

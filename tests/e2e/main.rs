@@ -3,6 +3,8 @@
 #[macro_use]
 mod harness;
 
+mod components;
+mod day_two;
 mod incus;
 mod install;
 mod kubernetes;

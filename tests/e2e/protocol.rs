@@ -34,8 +34,9 @@ fn facts(file: &FileDescriptorProto) -> BTreeSet<String> {
 #[test]
 fn our_protocol_is_a_subset_of_pulumis() {
     needs!("kubernetes");
-    let script = "from pulumi.runtime.proto import provider_pb2 as a, engine_pb2 as b, plugin_pb2 as c\n\
-                  for module in a, b, c: print(*module.DESCRIPTOR.serialized_pb)";
+    let script = "from pulumi.runtime.proto import provider_pb2, engine_pb2, plugin_pb2, resource_pb2, alias_pb2\n\
+                  for module in provider_pb2, engine_pb2, plugin_pb2, resource_pb2, alias_pb2:\n  \
+                  print(*module.DESCRIPTOR.serialized_pb)";
     let printed = Process::run(&std::env::var("PULUMI_PYTHON_CMD").unwrap(), &["-c", script]).ok().stdout;
     let decode = |line: &str| {
         FileDescriptorProto::decode(&line.split(' ').map(|byte| byte.parse().unwrap()).collect::<Vec<u8>>()[..])

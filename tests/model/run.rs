@@ -392,7 +392,7 @@ impl Player<'_> {
     /// Reads the servers and the state, and checks what must always hold.
     fn look(&mut self) -> Result<World> {
         let project = self.stack.program["name"].as_str().unwrap();
-        let checkpoint = std::fs::read(self.stack.folder().join(format!(".pulumi/stacks/{project}/test.json")))?;
+        let checkpoint = std::fs::read(self.stack.directory().join(format!(".pulumi/stacks/{project}/test.json")))?;
         let state = serde_json::from_slice::<Json>(&checkpoint)?["checkpoint"]["latest"]["resources"].take();
         self.world = World { objects: self.objects()?, state: state.as_array().cloned().unwrap_or_default() };
         self.model.check_always(self.subject, &self.world)?;

@@ -11,18 +11,18 @@ use crate::Engine;
 const DELETE_TIMEOUT: &str = "60s";
 
 pub struct Cli {
-    folder: TempDir,
+    directory: TempDir,
     name: String,
     program: Json,
 }
 
 impl Cli {
     async fn pulumi(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        std::fs::write(self.folder.path().join("Pulumi.yaml"), self.program.to_string())?;
+        std::fs::write(self.directory.path().join("Pulumi.yaml"), self.program.to_string())?;
         let mut command = Command::new("pulumi");
-        command.args(["--non-interactive", "--color=never"]).args(arguments).current_dir(&self.folder);
+        command.args(["--non-interactive", "--color=never"]).args(arguments).current_dir(&self.directory);
         let output =
-            command.env("PULUMI_BACKEND_URL", format!("file://{}", self.folder.path().display())).output().await?;
+            command.env("PULUMI_BACKEND_URL", format!("file://{}", self.directory.path().display())).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
         Ok(output.stdout)
     }
@@ -35,7 +35,7 @@ impl Engine for Cli {
         let provider = json!({"type": "pulumi:providers:ready", "properties": config});
         let resources = json!({"proxy": provider, name: {"type": token, "options": {"provider": "${proxy}"}}});
         let program = json!({"name": "sweep", "runtime": "yaml", "resources": resources});
-        let cli = Self { folder: tempfile::tempdir()?, name: name.to_owned(), program };
+        let cli = Self { directory: tempfile::tempdir()?, name: name.to_owned(), program };
         cli.pulumi(&["stack", "init", "sweep"]).await?;
         Ok(cli)
     }

@@ -47,7 +47,7 @@ enum Verb {
     Delete,
 }
 
-type Mishap = (Verb, usize, Fault);
+type Injection = (Verb, usize, Fault);
 
 struct Passed {
     requests: usize,
@@ -98,10 +98,10 @@ async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>
 }
 
 /// Gives how many failed.
-async fn sweep<E: Engine>(case: &Case, all: &[Mishap], share: u64) -> usize {
-    let is_chosen = |mishap: &&Mishap| {
+async fn sweep<E: Engine>(case: &Case, all: &[Injection], share: u64) -> usize {
+    let is_chosen = |injection: &&Injection| {
         let mut hasher = DefaultHasher::new();
-        (E::NAME, case.token, mishap).hash(&mut hasher);
+        (E::NAME, case.token, injection).hash(&mut hasher);
         share > 0 && hasher.finish().is_multiple_of(share)
     };
     let trials = all.iter().filter(is_chosen).map(async |&(verb, nth, fault)| {

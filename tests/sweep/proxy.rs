@@ -79,17 +79,17 @@ fn fault_for(plan: &Shared, request: &str) -> Option<Fault> {
 
 impl Proxy {
     pub async fn start(server: Server) -> Result<Self> {
-        let (plan, folder, ends) = (Shared::default(), tempfile::tempdir()?, CancellationToken::new());
-        let socket = folder.path().join("socket");
+        let (plan, directory, ends) = (Shared::default(), tempfile::tempdir()?, CancellationToken::new());
+        let socket = directory.path().join("socket");
         let (by_tcp, by_socket) = (TcpListener::bind("127.0.0.1:0").await?, UnixListener::bind(&socket)?);
         let cluster = json!({"name": "c", "cluster": {"server": format!("http://{}", by_tcp.local_addr()?)}});
         let kubeconfig = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}], "clusters": [cluster]});
         let config = match server {
-            Server::Kubernetes => json!({"kubeconfig": folder.path().join("kubeconfig")}),
+            Server::Kubernetes => json!({"kubeconfig": directory.path().join("kubeconfig")}),
             Server::Incus => json!({"incusAddress": format!("unix://{}", socket.display())}),
             Server::Libvirt => json!({"libvirtUri": format!("qemu+unix:///system?socket={}", socket.display())}),
         };
-        std::fs::write(folder.path().join("kubeconfig"), kubeconfig.to_string())?;
+        std::fs::write(directory.path().join("kubeconfig"), kubeconfig.to_string())?;
         let (shared, token) = (Arc::clone(&plan), ends.clone());
         tokio::spawn(ends.clone().run_until_cancelled_owned(async move {
             loop {
@@ -108,7 +108,7 @@ impl Proxy {
                 };
             }
         }));
-        Ok(Self { plan, config, _folder: folder, _ends: ends.drop_guard() })
+        Ok(Self { plan, config, _folder: directory, _ends: ends.drop_guard() })
     }
 
     pub fn config(&self) -> Json {

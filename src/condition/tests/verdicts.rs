@@ -44,6 +44,27 @@ fn several_matches_must_all_be_ready_and_any_may_fail() {
 }
 
 #[test]
+fn under_all_a_member_that_lacks_the_field_does_not_pass() {
+    let members = json!([{"ready": true, "ports": [{"up": true}]}, {"name": "b", "ports": [{"up": true}, {}]}]);
+    let object = with_status(json!({"members": members, "byName": {"a": {"ready": true}, "b": {}}}));
+    for (path, expected) in [
+        (".status.members[*].ready", false),
+        (".status.byName.*.ready", false),
+        (".status.members[0:2].ready", false),
+        (".status.members[0,1].ready", false),
+        (".status.members[?@.ports].ready", false),
+        (".status.members[*].ports[*].up", false),
+        (".status.members[0:1].ready", true),
+        (".status.members[?@.ready].ports[*].up", true),
+        (".status..ready", true),
+    ] {
+        assert_eq!(holds(&json!({"jsonPath": path, "equals": true}), &object), expected, "{path}");
+        assert_eq!(holds(&json!({"jsonPath": path}), &object), expected, "{path}");
+        assert!(holds(&json!({"jsonPath": path, "equals": true, "quantifier": "any"}), &object), "{path}");
+    }
+}
+
+#[test]
 fn an_entry_is_matched_whatever_its_case_or_type() {
     let object = with_status(json!({"conditions": [{"type": "Ready", "status": true, "reason": "Issued"}]}));
     assert!(holds(&json!({"type": "ready", "status": "TRUE", "reason": "issued"}), &object));
@@ -55,8 +76,12 @@ fn an_entry_is_matched_whatever_its_case_or_type() {
 fn of_repeated_entries_the_latest_counts() {
     let entry = |status, time| json!({"type": "Ready", "status": status, "lastTransitionTime": time});
     let is_ready = |entries| holds(&json!({"type": "Ready"}), &with_status(json!({"conditions": entries})));
-    assert!(is_ready([entry("True", json!("2026-02")), entry("False", json!("2026-01"))]));
-    assert!(!is_ready([entry("True", json!("2026-01")), entry("False", json!("2026-02"))]));
+    assert!(is_ready([entry("True", json!("2026-02-01T00:00:00Z")), entry("False", json!("2026-01-01T00:00:00Z"))]));
+    assert!(!is_ready([entry("True", json!("2026-01-01T00:00:00Z")), entry("False", json!("2026-02-01T00:00:00Z"))]));
+    let (ten, eleven) = (json!("2026-01-01T12:00:00+02:00"), json!("2026-01-01T11:00:00Z"));
+    assert!(!is_ready([entry("True", ten), entry("False", eleven)]));
+    let (whole, later) = (json!("2026-01-01T11:00:00Z"), json!("2026-01-01T11:00:00.5Z"));
+    assert!(!is_ready([entry("True", whole), entry("False", later)]));
     assert!(!is_ready([entry("True", json!(null)), entry("False", json!(null))]));
 }
 

@@ -19,6 +19,22 @@ macro_rules! needs {
     };
 }
 
+/// Makes three tests of each function, which takes the back end's name.
+macro_rules! on_each_back_end {
+    ($($test:ident),*) => {$(
+        mod $test {
+            on_each_back_end!($test: kubernetes "kubernetes", incus "incus", libvirt "libvirt");
+        }
+    )*};
+    ($test:ident: $($name:ident $server:literal),*) => {$(
+        #[test]
+        fn $name() {
+            needs!($server);
+            super::$test($server);
+        }
+    )*};
+}
+
 pub fn is_running(server: &str) -> bool {
     let is_running = std::env::var("READY_TESTBED").is_ok_and(|servers| servers.split(',').any(|own| own == server));
     if !is_running {

@@ -1,4 +1,4 @@
-"""Small HTTPS servers on loopback for the tests: `serve.py webhook|images PORT`, in a folder with server.crt."""
+"""Small HTTPS servers on loopback for the tests: `serve.py webhook|images PORT`, in a directory with server.crt."""
 
 import hashlib
 import http.server

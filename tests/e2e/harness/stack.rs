@@ -17,14 +17,14 @@ pub fn installed(path: &str) -> PathBuf {
     root.join(path)
 }
 
-/// A stack in a folder and a state store of its own.
+/// A stack in a directory and a state store of its own.
 pub struct Stack {
     /// Unique in the testbed, and valid as any server's name.
     pub name: String,
     /// Written out before each command, unless it is null.
     pub program: Json,
     pub environment: BTreeMap<String, String>,
-    folder: TempDir,
+    directory: TempDir,
 }
 
 impl Stack {
@@ -40,6 +40,13 @@ impl Stack {
         let mut stack = Self::empty(&std::env::temp_dir());
         stack.program = json!({"name": stack.name, "runtime": "yaml", "resources": resources});
         stack
+    }
+
+    /// For what YAML cannot say, or refuses by itself. The program has only Pulumi's own SDK.
+    pub fn with_python(mut self, source: &str) -> Self {
+        self.program = json!({"name": self.name, "runtime": "python"});
+        self.write("__main__.py", source);
+        self
     }
 
     /// With a copy of an example, beside the installed packages that it needs.
@@ -62,7 +69,7 @@ impl Stack {
             ]
             .map(|(key, value)| (key.to_owned(), value)),
         );
-        if !stack.folder().join("Pulumi.yaml").exists() {
+        if !stack.directory().join("Pulumi.yaml").exists() {
             stack.write("Pulumi.yaml", "name: none\nruntime: yaml");
         }
         stack.pulumi(&["stack", "init", "test"]).ok();
@@ -70,22 +77,22 @@ impl Stack {
     }
 
     fn empty(parent: &Path) -> Self {
-        let folder = tempfile::Builder::new().prefix("t").tempdir_in(parent).unwrap();
-        let name = folder.path().file_name().unwrap().to_str().unwrap().to_lowercase();
+        let directory = tempfile::Builder::new().prefix("t").tempdir_in(parent).unwrap();
+        let name = directory.path().file_name().unwrap().to_str().unwrap().to_lowercase();
         let environment = BTreeMap::from([
-            ("PULUMI_BACKEND_URL".to_owned(), format!("file://{}", folder.path().display())),
+            ("PULUMI_BACKEND_URL".to_owned(), format!("file://{}", directory.path().display())),
             ("PULUMI_IGNORE_AMBIENT_PLUGINS".to_owned(), "true".to_owned()),
             (SMALL_HEADERS.to_owned(), "true".to_owned()),
         ]);
-        Self { name, program: Json::Null, environment, folder }
+        Self { name, program: Json::Null, environment, directory }
     }
 
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.folder().join(name);
+        let path = self.directory().join(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(&path, contents).unwrap();
         path
@@ -99,13 +106,26 @@ impl Stack {
         &mut self.program["resources"][resource]["options"]
     }
 
+    /// Renames the Pulumi resource in the program, and gives its old URN.
+    pub fn rename(&mut self, old: &str, new: &str) -> String {
+        let resources = self.program["resources"].as_object_mut().unwrap();
+        let resource = resources.remove(old).unwrap();
+        resources.insert(new.to_owned(), resource);
+        self.urn(old)
+    }
+
+    #[track_caller]
+    pub fn urn(&self, resource: &str) -> String {
+        self.resources()[resource]["urn"].as_str().unwrap().to_owned()
+    }
+
     pub fn configure(&self, key: &str, value: &str) {
         self.pulumi(&["config", "set", "--plaintext", &format!("ready:{key}"), "--", value]).ok();
     }
 
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.folder()).envs(&self.environment);
+        command.args(arguments).current_dir(self.directory()).envs(&self.environment);
         command
     }
 
@@ -180,7 +200,7 @@ impl Stack {
     pub fn make_server_certificate(&self) -> String {
         let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.crt";
         self.run("openssl", &request.split(' ').collect::<Vec<_>>()).ok();
-        self.folder().join("server.crt").display().to_string()
+        self.directory().join("server.crt").display().to_string()
     }
 
     /// Starts one of `serve.py`'s servers.

@@ -81,11 +81,11 @@ fn a_cluster_in_an_instance_is_used_in_the_same_update_and_follows_its_replaceme
         shown.never_says(token.trim());
     }
     stack.pulumi(&["preview", "--expect-no-changes"]).ok();
-    a_forgotten_context_is_caught(&stack.folder().join("inner"));
+    a_forgotten_context_is_caught(&stack.directory().join("inner"));
 
     // With deletedWith the engine replaces the object. Without it, the provider has to notice the new cluster.
     let mut earlier = first;
-    let program = std::fs::read_to_string(stack.folder().join("__main__.py")).unwrap();
+    let program = std::fs::read_to_string(stack.directory().join("__main__.py")).unwrap();
     for (option, expected) in [("deleted_with=node", "apps replaced"), ("protect=False", "is made anew")] {
         stack.write("__main__.py", program.replace("deleted_with=node", option));
         stack

@@ -41,7 +41,7 @@ fn a_restart_needs_consent_and_is_still_made_after_a_failure() {
 
     stack.inputs("box")["allowRestart"] = json!(true);
     stack.inputs("box")["steps"] = json!([{"name": "blocked", "file": {"path": "/etc", "content": ""}}]);
-    stack.up().fails().says("cannot write /etc: it is a folder");
+    stack.up().fails().says("cannot write /etc: it is a directory");
     assert_eq!(stack.boots(), boots);
     stack.inputs("box")["steps"] = json!([]);
     stack.up().ok();

@@ -35,7 +35,7 @@ pub struct Mock {
 
 impl Mock {
     fn serve(stack: &Stack) -> Arc<Mutex<Self>> {
-        let (mock, path) = (Arc::<Mutex<Self>>::default(), stack.folder().join("mock.socket"));
+        let (mock, path) = (Arc::<Mutex<Self>>::default(), stack.directory().join("mock.socket"));
         let (listener, served) = (UnixListener::bind(&path).unwrap(), Arc::clone(&mock));
         std::thread::spawn(move || {
             listener.incoming().flatten().for_each(|client| served_by(&served, client).unwrap_or_default())

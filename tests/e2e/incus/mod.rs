@@ -46,6 +46,10 @@ pub fn https_address() -> &'static str {
     })
 }
 
+pub fn resource(kind: &str, properties: Json) -> Json {
+    json!({"type": format!("ready:incus:{kind}"), "properties": properties})
+}
+
 pub fn instance(more: Json) -> Json {
     json!({"type": "ready:incus:Instance", "properties": with(json!({"image": "busybox", "stopTimeout": 0}), more)})
 }
@@ -65,13 +69,13 @@ impl Stack {
 
     /// The only instance.
     #[track_caller]
-    fn machine(&self) -> Json {
+    pub fn machine(&self) -> Json {
         let mut instances = self.instances();
         assert_eq!(instances.len(), 1);
         instances.remove(0)
     }
 
-    fn machine_name(&self) -> String {
+    pub fn machine_name(&self) -> String {
         self.machine()["name"].as_str().unwrap().to_owned()
     }
 
@@ -81,7 +85,7 @@ impl Stack {
         self.incus(&["exec", &self.machine_name(), "--", "sh", "-ec", script]).ok().stdout
     }
 
-    fn boots(&self) -> Vec<Json> {
+    pub fn boots(&self) -> Vec<Json> {
         self.instances().iter().map(|live| json!([live["name"], live["state"]["pid"], live["last_used_at"]])).collect()
     }
 }

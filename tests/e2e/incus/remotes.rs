@@ -8,7 +8,7 @@ use super::*;
 fn add_remote(stack: &mut Stack) {
     let address = https_address();
     let token = stack.incus(&["config", "trust", "add", "--quiet", &stack.name]).ok().stdout;
-    stack.environment.insert("INCUS_CONF".to_owned(), stack.folder().join("cli").display().to_string());
+    stack.environment.insert("INCUS_CONF".to_owned(), stack.directory().join("cli").display().to_string());
     stack.incus(&["remote", "add", "lab", address, "--accept-certificate", "--token", token.trim()]).ok();
 }
 
@@ -19,7 +19,7 @@ fn the_clis_default_remote_is_used_over_https() {
     let mut stack = stack(json!({"box": instance(json!({"steps": steps, "readyConditions": [{"type": "Ready"}]}))}));
     add_remote(&mut stack);
     stack.incus(&["remote", "switch", "lab"]).ok();
-    stack.environment.insert("INCUS_DIR".to_owned(), stack.folder().display().to_string());
+    stack.environment.insert("INCUS_DIR".to_owned(), stack.directory().display().to_string());
     stack.up().ok();
     assert_eq!(stack.outputs("box")["stepResults"]["read"]["stdout"], "over TLS");
     stack.destroy().ok();
@@ -38,7 +38,7 @@ fn a_wrong_server_certificate_and_an_untrusted_client_are_refused() {
 
     stack.configure(
         "incusServerCertificate",
-        &std::fs::read_to_string(stack.folder().join("cli/servercerts/lab.crt")).unwrap(),
+        &std::fs::read_to_string(stack.directory().join("cli/servercerts/lab.crt")).unwrap(),
     );
     stack.configure("incusClientCertificate", "other.crt");
     stack.configure("incusClientKey", "other.key");
@@ -134,7 +134,7 @@ fn an_image_comes_from_a_simplestreams_remote_with_progress_and_outlasts_ctrl_c(
     let remote = json!({"addr": format!("https://127.0.0.1:{port}"), "protocol": "simplestreams", "public": true});
     stack.write("cli/config.yml", json!({"remotes": {"mirror": remote}}).to_string());
     stack.write("cli/servercerts/mirror.crt", std::fs::read(certificate).unwrap());
-    stack.environment.insert("INCUS_CONF".to_owned(), stack.folder().join("cli").display().to_string());
+    stack.environment.insert("INCUS_CONF".to_owned(), stack.directory().join("cli").display().to_string());
 
     stack.start_up().until_it_says("%").signal(Signal::INT).finish().fails().says("creating: ");
     assert!(stack.resources().contains_key("box"));

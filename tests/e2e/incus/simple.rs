@@ -1,9 +1,5 @@
 use super::*;
 
-fn resource(kind: &str, properties: Json) -> Json {
-    json!({"type": format!("ready:incus:{kind}"), "properties": properties})
-}
-
 fn lab() -> Json {
     let devices = json!({
         "root": {"type": "disk", "path": "/", "pool": "${pool.name}"},

@@ -150,7 +150,7 @@ fn files_arrive_under_odd_names_with_their_modes_from_text_assets_and_folders() 
     let mut stack = stack_with(json!([
         file_step("odd", json!({"path": odd, "content": "text", "mode": "640", "uid": 5, "gid": 6})),
         file_step("asset", json!({"path": "/srv/asset", "source": {"fn::fileAsset": "binary"}})),
-        file_step("folder", json!({"path": "/srv/tree", "archive": {"fn::fileArchive": "tree"}})),
+        file_step("directory", json!({"path": "/srv/tree", "archive": {"fn::fileArchive": "tree"}})),
         file_step("made", json!({"path": "/srv/made", "archive": {"fn::assetArchive": {"deep/one": {"fn::stringAsset": "1"}}}})),
         {"name": "look", "run": {"command": ["stat", "-c", "%a %u %g %s", odd, "/srv/asset", "/srv/tree/sub/run", "/srv/made/deep/one"]}},
     ]));

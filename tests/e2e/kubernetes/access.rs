@@ -75,7 +75,7 @@ fn a_wait_outlasts_an_outage_and_an_unreachable_cluster_forgets_nothing() {
     let mut up = stack.start_up();
     up.until_it_says("waiting for");
     relay.set_up(false);
-    up.until_it_says("trying again: cannot reach the cluster");
+    up.until_it_says("retrying: cannot reach the cluster");
     stack.set_status("widget/w", ready(1));
     relay.set_up(true);
     up.finish().ok();
@@ -115,10 +115,10 @@ fn an_exec_plugins_token_is_renewed_when_it_is_rejected_or_has_expired() {
             let status = json!({"token": stack.token(), "expirationTimestamp": expiry});
             let credential =
                 json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status});
-            std::fs::rename(stack.write("next", credential.to_string()), stack.folder().join("credential")).unwrap();
+            std::fs::rename(stack.write("next", credential.to_string()), stack.directory().join("credential")).unwrap();
         };
         issue();
-        let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": [stack.folder().join("credential")], "interactiveMode": "IfAvailable"});
+        let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": [stack.directory().join("credential")], "interactiveMode": "IfAvailable"});
         stack.use_kubeconfig(|config| config["users"][0]["user"] = json!({"exec": plugin}));
         let mut up = stack.start_up();
         up.until_it_says("cannot watch");
@@ -151,7 +151,7 @@ fn several_files_with_relative_paths_and_text_on_an_explicit_provider_all_work()
     let users =
         stack.write("users/config", json!({"users": [{"name": "admin", "user": {"tokenFile": "token"}}]}).to_string());
     let rest = stack.write("rest", with(whole.clone(), json!({"users": []})).to_string());
-    let list = format!("{}:{}:{}", stack.folder().join("absent").display(), rest.display(), users.display());
+    let list = format!("{}:{}:{}", stack.directory().join("absent").display(), rest.display(), users.display());
     stack.environment.insert("KUBECONFIG".to_owned(), list);
 
     stack.program["resources"]["other"] = json!({"type": "pulumi:providers:ready", "properties": {"kubeconfig": whole.to_string(), "kubeNamespace": "default"}});
@@ -179,7 +179,7 @@ fn a_client_certificate_works_from_a_file_and_from_a_plugin_that_renews_it() {
         "openssl req -x509 -CA {authority}.crt -CAkey {authority}.key -newkey rsa:2048 -nodes -subj /CN={subject} -keyout user.key -out user.crt"
     );
     stack.run("sh", &["-c", &sign]).ok();
-    let read = |name: &str| std::fs::read_to_string(stack.folder().join(name)).unwrap();
+    let read = |name: &str| std::fs::read_to_string(stack.directory().join(name)).unwrap();
     let status = json!({"clientCertificateData": read("user.crt"), "clientKeyData": read("user.key"), "expirationTimestamp": "SOON"});
     stack.write(
         "credential",
@@ -232,8 +232,8 @@ fn inside_a_pod_its_service_account_is_used() {
     stack.make_account("get,create,patch");
     let cluster = stack.kubeconfig()["clusters"][0]["cluster"].take();
     let script = format!(
-        "mount -t tmpfs tmpfs /var/run; folder=/var/run/secrets/kubernetes.io/serviceaccount; mkdir -p $folder
-         printf {} >$folder/token; printf {} >$folder/namespace; echo {} | base64 -d >$folder/ca.crt
+        "mount -t tmpfs tmpfs /var/run; directory=/var/run/secrets/kubernetes.io/serviceaccount; mkdir -p $directory
+         printf {} >$directory/token; printf {} >$directory/namespace; echo {} | base64 -d >$directory/ca.crt
          KUBECONFIG=absent KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT={} pulumi up --yes --skip-preview",
         stack.token(),
         stack.name,

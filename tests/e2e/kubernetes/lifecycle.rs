@@ -1,13 +1,5 @@
 use super::*;
 
-fn deployment(cpu: &str) -> Json {
-    let container = json!({"name": "app", "image": "app:1", "ports": [{"containerPort": 80}], "env": [], "resources": {"limits": {"cpu": cpu}}});
-    let template =
-        json!({"metadata": {"labels": {"app": "web"}}, "spec": {"hostNetwork": false, "containers": [container]}});
-    let spec = json!({"replicas": 1, "selector": {"matchLabels": {"app": "web"}}, "template": template});
-    resource(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}))
-}
-
 #[test]
 fn built_in_kinds_are_made_settle_and_go() {
     needs!("kubernetes");

@@ -10,7 +10,7 @@ fn mistakes_fail_at_preview_all_at_once_with_their_paths_and_nothing_is_created(
     (stack.pulumi(&["up", "--yes"]).fails())
         .says("readyConditions[0].jsonPath: not a valid JSONPath")
         .says("readyConditions[1]: a condition takes exactly one form, but this has type and jsonPath")
-        .says("readyConditions[2].tcpPort: is not a form that this resource has")
+        .says("readyConditions[2].tcpPort: works only on instances and domains")
         .says("readyTimeout: \"5 minuets\" is not a duration")
         .says("apiVersion: must be a version or group/version");
     assert!(!stack.has("widget/w"));
@@ -18,18 +18,18 @@ fn mistakes_fail_at_preview_all_at_once_with_their_paths_and_nothing_is_created(
 
 /// From Python without an SDK, since YAML's own type checker would get there first.
 #[test]
-fn an_unknown_key_names_the_nearest_valid_one() {
+fn an_unknown_key_names_the_nearest_valid_one_with_or_without_a_preview() {
     needs!("kubernetes");
-    let mut stack = stack(json!({}));
-    stack.program = json!({"name": stack.name, "runtime": "python"});
     let inputs = json!({"apiVersion": WIDGETS, "kind": "Widget", "readyTimout": "1m", "readyConditions": [{"jsonPath": ".a", "equal": 1}]});
-    stack.write(
-        "__main__.py",
-        format!("import pulumi\npulumi.CustomResource('ready:kubernetes:CustomResource', 'w', {inputs})"),
-    );
-    (stack.preview().fails())
-        .says("readyConditions[0].equal: unknown key; did you mean \"equals\"?")
-        .says("readyTimout: unknown key; did you mean \"readyTimeout\"?");
+    let stack = stack(json!({})).with_python(&format!(
+        "import pulumi\npulumi.CustomResource('ready:kubernetes:CustomResource', 'w', {inputs})"
+    ));
+    for run in [stack.preview(), stack.up()] {
+        (run.fails())
+            .says("readyConditions[0].equal: unknown key; did you mean \"equals\"?")
+            .says("readyTimout: unknown key; did you mean \"readyTimeout\"?")
+            .never_says("unknown value");
+    }
 }
 
 #[test]

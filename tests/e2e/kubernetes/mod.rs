@@ -6,6 +6,7 @@ mod mistakes;
 mod operators;
 mod readiness;
 mod secrets;
+pub mod tap;
 mod traffic;
 mod wait;
 
@@ -13,7 +14,7 @@ use std::sync::Once;
 
 use crate::harness::*;
 
-const WIDGETS: &str = "ready.example/v1";
+pub const WIDGETS: &str = "ready.example/v1";
 
 pub fn definition(group: &str, kind: &str, versions: &[&str]) -> Json {
     let plural = format!("{}s", kind.to_lowercase());
@@ -49,7 +50,7 @@ pub fn with_namespace(mut stack: Stack) -> Stack {
     stack
 }
 
-fn resource(properties: Json) -> Json {
+pub fn resource(properties: Json) -> Json {
     json!({"type": "ready:kubernetes:CustomResource", "properties": properties})
 }
 
@@ -61,14 +62,26 @@ pub fn widget(more: Json) -> Json {
     ))
 }
 
-fn waiting_widget() -> Stack {
+pub fn waiting_widget() -> Stack {
     stack(json!({"w": widget(json!({"readyConditions": [{"type": "Ready"}]}))}))
 }
 
-fn config_map(name: &str, data: Json) -> Json {
+pub fn config_map(name: &str, data: Json) -> Json {
     resource(
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "otherFields": {"data": data}}),
     )
+}
+
+pub fn deployment(cpu: &str) -> Json {
+    let container = json!({"name": "app", "image": "app:1", "ports": [{"containerPort": 80}], "env": [], "resources": {"limits": {"cpu": cpu}}});
+    let template =
+        json!({"metadata": {"labels": {"app": "web"}}, "spec": {"hostNetwork": false, "containers": [container]}});
+    let spec = json!({"replicas": 1, "selector": {"matchLabels": {"app": "web"}}, "template": template});
+    resource(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}))
+}
+
+pub fn wait(more: Json) -> Json {
+    json!({"type": "ready:kubernetes:Wait", "properties": with(json!({"apiVersion": WIDGETS, "kind": "Widget"}), more)})
 }
 
 pub fn ready(generation: u32) -> Json {
@@ -93,7 +106,7 @@ impl Stack {
     }
 
     #[track_caller]
-    fn has(&self, object: &str) -> bool {
+    pub fn has(&self, object: &str) -> bool {
         !self.kubectl(&["get", object, "--ignore-not-found"]).ok().stdout.is_empty()
     }
 
@@ -104,7 +117,7 @@ impl Stack {
     }
 
     #[track_caller]
-    fn patch(&self, object: &str, patch: Json) {
+    pub fn patch(&self, object: &str, patch: Json) {
         self.kubectl(&["patch", object, "--type=merge", "-p", &patch.to_string()]).ok();
     }
 
@@ -113,7 +126,7 @@ impl Stack {
     }
 
     /// For the provider alone: the test's own kubectl stays the administrator.
-    fn use_kubeconfig(&self, change: impl FnOnce(&mut Json)) {
+    pub fn use_kubeconfig(&self, change: impl FnOnce(&mut Json)) {
         let mut kubeconfig = self.kubeconfig();
         change(&mut kubeconfig);
         self.configure("kubeconfig", self.write("providers-kubeconfig", kubeconfig.to_string()).to_str().unwrap());
@@ -121,7 +134,7 @@ impl Stack {
 
     /// Runs `up`, and gives the Widget this status once the wait has begun.
     #[track_caller]
-    fn up_with_status(&self, status: Json) -> Run {
+    pub fn up_with_status(&self, status: Json) -> Run {
         let mut up = self.start_up();
         up.until_it_says("waiting for");
         self.set_status("widget/w", status);

@@ -1,92 +1,11 @@
 //! What goes over the wire in a wait, and a server that breaks it off.
 
-use std::io::{BufRead, BufReader, Write, copy};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::Signal;
 
+use super::tap::{Tap, Treatment};
 use super::*;
-
-enum Treatment {
-    Pass,
-    CloseAfter(Duration),
-    /// With another request line.
-    Rewrite(String),
-    TooManyRequests,
-}
-
-/// Stands between the provider and the real server. `kubectl proxy` adds TLS, so that requests can be read here.
-struct Tap {
-    /// Each request's first line, and when it came.
-    requests: Arc<Mutex<Vec<(String, Instant)>>>,
-    _kubectl: Process,
-}
-
-impl Tap {
-    fn start(stack: &Stack, mut treat: impl FnMut(&str) -> Treatment + Send + 'static) -> Self {
-        let port = free_port();
-        let mut kubectl = Process::start(
-            &mut stack.command("kubectl", &["proxy", "--address=127.0.0.1", &format!("--port={port}")]),
-            "",
-        );
-        kubectl.until_it_says("Starting to serve");
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = format!("http://{}", listener.local_addr().unwrap());
-        stack.use_kubeconfig(|config| config["clusters"][0]["cluster"] = json!({"server": address}));
-
-        let requests = Arc::<Mutex<Vec<_>>>::default();
-        let log = Arc::clone(&requests);
-        let treat = Arc::new(Mutex::new(move |line: &str| {
-            log.lock().unwrap().push((line.to_owned(), Instant::now()));
-            treat(line)
-        }));
-        std::thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let treat = Arc::clone(&treat);
-                std::thread::spawn(move || relay(client, port, |line| treat.lock().unwrap()(line)));
-            }
-        });
-        Self { requests, _kubectl: kubectl }
-    }
-
-    fn times_of(&self, words: &str) -> Vec<Instant> {
-        self.requests.lock().unwrap().iter().filter(|(line, _)| line.contains(words)).map(|(_, when)| *when).collect()
-    }
-
-    fn count(&self, words: &str) -> usize {
-        self.times_of(words).len()
-    }
-
-    fn until_it_has_seen(&self, count: usize, words: &str) {
-        eventually(&format!("{count} requests with {words}"), || (self.count(words) >= count).then_some(()));
-    }
-}
-
-/// One request to a connection, so that each is seen.
-fn relay(mut client: TcpStream, port: u16, treat: impl FnOnce(&str) -> Treatment) -> std::io::Result<()> {
-    let (mut request, mut line) = (BufReader::new(client.try_clone()?), String::new());
-    if request.read_line(&mut line)? == 0 {
-        return Ok(());
-    }
-    let mut server = TcpStream::connect(("127.0.0.1", port))?;
-    match treat(&line) {
-        Treatment::Pass => {}
-        Treatment::CloseAfter(silence) => server.set_read_timeout(Some(silence))?,
-        Treatment::Rewrite(other) => line = other,
-        Treatment::TooManyRequests => {
-            client
-                .write_all(b"HTTP/1.1 429 Busy\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")?;
-            return copy(&mut request, &mut std::io::sink()).map(drop);
-        }
-    }
-    write!(server, "{line}Connection: close\r\n")?;
-    let mut to_server = server.try_clone()?;
-    std::thread::spawn(move || (copy(&mut request, &mut to_server), to_server.shutdown(Shutdown::Both)));
-    drop(copy(&mut server, &mut client));
-    client.shutdown(Shutdown::Both)
-}
 
 const WATCH: &str = "watch=true";
 

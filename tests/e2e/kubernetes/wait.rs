@@ -1,9 +1,5 @@
 use super::*;
 
-fn wait(more: Json) -> Json {
-    json!({"type": "ready:kubernetes:Wait", "properties": with(json!({"apiVersion": WIDGETS, "kind": "Widget"}), more)})
-}
-
 fn their_widget(name: &str, app: &str) -> Json {
     json!({"apiVersion": WIDGETS, "kind": "Widget", "metadata": {"name": name, "labels": {"app": app}}, "spec": {"size": 1}})
 }

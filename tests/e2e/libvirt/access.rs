@@ -102,7 +102,7 @@ fn an_agent_that_errs_or_has_no_usable_address_and_an_outage_all_mean_not_yet() 
     let mac = "52:54:00:00:00:77";
     let inputs = json!({"boot": ["hd"], "nics": [{"network": "${network.name}", "mac": mac}], "readyConditions": [{"type": "Agent"}, {"type": "IPv4"}]});
     let stack = Stack::new(json!({"network": network(7, json!({"dhcp": false})), "domain": domain(inputs)}));
-    let socket = stack.folder().join("relay");
+    let socket = stack.directory().join("relay");
     let relay = Relay::listen(&socket);
     stack.configure("libvirtUri", &format!("qemu+unix:///system?socket={}", socket.display()));
     let mut up = stack.start_up();
@@ -131,10 +131,10 @@ fn an_agent_that_errs_or_has_no_usable_address_and_an_outage_all_mean_not_yet() 
 fn a_session_finds_the_modular_socket_and_never_falls_back_to_the_system() {
     needs!("libvirt");
     let mut stack = Stack::new(json!({"domain": domain(json!({"running": false}))}));
-    stack.environment.insert("XDG_RUNTIME_DIR".to_owned(), stack.folder().display().to_string());
+    stack.environment.insert("XDG_RUNTIME_DIR".to_owned(), stack.directory().display().to_string());
     stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), "qemu:///session".to_owned());
     stack.up().fails().says("cannot reach libvirt at qemu:///session").says("virtqemud-sock").says("libvirt-sock");
-    let relay = Relay::listen(&stack.folder().join("libvirt/virtqemud-sock"));
+    let relay = Relay::listen(&stack.directory().join("libvirt/virtqemud-sock"));
     stack.up().ok();
     assert_eq!(relay.lock().unwrap().opened, ["qemu:///session"]);
     stack.destroy().ok();
@@ -146,16 +146,16 @@ fn ssh_reaches_the_daemon_through_a_real_sshd() {
     let stack =
         Stack::new(json!({"volume": resource("Volume", json!({"source": "source.img"})), "domain": domain(json!({}))}));
     stack.write("source.img", vec![7; 2 << 20]);
-    let (folder, port) = (stack.folder().display(), free_port());
+    let (directory, port) = (stack.directory().display(), free_port());
     for key in ["host", "user", "unknown"] {
         stack.run("ssh-keygen", &["-q", "-t", "ed25519", "-N", "", "-f", key]).ok();
     }
     stack.write(
         "known",
-        format!("[127.0.0.1]:{port} {}", std::fs::read_to_string(stack.folder().join("host.pub")).unwrap()),
+        format!("[127.0.0.1]:{port} {}", std::fs::read_to_string(stack.directory().join("host.pub")).unwrap()),
     );
     let config = format!(
-        "ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\nStrictModes no\nPidFile none\nPermitRootLogin yes\n"
+        "ListenAddress 127.0.0.1:{port}\nHostKey {directory}/host\nAuthorizedKeysFile {directory}/user.pub\nStrictModes no\nPidFile none\nPermitRootLogin yes\n"
     );
     stack.write("sshd_config", config);
     let mut sshd =
@@ -163,7 +163,7 @@ fn ssh_reaches_the_daemon_through_a_real_sshd() {
     sshd.until_it_says("listening");
 
     let uri = |key: &str| {
-        format!("qemu+ssh://root@127.0.0.1:{port}/system?keyfile={folder}/{key}&known_hosts={folder}/known")
+        format!("qemu+ssh://root@127.0.0.1:{port}/system?keyfile={directory}/{key}&known_hosts={directory}/known")
     };
     stack.configure("libvirtUri", &uri("unknown"));
     stack.up().fails().says("Permission denied");
@@ -179,11 +179,11 @@ fn a_wait_outlasts_a_restart_of_the_daemon() {
     needs!("libvirt");
     let mut stack =
         Stack::new(json!({"domain": domain(json!({"name": "d", "readyConditions": [{"status": "Paused"}]}))}));
-    let uri = format!("qemu+unix:///system?socket={}/run/libvirt/libvirt-sock", stack.folder().display());
+    let uri = format!("qemu+unix:///system?socket={}/run/libvirt/libvirt-sock", stack.directory().display());
     stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), uri);
-    // A second daemon, with folders of its own.
-    let script = "mkdir -p var/log/libvirt/qemu; for folder in run var/lib var/log var/cache; do
-        mkdir -p $folder/libvirt; mount --bind $folder/libvirt /$folder/libvirt; done; exec libvirtd --pid-file $PWD/pid";
+    // A second daemon, with directories of its own.
+    let script = "mkdir -p var/log/libvirt/qemu; for directory in run var/lib var/log var/cache; do
+        mkdir -p $directory/libvirt; mount --bind $directory/libvirt /$directory/libvirt; done; exec libvirtd --pid-file $PWD/pid";
     let start = || {
         let daemon = Process::start(&mut stack.command("unshare", &["--mount", "sh", "-ec", script]), "");
         eventually("the daemon", || stack.virsh(&["version"]).succeeded.then_some(()));
@@ -207,7 +207,7 @@ fn a_refresh_against_another_daemon_strands_nothing() {
     let mut stack = Stack::new(json!({"volume": resource("Volume", json!({"size": "1MiB"}))}));
     stack.up().ok();
     let path = stack.outputs("volume")["path"].take();
-    let socket = stack.folder().join("other");
+    let socket = stack.directory().join("other");
     let _relay = Relay::listen(&socket);
     let elsewhere = format!("qemu+unix:///system?socket={}", socket.display());
     stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), elsewhere);

@@ -47,7 +47,7 @@ fn a_cloud_image_boots_from_an_overlay_reads_our_seed_and_opens_its_port() {
     stack.pulumi(&["config", "set", "image", &std::env::var("READY_TESTBED_DISK_IMAGE").unwrap()]).ok();
 
     let mut program: Json =
-        serde_saphyr::from_str(&std::fs::read_to_string(stack.folder().join("Pulumi.yaml")).unwrap()).unwrap();
+        serde_saphyr::from_str(&std::fs::read_to_string(stack.directory().join("Pulumi.yaml")).unwrap()).unwrap();
     program["resources"]["web"]["properties"]["type"] = json!("qemu");
     program["resources"]["web"]["properties"]["stopTimeout"] = json!("5m");
     program["resources"]["dependent"] = resource("Volume", json!({"name": "${web.ipv4Address}", "size": "1MiB"}));

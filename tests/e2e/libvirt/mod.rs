@@ -32,7 +32,7 @@ impl Stack {
         self.run("virsh", arguments)
     }
 
-    fn name_of(&self, resource: &str) -> String {
+    pub fn name_of(&self, resource: &str) -> String {
         self.outputs(resource)["name"].as_str().unwrap().to_owned()
     }
 

@@ -17,11 +17,11 @@ fn large_and_deep() -> Json {
 
 /// Runs the release build with 512 MiB of address space and 20 s of processor time. Past either, a signal ends it.
 fn eval(conditions: &str, object: &str) -> Run {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("conditions"), conditions).unwrap();
-    std::fs::write(folder.path().join("object"), object).unwrap();
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("conditions"), conditions).unwrap();
+    std::fs::write(directory.path().join("object"), object).unwrap();
     let script = "ulimit -v 524288; ulimit -t 20; pulumi-resource-ready eval conditions object; echo exit $?";
-    Process::start(Command::new("sh").args(["-c", script]).current_dir(&folder), "").finish()
+    Process::start(Command::new("sh").args(["-c", script]).current_dir(&directory), "").finish()
 }
 
 fn wanting(condition: Json) -> String {
@@ -81,7 +81,7 @@ fn a_runaway_test_of_a_large_object_fails_under_the_cap_and_a_sound_one_passes()
         json!({"cel": format!("{items}.all(a, {items}.all(b, true))")}),
         json!({"cel": format!("['x']{}.size() > 0", ".map(a, a + a + a + a)".repeat(30))}),
     ] {
-        eval(&wanting(runaway), &object).says("too much work").says("exit 3");
+        eval(&wanting(runaway), &object).says("the expression exceeded the evaluation limit").says("exit 3");
     }
     for sound in [
         json!({"jsonPath": "$..last", "equals": "here"}),

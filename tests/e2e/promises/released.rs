@@ -34,8 +34,8 @@ pub fn with_servers(program: &Path) -> (Stack, MutexGuard<'static, ()>) {
         [("kubernetes", Mutex::new(())), ("incus", Mutex::new(())), ("libvirt", Mutex::new(()))];
     let (back_end, turn) = TURNS.iter().find(|(back_end, _)| program.file_stem().unwrap() == *back_end).unwrap();
     let stack = without_servers(program);
-    symlink(std::env::var("INCUS_DIR").unwrap() + "/unix.socket", stack.folder().join("incus.sock")).unwrap();
-    symlink("/run/libvirt/libvirt-sock", stack.folder().join("libvirt.sock")).unwrap();
+    symlink(std::env::var("INCUS_DIR").unwrap() + "/unix.socket", stack.directory().join("incus.sock")).unwrap();
+    symlink("/run/libvirt/libvirt-sock", stack.directory().join("libvirt.sock")).unwrap();
     stack.write("tracer.img", vec![7; 1 << 20]);
     let stack = if *back_end == "kubernetes" { kubernetes::with_namespace(stack) } else { stack };
     (stack, turn.lock().unwrap_or_else(PoisonError::into_inner))

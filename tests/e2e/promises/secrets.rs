@@ -32,7 +32,7 @@ fn searched(stack: &Stack, command: &str, secrets: &[&str]) -> Run {
     let flags: &[&str] = if command == "preview" { &[] } else { &["--yes", "--skip-preview"] };
     let talkative = ["--diff", "--debug", "--logtostderr", "--logflow", "--verbose=8", "--event-log=events"];
     let run = stack.pulumi(&[&[command], flags, &talkative].concat());
-    let (events, state) = (std::fs::read_to_string(stack.folder().join("events")).unwrap(), stack.export().stdout);
+    let (events, state) = (std::fs::read_to_string(stack.directory().join("events")).unwrap(), stack.export().stdout);
     for spelling in secrets.iter().flat_map(|secret| spellings(secret)) {
         for (place, text) in [("output", &run.text), ("events", &events), ("state", &state)] {
             if let Some(at) = text.find(&spelling) {
@@ -223,7 +223,7 @@ fn an_incus_key_shows_nowhere_whether_it_is_broken_refused_or_sound() {
     needs!("incus");
     let (mut stack, _) = plain_resource("incus");
     incus::make_client_certificate(&stack, "own");
-    let key = std::fs::read_to_string(stack.folder().join("own.key")).unwrap();
+    let key = std::fs::read_to_string(stack.directory().join("own.key")).unwrap();
     let (line, pinned) = (key.lines().nth(2).unwrap(), std::env::var("INCUS_DIR").unwrap() + "/server.crt");
     let settings = |key: &str| json!({"incusAddress": incus::https_address(), "incusServerCertificate": pinned, "incusClientCertificate": "own.crt", "incusClientKey": secret(key)});
     with_provider(&mut stack, settings(&key.replace(line, &format!("{MARKER}!"))));
@@ -242,7 +242,7 @@ fn a_secret_libvirt_uri_shows_nowhere() {
     let (mut stack, _) = plain_resource("libvirt");
     with_provider(&mut stack, json!({"libvirtUri": secret(&format!("qemu+unix:///system?socket={MARKER}"))}));
     searched(&stack, "up", &[MARKER]).fails().says("cannot reach libvirt");
-    std::os::unix::fs::symlink("/run/libvirt/libvirt-sock", stack.folder().join(MARKER)).unwrap();
+    std::os::unix::fs::symlink("/run/libvirt/libvirt-sock", stack.directory().join(MARKER)).unwrap();
     for command in ["up", "refresh", "destroy"] {
         searched(&stack, command, &[MARKER]).ok();
     }

@@ -1,0 +1,99 @@
+//! Components: resources that do nothing but register other resources with the engine.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use futures::future::BoxFuture;
+use tonic::Status;
+use tonic::transport::{Channel, Endpoint};
+
+use super::proto::construct_response::PropertyDependencies;
+use super::proto::resource_monitor_client::ResourceMonitorClient;
+use super::proto::{self, RegisterResourceRequest, RegisterResourceResponse};
+use super::secrets::{Reason, Redactor};
+use super::value::Value;
+use super::wire;
+
+pub trait Component: Send + Sync {
+    /// Registers the children, and gives the component's outputs. At preview, any input may be unknown.
+    fn construct<'a>(&'a self, construction: &'a Construction) -> BoxFuture<'a, Result<Value, Reason>>;
+}
+
+/// A component that the engine knows of, and whose children are still to come.
+pub struct Construction {
+    pub name: String,
+    pub inputs: Value,
+    urn: String,
+    /// Those of the component and of its inputs. No child starts before them.
+    dependencies: Vec<String>,
+    monitor: ResourceMonitorClient<Channel>,
+    children: Mutex<BTreeSet<String>>,
+}
+
+impl Construction {
+    /// Returns once the child is done, with its outputs. It inherits the component's providers and protection.
+    pub async fn register(&self, token: &str, name: &str, inputs: &Value) -> Result<Value, Reason> {
+        let child = RegisterResourceRequest {
+            r#type: token.to_owned(),
+            name: name.to_owned(),
+            parent: self.urn.clone(),
+            custom: true,
+            object: Some(wire::encode(inputs)),
+            dependencies: self.dependencies.clone(),
+            ..RegisterResourceRequest::default()
+        };
+        let redactor = Redactor::default().with_secrets_of(&self.inputs).with_secrets_of(inputs);
+        let registered = register(&self.monitor, child).await;
+        let RegisterResourceResponse { urn, object } =
+            registered.map_err(|status| redactor.redact(status.message()))?;
+        self.children.lock().unwrap_or_else(PoisonError::into_inner).insert(urn);
+        wire::decode(object).map_err(|(key, error)| redactor.redact(format!("the output {key} of {name} {error}")))
+    }
+}
+
+/// The engine's Construct. Each output depends on all the children, so whatever uses one waits for them.
+pub async fn construct(
+    component: &dyn Component,
+    request: proto::ConstructRequest,
+    inputs: Value,
+) -> Result<proto::ConstructResponse, Status> {
+    let endpoint = Endpoint::from_shared(format!("http://{}", request.monitor_endpoint))
+        .map_err(|error| Status::invalid_argument(format!("cannot reach the engine: {error}")))?;
+    let mut monitor =
+        ResourceMonitorClient::new(endpoint.connect_lazy()).max_decoding_message_size(wire::MAX_MESSAGE_BYTES);
+    let of_inputs = request.input_dependencies.into_values().flat_map(|input| input.urns);
+    let dependencies = Vec::from_iter(of_inputs.chain(request.dependencies).collect::<BTreeSet<_>>());
+    let own = RegisterResourceRequest {
+        r#type: request.r#type,
+        name: request.name.clone(),
+        parent: request.parent,
+        protect: request.protect,
+        dependencies: dependencies.clone(),
+        providers: request.providers,
+        retain_on_delete: request.retain_on_delete,
+        aliases: request.aliases,
+        deleted_with: request.deleted_with,
+        ..RegisterResourceRequest::default()
+    };
+    let urn = register(&monitor, own).await?.urn;
+    let (name, children) = (request.name, Mutex::default());
+    let construction = Construction { name, inputs, urn, dependencies, monitor: monitor.clone(), children };
+    let outputs = component.construct(&construction).await?;
+
+    let Construction { urn, children, .. } = construction;
+    let state = Some(wire::encode(&outputs));
+    let finished = proto::RegisterResourceOutputsRequest { urn: urn.clone(), outputs: state.clone() };
+    monitor.register_resource_outputs(finished).await?;
+    let urns = Vec::from_iter(children.into_inner().unwrap_or_else(PoisonError::into_inner));
+    let on_children = |(key, _): (&String, _)| (key.clone(), PropertyDependencies { urns: urns.clone() });
+    Ok(proto::ConstructResponse { urn, state, state_dependencies: outputs.entries().map(on_children).collect() })
+}
+
+async fn register(
+    monitor: &ResourceMonitorClient<Channel>,
+    resource: RegisterResourceRequest,
+) -> Result<RegisterResourceResponse, Status> {
+    let request =
+        RegisterResourceRequest { accept_secrets: true, accept_resources: true, alias_specs: true, ..resource };
+    Ok(monitor.clone().register_resource(request).await?.into_inner())
+}
