@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
                     "tcpPort" => "instances and domains",
                     _ => "Kubernetes objects",
                 };
-                self.refuse(format!("{at}.{form}"), format!("{form} works only on {users}"))
+                self.refuse(format!("{at}.{form}"), format!("works only on {users}"))
             }
             "command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
             "command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),

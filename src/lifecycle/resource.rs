@@ -130,6 +130,11 @@ impl<R: Plan> Prior<R> {
     pub fn is_current(&self) -> bool {
         self.unfinished.is_none() && !self.is_unmet
     }
+
+    /// Whether it comes from `.get()`, which reads an object whoever's it is. The engine keeps no inputs for that.
+    pub(super) fn is_only_read(&self) -> bool {
+        self.raw_inputs.entries().next().is_none()
+    }
 }
 
 pub struct Desired<R: Plan> {

@@ -73,7 +73,6 @@ fn a_component_holds_its_dependents_until_its_child_is_ready_and_can_be_renamed(
     let widget = stack.live("widget/w");
     assert_eq!(widget["spec"]["note"], "hunter-two");
     assert_eq!(stack.live("configmap/user")["data"]["phase"], "Up");
-    assert!(stack.resources()["user"]["dependencies"].to_string().contains("first-widget"));
     stack.export().never_says("hunter-two");
 
     let old = format!("urn:pulumi:test::{}::{TOKEN}::first", stack.name);
@@ -81,6 +80,6 @@ fn a_component_holds_its_dependents_until_its_child_is_ready_and_can_be_renamed(
     stack.up().ok();
     assert!(stack.resources().contains_key("second-widget"));
     assert_eq!(stack.live("widget/w")["metadata"]["uid"], widget["metadata"]["uid"]);
-    stack.destroy().ok();
+    stack.destroy().ok().says_in_order(" user deleted", " second-widget deleted");
     assert!(!stack.has("widget/w"));
 }

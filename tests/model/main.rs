@@ -12,7 +12,6 @@ mod model;
 mod program;
 mod run;
 mod subjects;
-mod vault;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};

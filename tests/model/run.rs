@@ -60,7 +60,7 @@ pub fn run(subject: &Subject, slot: usize, history: &History) -> Result<usize, F
     let mut player = Player {
         subject,
         place: Place::new(slot),
-        stack: crate::vault::stack(),
+        stack: Stack::new(json!({})),
         program: Program::first(history.is_auto_named),
         earlier: Vec::new(),
         names_used: 1,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{Inputs, Outputs};
 use crate::libvirt::rpc::Libvirt;
 use crate::lifecycle::{Check, Claim, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Record};
-use crate::pulumi::{Declaration, Diff, Input, NameRules, Value};
+use crate::pulumi::{Declaration, Diff, Input, NameRules, Path, Value};
 
 pub struct Volume(pub Arc<Libvirt>);
 
@@ -114,5 +114,10 @@ impl Plan for Volume {
         }
     }
 
-    fn conceal(_: Option<&State>, _: &Value, _: &mut Value) {}
+    /// The path spells the volume's name, and usually its pool's.
+    fn conceal(_: Option<&State>, inputs: &Value, outputs: &mut Value) {
+        if ["name", "pool"].iter().any(|key| inputs.holds_secret(&Path::of(&[key]))) {
+            outputs.conceal(&Path::of(&["path"]));
+        }
+    }
 }

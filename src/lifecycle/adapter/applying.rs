@@ -89,22 +89,26 @@ async fn attempt<R: Resource>(
     };
     let (operation, inputs, raw) = begin(context, call, stored, inputs)?;
     let old = stored.map(|old| context.open(old)).transpose().map_err(|error| operation.reason(error))?;
-    let only_waits = old.as_ref().map_or(Ok(false), |old| only_waits(context, &call.urn, old, &raw));
-    let only_waits = only_waits.map_err(|error| operation.reason(error))?;
-    let is_recheck = old.as_ref().is_some_and(|old| old.is_unmet) && context.rechecks(operation.waiting());
+    let is_unmet = old.as_ref().is_some_and(|old| old.is_unmet);
+    let is_recheck = is_unmet && context.rechecks(operation.waiting());
+    let work = old.as_ref().map_or(Ok(Work::Write), |old| work(context, &call.urn, old, &raw, is_recheck));
+    let work = work.map_err(|error| operation.reason(error))?;
     let old_state = old.as_ref().map(|old| old.state.clone());
     let desired = Desired {
         leftovers: (old.is_none() && raw.field(AUTO_NAMED).is_some()).then(|| Arc::clone(&context.run.leftovers)),
         inputs,
         old,
         ignored,
-        only_waits,
+        only_waits: work == Work::Wait,
         raw_inputs: raw.clone(),
         description: Arc::clone(&context.description),
         replaced_key,
     };
     let mut ledger = Ledger::new();
-    let result = operation.supervise(context.resource.apply(&operation, desired, &mut ledger)).await;
+    let result = match work {
+        Work::Nothing => Ok(Applied::Unchanged),
+        _ => operation.supervise(context.resource.apply(&operation, desired, &mut ledger)).await,
+    };
     let result =
         result.map_err(|error| if is_recheck && error.is::<WaitError>() { mention_recheck(&error) } else { error });
 
@@ -128,6 +132,7 @@ async fn attempt<R: Resource>(
     let private = Private {
         detects_drift: context.detects_drift(),
         unfinished: reason.as_ref().map(Reason::to_string),
+        unmet: is_unmet && work == Work::Nothing,
         former_secrets: stored.map(|old| former_secrets(context, old, &raw)).unwrap_or_default(),
         ..Private::default()
     };
@@ -143,13 +148,34 @@ async fn attempt<R: Resource>(
     }
 }
 
-fn only_waits<R: Resource>(context: &Context<R>, urn: &str, old: &Prior<R>, inputs: &Value) -> Result<bool> {
+/// What an update has to do.
+#[derive(PartialEq)]
+enum Work {
+    Write,
+    Wait,
+    /// Only `recheck` was edited. Switching it off must not wait, because a failed recheck advises that.
+    Nothing,
+}
+
+fn work<R: Resource>(
+    context: &Context<R>,
+    urn: &str,
+    old: &Prior<R>,
+    inputs: &Value,
+    is_recheck: bool,
+) -> Result<Work> {
     if old.unfinished.is_some() || needs_write(context, urn, old) {
-        return Ok(false);
+        return Ok(Work::Write);
     }
     let changes = compare(context, old, inputs)?.changes;
     let is_wait_input = |path: &Path| path.root().is_some_and(|key| context.inputs.is(key, Flag::Waits));
-    Ok((old.is_unmet || !changes.is_empty()) && changes.keys().all(is_wait_input))
+    Ok(if !changes.keys().all(is_wait_input) || (changes.is_empty() && !old.is_unmet) {
+        Work::Write
+    } else if !is_recheck && changes.keys().eq([&Path::of(&["recheck"])]) {
+        Work::Nothing
+    } else {
+        Work::Wait
+    })
 }
 
 fn mention_recheck(error: &anyhow::Error) -> anyhow::Error {

@@ -55,8 +55,7 @@ async fn refresh<R: Resource>(
     let state = match context.resource.read(operation, old, private.detects_drift == Some(true)).await? {
         Refreshed::Gone => return Ok(None),
         Refreshed::Unseen(state) => state,
-        // The engine keeps no inputs for what `.get()` has read, so they come from the object again.
-        Refreshed::Found { .. } if stored.inputs.entries().next().is_none() => {
+        Refreshed::Found { .. } if old.is_only_read() => {
             return import(context, operation, &old.id).await.map(Some);
         }
         // A failed update may have written secrets that the stored inputs know nothing of.

@@ -176,7 +176,10 @@ impl<S: ObjectStore> Writer<'_, S> {
                 (Found::Own(_), Err(error)) => {
                     return Err(in_context(error.into(), format!("cannot create {subject}")));
                 }
-                (_, created) => created.err().map_or_else(|| anyhow!("it was deleted by someone else"), Into::into),
+                (_, Err(error)) => error.into(),
+                (_, Ok(_)) => {
+                    anyhow!("the server does not have it, so the create has failed or someone has deleted it")
+                }
             },
         };
         if !S::has_accessories(state) {

@@ -80,8 +80,15 @@ impl<S: ObjectStore> Resource for S {
 
 async fn refresh<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>) -> Result<Refreshed<S>> {
     let (server, mut state) = (store.backend().identify(operation).await?, old.state.clone());
-    let found = find(store, operation, &mut state, &server).await?;
     let (home, policy) = (&old.state.claim().server, store.backend().policy());
+    let mut found = find(store, operation, &mut state, &server).await?;
+    if old.is_only_read()
+        && home.absence_from(&server) == Absence::Gone
+        && !matches!(found, Found::Own(_))
+        && let Lookup::Found(live) = store.get(operation, &state).await?
+    {
+        found = Found::Own(live);
+    }
     match found {
         Found::Own(live) => {
             let mut inputs = old.raw_inputs.clone();
@@ -119,7 +126,7 @@ async fn delete<S: ObjectStore>(store: &S, operation: &Operation, mut state: S::
         Ok((Found::Own(live), _)) => return store.remove(operation, &owned(&mut state, &mut None), live).await,
         Ok((_, server)) if home.absence_from(&server) != Absence::Gone => home.contrast(&server),
         Ok((Found::Adopted, _)) => {
-            operation.inform(format!("{subject} is not deleted, because another resource has adopted it"));
+            operation.inform(format!("{subject} is not deleted, because it belongs to another resource now"));
             return Ok(());
         }
         Ok(_) => return store.remove_accessories(operation, &owned(&mut state, &mut None)).await,

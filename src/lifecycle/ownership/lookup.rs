@@ -8,7 +8,7 @@ use crate::lifecycle::server::{Absence, Server};
 
 pub enum Found<Live> {
     Own(Live),
-    /// An object with our uid and another token, which has adopted it.
+    /// It has another resource's token, and our uid if its kind has uids.
     Adopted,
     /// There is no object, or only a stranger's.
     Absent,
@@ -29,7 +29,11 @@ pub async fn find<S: ObjectStore>(
     };
     let (stamp, claim) = (S::stamp(&live), state.claim_mut());
     if !claim.covers_on(&stamp, claim.server.absence_from(server) == Absence::Gone) {
-        return Ok(if claim.uid.is_some() && stamp.uid.value() == claim.uid { Found::Adopted } else { Found::Absent });
+        let may_be_the_same = match stamp.uid.value() {
+            Some(uid) => Some(uid) == claim.uid,
+            None => stamp.signature.token.is_some(),
+        };
+        return Ok(if may_be_the_same { Found::Adopted } else { Found::Absent });
     }
     (claim.server, claim.uid) = (server.clone(), stamp.uid.value().or(claim.uid.take()));
     Ok(Found::Own(live))

@@ -40,8 +40,9 @@ fn drift_and_secrecy_in_a_list_are_by_element_and_field() {
     stack.up().ok();
     stack.kubectl(&["set", "image", "deployment/web", "app=app:2"]).ok();
     let refresh = stack.pulumi(&["refresh", "--yes", "--skip-preview", "--diff"]).ok();
-    refresh.says("app:2").never_says("hunter-two");
+    refresh.never_says("hunter-two").never_says("imagePullPolicy");
     let stored = stack.resources()["web"]["inputs"]["spec"]["template"]["spec"]["containers"][0].clone();
+    assert_eq!(stored["image"], "app:2");
     assert!(stored["env"][0]["value"]["ciphertext"].is_string() && stored["env"][0]["name"] == "PASSWORD");
     assert_eq!(
         with(stored.clone(), json!({"image": "app:1"})),

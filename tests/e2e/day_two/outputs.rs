@@ -121,7 +121,10 @@ fn a_changed_output_of_a_step_reaches_the_stacks_outputs() {
     stack.program["outputs"] = json!({"said": "${box.stepResults[\"say\"].stdout}"});
     stack.up().ok();
     stack.inputs("box")["steps"][0]["run"]["script"] = json!("echo two");
-    stack.up().ok().says("Outputs:");
+    stack.pulumi(&["up", "--yes", "--skip-preview", "--diff"]).ok().says("said: ");
     assert_eq!(stack.exported()["said"], "two\n");
+    stack.configure("detectDrift", "false");
+    stack.up().ok();
+    stack.up().ok().says("Outputs:");
     stack.destroy().ok();
 }

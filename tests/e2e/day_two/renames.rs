@@ -42,7 +42,7 @@ fn a_rename_is_refused_until_it_has_an_alias(back_end: &str) {
     let (first, old_urn) = (scene.object().unwrap(), scene.stack.rename("old", "new"));
     let refused = scene.stack.up().fails().says("aliases");
     // A libvirt volume has no place for the token that tells whose it is.
-    assert_eq!(refused.text.contains("this stack has it"), back_end != "libvirt", "{}", refused.text);
+    assert_eq!(refused.text.contains("and this stack has it"), back_end != "libvirt", "{}", refused.text);
     *scene.stack.options("new") = json!({"aliases": [old_urn]});
     scene.stack.up().ok();
     assert_eq!(scene.object(), Some(first));

@@ -1,5 +1,6 @@
 mod process;
 mod stack;
+mod vault;
 
 use std::time::{Duration, Instant};
 

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Json, Process, Run, json};
+use super::{Json, Process, Run, json, vault};
 
 /// The limit that the engine's gRPC library has announced, under which a large failure loses its resource. It is on
 /// unless a test takes it out of the environment.
@@ -31,7 +31,7 @@ impl Stack {
     /// With a YAML program.
     pub fn new(resources: Json) -> Self {
         let stack = Self::without_state(resources);
-        stack.pulumi(&["stack", "init", "test"]).ok();
+        stack.pulumi(&["stack", "init", "test", "--secrets-provider", "hashivault://test"]).ok();
         stack
     }
 
@@ -82,6 +82,10 @@ impl Stack {
         let environment = BTreeMap::from([
             ("PULUMI_BACKEND_URL".to_owned(), format!("file://{}", directory.path().display())),
             ("PULUMI_IGNORE_AMBIENT_PLUGINS".to_owned(), "true".to_owned()),
+            ("VAULT_SERVER_URL".to_owned(), vault::ADDRESS.clone()),
+            ("VAULT_SERVER_TOKEN".to_owned(), "none".to_owned()),
+            // Go's collector mostly wastes time in processes that live for a second.
+            ("GOGC".to_owned(), "400".to_owned()),
             (SMALL_HEADERS.to_owned(), "true".to_owned()),
         ]);
         Self { name, program: Json::Null, environment, directory }

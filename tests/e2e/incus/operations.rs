@@ -23,7 +23,7 @@ fn a_forgotten_operation_is_judged_by_what_became_of_the_instance() {
     needs!("kubernetes");
     let (mut stack, mock) = stack_with_mock(too_large());
     mock.lock().unwrap().ending = Ending::Forgotten;
-    stack.up().fails().says("Incus has forgotten how its operation ended");
+    stack.up().fails().says("the server does not have it, so the create has failed");
     assert!(stack.resources().is_empty());
 
     (stack.inputs("vm")["config"], stack.inputs("vm")["running"]) = (json!({}), json!(false));

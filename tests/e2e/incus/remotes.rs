@@ -96,7 +96,7 @@ fn a_daemon_that_restarts_is_down_or_is_another_loses_nothing() {
     up.until_it_says("waiting for");
     assert_eq!(stack.in_guest("cat /first"), "ran\n");
     daemon.stop();
-    up.until_it_says("trying again");
+    up.until_it_says("retrying");
     let daemon = Daemon::start(&stack);
     stack.in_guest(SIGNAL_READY);
     up.finish().ok();

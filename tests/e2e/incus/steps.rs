@@ -243,7 +243,7 @@ fn mistakes_in_steps_fail_at_preview() {
         .says("steps[1].name: an earlier step is named \"a\" too")
         .says("steps[1].file: needs one of content, source, archive")
         .says("steps[1].file.path: must not contain \"..\"")
-        .says("steps[1].file.mode: must be octal")
+        .says("steps[1].file.mode: must be an octal string")
         .says("steps[2].waitFor[0].type: \"Up\" is not known here")
         .says("steps[2].triggers: does not go with once")
         .says("steps[3]: needs one of file, run, waitFor");

@@ -102,5 +102,5 @@ fn a_webhook_that_is_not_up_yet_is_waited_for_and_its_denial_is_final() {
     let _webhook = stack.start_server("webhook", port);
     up.finish().ok();
     stack.inputs("w")["spec"]["size"] = json!(13);
-    stack.up().fails().says("denied the request: unlucky").never_says("trying again");
+    stack.up().fails().says("denied the request: unlucky").never_says("retrying");
 }

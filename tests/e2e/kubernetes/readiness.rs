@@ -207,7 +207,7 @@ fn deletion_in_mid_wait_fails_at_once_and_the_next_up_makes_it_again() {
     up.until_it_says("waiting for");
     stack.kubectl(&["delete", "widget/w"]).ok();
     up.finish().fails().says("deleted by someone else");
-    stack.up_with_status(ready(1)).ok().says("so it is made again");
+    stack.up_with_status(ready(1)).ok().says("so it is created again");
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn a_watch_that_is_too_old_is_followed_by_a_list_and_a_new_watch() {
     tap.until_it_has_seen(2, WATCH);
     assert_eq!(tap.count("labelSelector= HTTP"), 1);
     stack.set_status("widget/w", ready(1));
-    up.finish().ok().never_says("trying again");
+    up.finish().ok().never_says("retrying");
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn an_agent_that_errs_or_has_no_usable_address_and_an_outage_all_mean_not_yet() 
     relay.lock().unwrap().agent = Some((mac.to_owned(), "169.254.0.7".to_owned()));
     up.until_it_says("waiting for condition IPv4 = True, saw False (no global address on net0)");
     relay.lock().unwrap().set_down(true);
-    up.until_it_says("trying again");
+    up.until_it_says("retrying");
     relay.lock().unwrap().agent = Some((mac.to_owned(), "203.0.113.119".to_owned()));
     relay.lock().unwrap().set_down(false);
     up.finish().ok();
@@ -193,7 +193,7 @@ fn a_wait_outlasts_a_restart_of_the_daemon() {
     up.until_it_says("waiting for");
     let boot = stack.domain_id("d");
     daemon.signal(rustix::process::Signal::KILL).finish();
-    up.until_it_says("trying again");
+    up.until_it_says("retrying");
     let _daemon = start();
     stack.virsh(&["suspend", "d"]).ok();
     up.finish().ok();
@@ -210,10 +210,23 @@ fn a_refresh_against_another_daemon_strands_nothing() {
     let socket = stack.directory().join("other");
     let _relay = Relay::listen(&socket);
     let elsewhere = format!("qemu+unix:///system?socket={}", socket.display());
-    stack.environment.insert("LIBVIRT_DEFAULT_URI".to_owned(), elsewhere);
-    stack.refresh().ok().says("not refreshed");
-    stack.environment.remove("LIBVIRT_DEFAULT_URI");
+    let home = stack.environment.clone();
+    let mut away = home.clone();
+    away.insert("LIBVIRT_DEFAULT_URI".to_owned(), elsewhere);
+    // It is the same daemon, which the volume's pool shows.
+    stack.environment = away.clone();
+    stack.refresh().ok().never_says("not refreshed");
+    stack.environment = home.clone();
     stack.assert_settled();
+
+    // Without the volume, nothing shows that.
+    stack.virsh(&["vol-delete", path.as_str().unwrap()]).ok();
+    stack.environment = away;
+    stack.refresh().ok().says("not refreshed");
+    assert!(stack.resources().contains_key("volume"));
+    stack.environment = home;
+    stack.pulumi(&["up", "--yes", "--refresh"]).ok();
+    let path = stack.outputs("volume")["path"].take();
     stack.destroy().ok();
     assert!(!Path::new(path.as_str().unwrap()).exists());
 }

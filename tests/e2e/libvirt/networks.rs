@@ -79,7 +79,8 @@ fn a_strangers_network_is_left_alone_until_it_is_imported() {
     stack.up().fails().says("the network strangers already exists");
     *stack.options("network") = json!({"import": stack.virsh(&["net-uuid", "strangers"]).stdout.trim()});
     stack.up().ok();
-    assert_eq!(stack.virsh(&["net-dumpxml", "strangers"]).stdout, before);
+    let our_token = regex::Regex::new(r"(?s) *<metadata>\s*<ready:owner [^>]*/>\s*</metadata>\n").unwrap();
+    assert_eq!(our_token.replace(&stack.virsh(&["net-dumpxml", "strangers"]).stdout, ""), before);
     stack.assert_settled();
     stack.destroy().ok();
     stack.virsh(&["net-info", "strangers"]).fails();
@@ -101,7 +102,11 @@ fn mistakes_fail_at_preview() {
         ("Domain", json!({"xml": "<domain>"}), "xml: not valid XML"),
         ("Domain", json!({"nics": [{"network": "a", "mac": "1:2"}]}), "nics[0].mac: must be a MAC address"),
         ("Domain", json!({"name": "a\nb"}), "name: must not contain control characters"),
-        ("Domain", json!({"readyConditions": [{"command": ["true"]}]}), "readyConditions[0].command: is not a form"),
+        (
+            "Domain",
+            json!({"readyConditions": [{"command": ["true"]}]}),
+            "readyConditions[0].command: works only on Incus instances",
+        ),
         ("Volume", json!({"size": "big"}), "size: must be a size"),
     ] {
         stack.program["resources"]["it"] = resource(kind, inputs);

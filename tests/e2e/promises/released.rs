@@ -21,10 +21,15 @@ pub fn read(program: &Path) -> Json {
 }
 
 fn without_servers(program: &Path) -> Stack {
-    let mut stack = Stack::new(json!({}));
+    let mut stack = Stack::without_state(json!({}));
     stack.program = read(program);
     stack.pulumi(&["stack", "init", "test"]).ok();
     stack
+}
+
+fn link_sockets(stack: &Stack) {
+    symlink(std::env::var("INCUS_DIR").unwrap() + "/unix.socket", stack.directory().join("incus.sock")).unwrap();
+    symlink("/run/libvirt/libvirt-sock", stack.directory().join("libvirt.sock")).unwrap();
 }
 
 /// The programs name their servers by relative paths, so that their states hold on any machine. Their addresses and
@@ -34,8 +39,7 @@ pub fn with_servers(program: &Path) -> (Stack, MutexGuard<'static, ()>) {
         [("kubernetes", Mutex::new(())), ("incus", Mutex::new(())), ("libvirt", Mutex::new(()))];
     let (back_end, turn) = TURNS.iter().find(|(back_end, _)| program.file_stem().unwrap() == *back_end).unwrap();
     let stack = without_servers(program);
-    symlink(std::env::var("INCUS_DIR").unwrap() + "/unix.socket", stack.directory().join("incus.sock")).unwrap();
-    symlink("/run/libvirt/libvirt-sock", stack.directory().join("libvirt.sock")).unwrap();
+    link_sockets(&stack);
     stack.write("tracer.img", vec![7; 1 << 20]);
     let stack = if *back_end == "kubernetes" { kubernetes::with_namespace(stack) } else { stack };
     (stack, turn.lock().unwrap_or_else(PoisonError::into_inner))
@@ -93,3 +97,39 @@ fn the_states_open(back_end: &str) {
 }
 
 on_each_back_end!(the_programs_run, the_states_open);
+
+/// `tests/killed` holds the state and the objects as release 0.1.0 left them after `kill -9` in their waits.
+#[test]
+fn what_a_killed_run_of_the_first_release_left_is_adopted() {
+    needs!("kubernetes");
+    needs!("incus");
+    needs!("libvirt");
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/killed");
+    let mut stack = without_servers(&fixtures.join("program.yaml"));
+    link_sockets(&stack);
+    stack.environment.insert("LEFT".to_owned(), fixtures.display().to_string());
+    let shell = |stack: &Stack, script| stack.run("sh", &["-ec", script]).ok().stdout;
+    shell(
+        &stack,
+        "pulumi stack import --file $LEFT/state.json
+        kubectl apply --server-side --field-manager=pulumi-ready -f $LEFT/object.json
+        incus launch busybox killed <$LEFT/instance.yaml
+        virsh 'define '$LEFT/domain.xml'; start killed; net-define '$LEFT/network.xml'; net-start killed'",
+    );
+    let identities = "kubectl get configmap/killed -o jsonpath={.metadata.uid}
+        incus list '^killed$' -f csv -c p,volatile.uuid; virsh domid killed; virsh net-uuid killed";
+    let left = shell(&stack, identities);
+
+    for resource in ["object", "instance", "domain", "network"] {
+        stack.inputs(resource)["readyConditions"] = json!([]);
+    }
+    stack.inputs("object")["otherFields"]["data"] = json!({"note": "second"});
+    stack.up().ok();
+    assert_eq!(shell(&stack, identities), left);
+    assert_eq!(stack.live("configmap/killed")["data"], json!({"note": "second"}));
+    // The instance's marks say that the killed run has finished this step.
+    stack.incus(&["exec", "killed", "--", "test", "!", "-e", "/ran-once"]).ok();
+    stack.destroy().ok();
+    let all = "kubectl get configmaps; incus list; virsh list --all; virsh net-list --all";
+    assert!(!shell(&stack, all).contains("killed"));
+}

@@ -1,15 +1,15 @@
 //! A stand-in for Vault's transit API on loopback, which hands every key back as it came.
 //!
-//! With a passphrase, each Pulumi command spends a third of its time deriving a key, and the histories have no
-//! secrets.
+//! With a passphrase, each Pulumi command spends a third of its time deriving a key. Secrets are still encrypted with
+//! the stack's key.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::LazyLock;
 
-use crate::harness::{Json, Stack, json};
+use super::{Json, json};
 
-static ADDRESS: LazyLock<String> = LazyLock::new(|| {
+pub static ADDRESS: LazyLock<String> = LazyLock::new(|| {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     // A client that is killed in the middle of a request is no failure.
@@ -25,13 +25,4 @@ fn answer(mut stream: TcpStream) -> anyhow::Result<()> {
     let body: Json = serde_json::from_reader(request.take(length))?;
     let body = json!({"data": {"ciphertext": body["plaintext"], "plaintext": body["ciphertext"]}}).to_string();
     Ok(write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())?)
-}
-
-pub fn stack() -> Stack {
-    let mut stack = Stack::without_state(json!({}));
-    // Go's collector only costs time in processes that live for a second.
-    let environment = [("VAULT_SERVER_URL", ADDRESS.as_str()), ("VAULT_SERVER_TOKEN", "none"), ("GOGC", "off")];
-    stack.environment.extend(environment.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    stack.pulumi(&["stack", "init", "test", "--secrets-provider", "hashivault://model"]).ok();
-    stack
 }
