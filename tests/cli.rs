@@ -38,6 +38,15 @@ fn each_verdict_has_its_exit_code() {
 }
 
 #[test]
+fn a_large_yaml_list_is_read_and_a_raw_list_of_secrets_is_hidden() {
+    let item = "- {kind: Thing, status: {replicas: 3, conditions: [{type: Ready, status: 'True'}]}}\n";
+    assert_eq!(eval(READY, format!("kind: List\nitems:\n{}", item.repeat(20_000)), &[]).0, 0);
+    let secrets = json!({"apiVersion": "v1", "kind": "SecretList", "items": [{"data": {"key": "aHVudGVy"}}]});
+    let (code, printed) = eval("readyConditions: [{jsonPath: .data.key, equals: x}]", secrets.to_string(), &[]);
+    assert!(code == 1 && !printed.contains("aHVudGVy"), "{printed}");
+}
+
+#[test]
 fn a_null_operand_is_refused() {
     for operator in ["equals", "notEquals", "oneOf", "matches", "atLeast", "atMost", "exists"] {
         let (code, printed) = eval(&format!("readyConditions: [{{jsonPath: .kind, {operator}: null}}]"), OBJECT, &[]);

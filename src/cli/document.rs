@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value as Json;
 
 const LARGEST_BYTES: u64 = 64 << 20;
+const MOST_NODES_FROM_ALIASES: usize = 250_000;
 
 pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
@@ -47,7 +48,10 @@ fn parse(text: &str) -> Result<Json> {
         Err(json_error) => {
             // Kubernetes reads `y` and `no` as booleans too, but what kubectl prints has them in quotes, and
             // someone who types `equals: no` or `status: On` means the word.
-            let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+            // Without aliases, a document has fewer nodes than bytes.
+            let most = text.len().max(MOST_NODES_FROM_ALIASES);
+            let budget = serde_saphyr::budget! { max_nodes: most, max_events: 2 * most };
+            let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
             serde_saphyr::from_str_multiple_with_options::<Json, Vec<_>>(text, options).map_err(
                 |yaml_error| match text.trim_start().starts_with("{\"") || text.trim_start().starts_with("{\n") {
                     true => anyhow!("it is not valid JSON: {json_error}"),

@@ -28,7 +28,8 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
     );
     let (given, name) = (document::read(conditions_file)?, document::name(conditions_file));
     ensure!(given.is_object(), "{name}: it must be an object with readyConditions or failConditions");
-    let saved = document::read(object_file)?;
+    let mut saved = document::read(object_file)?;
+    name_the_items(&mut saved);
     let is_instance = saved.get("incus").is_some() && saved.get("kind").is_none();
 
     let Conformed { value, mut problems } =
@@ -69,6 +70,18 @@ pub fn run(conditions_file: &Path, object_file: &Path, as_json: bool) -> Result<
         Verdict::Failed => 3,
     };
     Ok((if as_json { format!("{:#}\n", document_of(&judgement)) } else { table(&judgement) }, code))
+}
+
+/// In the server's own list, such as a `SecretList`, the items do not say what they are.
+fn name_the_items(saved: &mut Json) {
+    let (api_version, kind) =
+        (saved["apiVersion"].clone(), saved["kind"].as_str().and_then(|kind| kind.strip_suffix("List")));
+    let Some(kind) = kind.filter(|kind| !kind.is_empty()).map(Json::from) else { return };
+    let items = saved.get_mut("items").and_then(Json::as_array_mut).into_iter().flatten();
+    for item in items.filter_map(Json::as_object_mut) {
+        item.entry("apiVersion").or_insert_with(|| api_version.clone());
+        item.entry("kind").or_insert_with(|| kind.clone());
+    }
 }
 
 fn items_of_list(saved: &Json) -> Option<&Vec<Json>> {

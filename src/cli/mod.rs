@@ -71,7 +71,7 @@ fn is_from_the_engine(arguments: &[String]) -> bool {
 }
 
 fn serve(engine_address: Option<&str>) -> Result<u8> {
-    // Each Kubernetes wait holds a connection, and the usual soft limit is only 1,024.
+    // A Kubernetes wait that cannot share a watch holds a connection, and the usual soft limit is only 1,024.
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

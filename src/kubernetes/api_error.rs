@@ -10,6 +10,15 @@ use crate::web::causes;
 
 pub type ApiError = RequestError<Refusal>;
 
+/// The server gives these no code of their own: a field that the kind does not have, a webhook's denial, and an object
+/// that is too large for etcd.
+const ABOUT_THE_INPUT: [&str; 4] = [
+    "failed to create typed patch",
+    "denied the request",
+    "request is too large",
+    "trying to send message larger than max",
+];
+
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {
@@ -17,6 +26,7 @@ pub struct Refusal {
     message: String,
     /// The server's Status object, or null if something else answered.
     status: Json,
+    is_about_input: bool,
 }
 
 impl Refusal {
@@ -31,19 +41,31 @@ impl Refusal {
             || self.status["details"]["causes"].as_array().is_some_and(|causes| causes.iter().all(is_allocated))
     }
 
-    /// The server answers 500 to a field that the kind does not have, and a webhook may deny with any code.
-    fn is_verdict(&self) -> bool {
-        self.message.contains("failed to create typed patch") || self.message.contains("denied the request")
+    /// A 500 for which the server names no reason. It passes on so whatever error it has no name for.
+    pub fn is_unexplained(&self) -> bool {
+        self.code == StatusCode::INTERNAL_SERVER_ERROR
+            && self.status["kind"] == "Status"
+            && self.status["reason"].is_null()
+            && !self.is_about_input
+    }
+
+    pub fn about_the_input(self) -> Self {
+        Self { is_about_input: true, ..self }
+    }
+
+    /// The fields that the server has found invalid, as it spells them.
+    pub fn invalid_fields(&self) -> impl Iterator<Item = &str> {
+        self.status["details"]["causes"].as_array().into_iter().flatten().filter_map(|cause| cause["field"].as_str())
     }
 }
 
 impl lifecycle::Refusal for Refusal {
     fn is_transient(&self) -> bool {
-        (self.code.is_server_error() || self.code == StatusCode::TOO_MANY_REQUESTS) && !self.is_verdict()
+        (self.code.is_server_error() || self.code == StatusCode::TOO_MANY_REQUESTS) && !self.is_about_input
     }
 
     fn changed_nothing(&self) -> bool {
-        self.code.is_client_error() || self.is_verdict() || self.message.contains("failed calling webhook")
+        self.code.is_client_error() || self.is_about_input || self.message.contains("failed calling webhook")
     }
 
     /// After its own timeout the server may still store the object.
@@ -61,7 +83,18 @@ impl ApiError {
             Some(message) => message.to_owned(),
             None => format!("the cluster answered {code}"),
         };
-        Self::Refused(Refusal { code, message, status })
+        let is_about_input = ABOUT_THE_INPUT.iter().any(|words| message.contains(words));
+        let message = match status["details"]["causes"].as_array().filter(|causes| causes.len() > 1) {
+            // On lines of their own, so that a long one cannot push the others out.
+            Some(causes) if status["reason"] == "Invalid" => {
+                let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
+                let lines =
+                    causes.iter().map(|cause| format!("\n  {}: {}", text(&cause["field"]), text(&cause["message"])));
+                format!("{} is invalid:{}", text(&status["details"]["kind"]), lines.collect::<String>())
+            }
+            _ => message,
+        };
+        Self::Refused(Refusal { code, message, status, is_about_input })
     }
 
     pub fn is(&self, wanted: StatusCode) -> bool {
@@ -73,23 +106,21 @@ impl ApiError {
         self.refusal().filter(|_| self.is(StatusCode::NOT_FOUND))?.status["details"]["name"].as_str()
     }
 
+    pub fn is_missing_namespace(&self) -> bool {
+        self.missing_name().and(self.refusal()).is_some_and(|refusal| refusal.status["details"]["kind"] == "namespaces")
+    }
+
     pub fn is_field_conflict(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.status["details"]["causes"][0]["reason"] == "FieldManagerConflict")
     }
 }
 
-/// The library's own message for a failed plugin holds its environment and its output, and so credentials.
+/// For a token that the library renews by itself, from a file or by OIDC.
 pub fn credentials_error(error: &kube::Error) -> Option<ApiError> {
-    let explained = match causes(error).find_map(|cause| cause.downcast_ref::<AuthError>())? {
-        AuthError::AuthExecRun { out, .. } => {
-            anyhow!(
-                "the kubeconfig's exec plugin failed ({}): {}",
-                out.status,
-                String::from_utf8_lossy(&out.stderr).trim()
-            )
-        }
-        AuthError::AuthExecParse(_) => anyhow!("the kubeconfig's exec plugin did not print an ExecCredential"),
+    let cause = causes(error).find_map(|cause| cause.downcast_ref::<AuthError>())?;
+    Some(ApiError::Setup(match cause {
+        // The library's message would hold the command's output, and so credentials.
+        AuthError::AuthExecRun { out, .. } => anyhow!("the kubeconfig's auth provider failed ({})", out.status),
         other => anyhow!("cannot get the kubeconfig's credentials: {other}"),
-    };
-    Some(ApiError::Setup(explained))
+    }))
 }

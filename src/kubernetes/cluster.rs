@@ -1,22 +1,26 @@
 //! The connection to a cluster, made on first use and shared by all its resources.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde_json::Value as Json;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use super::api_error::{ApiError, Refusal, credentials_error};
+use super::client::{CONNECTIONS, Client, Settings, Target};
+use super::feeds::Hubs;
 use super::kind::{Kind, Kinds};
-use super::kubeconfig::{Settings, Target};
 use crate::lifecycle::{Backend, Connector, Operation, Policy, Server, log_request};
 use crate::web::causes;
 
+/// A request that takes longer, as with a slow webhook, no longer keeps others from opening a connection.
+const LONGEST_TURN: Duration = Duration::from_millis(250);
 const LONGEST_RETRY_AFTER: u64 = 10;
 const JSON: &str = "application/json";
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";
@@ -24,20 +28,33 @@ const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadataList;g=met
 pub struct Cluster {
     pub(super) settings: Settings,
     pub(super) kinds: Kinds,
+    pub(super) hubs: Hubs,
+    /// Each wait holds a copy, so its count is theirs.
+    pub(super) waits: Arc<()>,
+    turns: Semaphore,
     pub(super) connector: Connector<Target>,
     /// With a serial number, so that many requests that meet a 401 together cause one renewal.
-    client: Mutex<(u64, Option<kube::Client>)>,
+    client: Mutex<(u64, Option<Client>)>,
     identity: OnceCell<Option<String>>,
 }
 
-/// A request's body and its media type.
-pub type Payload<'a> = (&'static str, &'a Json);
+/// A request's media type and its body.
+pub type Payload = (&'static str, Bytes);
+
+pub fn json_payload(media_type: &'static str, body: &Json) -> Payload {
+    (media_type, body.to_string().into())
+}
+
+type Warn<'a> = dyn Fn(&str) + Sync + 'a;
 
 impl Cluster {
     pub fn new(settings: Settings) -> Self {
         Self {
             settings,
             kinds: Kinds::default(),
+            hubs: Hubs::default(),
+            waits: Arc::default(),
+            turns: Semaphore::new(CONNECTIONS),
             connector: Connector::default(),
             client: Mutex::default(),
             identity: OnceCell::new(),
@@ -66,34 +83,50 @@ impl Cluster {
     }
 
     pub(super) async fn get(&self, url: &str) -> Result<Json, ApiError> {
-        self.request(Method::GET, url, None).await
+        self.exchange(JSON, Method::GET, url, None, &|_| {}).await
     }
 
-    pub(super) async fn request(
+    /// Shows the server's warnings, as kubectl does.
+    pub(super) async fn write(
         &self,
+        operation: &Operation,
         method: Method,
         url: &str,
-        payload: Option<Payload<'_>>,
+        payload: Payload,
     ) -> Result<Json, ApiError> {
-        self.parse(self.open(method, url, payload).await?).await
+        self.exchange(JSON, method, url, Some(payload), &|warning| operation.warn(warning)).await
     }
 
     /// For a collection whose objects may be large.
-    pub(super) async fn list_names(&self, url: &str) -> Result<Vec<String>, ApiError> {
-        let list = self.parse(self.open_as(ONLY_METADATA, Method::GET, url, None).await?).await?;
-        let items = list["items"].as_array().into_iter().flatten();
-        Ok(items.filter_map(|item| item["metadata"]["name"].as_str().map(str::to_owned)).collect())
+    pub(super) async fn list_metadata(&self, url: &str) -> Result<Vec<Json>, ApiError> {
+        let mut list = self.exchange(ONLY_METADATA, Method::GET, url, None, &|_| {}).await?;
+        Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 
-    async fn parse(&self, body: Body) -> Result<Json, ApiError> {
-        let bytes = self.in_time(body.collect()).await?.to_bytes();
+    /// Requests take turns on a few connections, because opening one costs far more than a request.
+    async fn exchange(
+        &self,
+        accept: &str,
+        method: Method,
+        url: &str,
+        payload: Option<Payload>,
+        warn: &Warn<'_>,
+    ) -> Result<Json, ApiError> {
+        let turn = self.turns.acquire().await;
+        let mut answer = std::pin::pin!(async {
+            let body = self.open_as(accept, method, url, payload, warn).await?;
+            self.in_time(body.collect()).await
+        });
+        let early = tokio::time::timeout(LONGEST_TURN, &mut answer).await;
+        drop(turn);
+        let bytes = if let Ok(answer) = early { answer } else { answer.await }?.to_bytes();
         serde_json::from_slice(&bytes)
             .map_err(|error| self.connector.broken(format!("its answer is not JSON: {error}"), true))
     }
 
-    /// Gives the body of a successful answer, unread.
-    pub(super) async fn open(&self, method: Method, url: &str, payload: Option<Payload<'_>>) -> Result<Body, ApiError> {
-        self.open_as(JSON, method, url, payload).await
+    /// Gives the body of a watch, unread.
+    pub(super) async fn open(&self, url: &str) -> Result<Body, ApiError> {
+        self.open_as(JSON, Method::GET, url, None, &|_| {}).await
     }
 
     async fn open_as(
@@ -101,13 +134,21 @@ impl Cluster {
         accept: &str,
         method: Method,
         url: &str,
-        payload: Option<Payload<'_>>,
+        payload: Option<Payload>,
+        warn: &Warn<'_>,
     ) -> Result<Body, ApiError> {
         let (serial, client) = self.client(None).await?;
-        let mut response = self.send(&client, accept, &method, url, payload).await?;
+        let mut response = self.send(&client, accept, &method, url, payload.clone()).await?;
         if response.status() == StatusCode::UNAUTHORIZED {
             response = self.send(&self.client(Some(serial)).await?.1, accept, &method, url, payload).await?;
         }
+        // Each is a code, an agent and a quoted text.
+        let warnings = response
+            .headers()
+            .get_all(WARNING)
+            .iter()
+            .filter_map(|header| header.as_bytes().splitn(3, |byte| *byte == b' ').nth(2));
+        warnings.filter_map(|quoted| serde_json::from_slice::<String>(quoted).ok()).for_each(|warning| warn(&warning));
         self.connector.note_answer();
         let (head, body) = response.into_parts();
         if head.status.is_success() {
@@ -133,7 +174,7 @@ impl Cluster {
             Ok(object) => Ok(Some(object)),
             Err(error) if error.missing_name().is_some() => Ok(None),
             Err(error) if error.is(StatusCode::NOT_FOUND) => {
-                self.forget_kinds(&kind.api_version).await;
+                self.forget_kinds(&kind.api_version);
                 Err(self.connector.broken(format!("it has stopped serving {}", kind.name), true))
             }
             Err(error) => Err(error),
@@ -146,14 +187,12 @@ impl Cluster {
         accept: &str,
         method: &Method,
         url: &str,
-        payload: Option<Payload<'_>>,
+        payload: Option<Payload>,
     ) -> Result<Response<Body>, ApiError> {
         let request = Request::builder().method(method).uri(url).header(ACCEPT, accept);
         let request = request.header(USER_AGENT, concat!("pulumi-ready/", env!("CARGO_PKG_VERSION")));
         let request = match payload {
-            Some((media_type, json)) => {
-                request.header(CONTENT_TYPE, media_type).body(json.to_string().into_bytes().into())
-            }
+            Some((media_type, body)) => request.header(CONTENT_TYPE, media_type).body(body.into()),
             None => request.body(Body::empty()),
         };
         let started = Instant::now();
@@ -162,32 +201,25 @@ impl Cluster {
         response
     }
 
-    /// The library renews a token only by its stated expiry, and a certificate never, so we build a new client.
+    /// A new client gets new credentials, and so runs the exec plugin once for all the requests that wait here.
     async fn client(&self, rejected: Option<u64>) -> Result<(u64, kube::Client), ApiError> {
         let mut slot = self.client.lock().await;
-        let has_expired =
-            |client: &kube::Client| client.valid_until().is_some_and(|end| end <= k8s_openapi::jiff::Timestamp::now());
         if let (serial, Some(client)) = &*slot
             && rejected != Some(*serial)
-            && !has_expired(client)
+            && !client.has_expired()
         {
-            return Ok((*serial, client.clone()));
+            return Ok((*serial, client.http.clone()));
         }
-        // Building one runs the exec plugin, and blocks.
-        let config = self.target()?.config.clone();
-        let built = tokio::task::spawn_blocking(|| kube::Client::try_from(config)).await;
-        let client = built.map_err(|error| ApiError::Setup(error.into()))?.map_err(|error| {
-            credentials_error(&error).unwrap_or_else(|| ApiError::Setup(anyhow!("cannot use the kubeconfig: {error}")))
-        })?;
+        let client = Box::pin(Client::new(self.target()?.config.clone())).await.map_err(ApiError::Setup)?;
         *slot = (slot.0 + 1, Some(client.clone()));
-        Ok((slot.0, client))
+        Ok((slot.0, client.http))
     }
 
     async fn in_time<T>(&self, step: impl Future<Output = Result<T, kube::Error>>) -> Result<T, ApiError> {
         self.connector.in_time(async { step.await.map_err(|error| self.failed(&error)) }).await
     }
 
-    pub(super) fn failed(&self, error: &kube::Error) -> ApiError {
+    fn failed(&self, error: &kube::Error) -> ApiError {
         credentials_error(error).unwrap_or_else(|| {
             let mut http_errors =
                 causes(error).filter_map(|cause| cause.downcast_ref::<hyper_util::client::legacy::Error>());

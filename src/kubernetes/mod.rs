@@ -1,20 +1,21 @@
 //! The Kubernetes back end. Objects are plain JSON throughout, so any kind works.
 
 mod api_error;
+mod client;
 mod cluster;
 mod custom_resource;
 mod discovery;
+mod feeds;
 mod kind;
-mod kubeconfig;
 mod locator;
 mod object;
+mod tally;
 mod wait;
-mod warnings;
 mod watch;
 
+pub use client::Settings;
 pub use cluster::Cluster;
 pub use custom_resource::CustomResource;
-pub use kubeconfig::Settings;
 pub use locator::Locator;
 pub use object::{VOCABULARY, snapshot_of};
 pub use wait::Wait;

@@ -12,7 +12,9 @@ use crate::pulumi::{Path, Value};
 /// Any type and any phase: they are the controllers' to choose.
 pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy"], ..Vocabulary::OPEN };
 
-/// A label, because changing an annotation raises a Deployment's generation.
+/// Stays on an auto-named object, so that the search for a killed run's leftovers need not list any other.
+pub const AUTO_NAMED_LABEL: &str = "pulumi-ready/auto-named";
+/// The "creating" mark of release 0.1.0.
 pub const CREATING_LABEL: &str = "pulumi-ready/creating";
 pub const TOKEN_ANNOTATION: &str = "pulumi-ready/token";
 pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -27,10 +29,6 @@ pub fn uid(object: &Json) -> Option<&str> {
 
 pub fn token(object: &Json) -> Option<&str> {
     object["metadata"]["annotations"][TOKEN_ANNOTATION].as_str()
-}
-
-pub fn mark(object: &Json) -> Option<&str> {
-    object["metadata"]["labels"][CREATING_LABEL].as_str()
 }
 
 pub fn generation(object: &Json) -> Option<i64> {
@@ -81,8 +79,9 @@ pub fn for_output(object: &Json) -> Json {
     let mut object = object.clone();
     if let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.remove("managedFields");
-        let labels = metadata.get_mut("labels").and_then(Json::as_object_mut);
-        if labels.is_some_and(|labels| labels.remove(CREATING_LABEL).is_some() && labels.is_empty()) {
+        let mut labels = metadata.get_mut("labels").and_then(Json::as_object_mut);
+        labels.iter_mut().for_each(|labels| labels.retain(|key, _| key != CREATING_LABEL && key != AUTO_NAMED_LABEL));
+        if labels.is_some_and(|labels| labels.is_empty()) {
             metadata.remove("labels");
         }
     }

@@ -10,17 +10,19 @@ use serde_json::Value as Json;
 
 use super::cluster::Cluster;
 use super::object::VOCABULARY;
-use super::warnings::WithWarnings;
-use super::watch::{Query, Selection, Watch};
+use super::tally::Tally;
+use super::watch::{Query, Selection, Watch, WithWarnings};
 use super::{locator, object};
-use crate::condition::{Criteria, Judgement, Verdict};
+use crate::condition::{Criteria, Judgement};
 use crate::lifecycle::{
     Absence, Applied, Backend, Check, Description, Desired, Forecast, Imported, Ledger, Nesting, Operation, Placement,
     Plan, Prior, Readiness, Refreshed, Resource, Server, refuse_misdirected,
 };
 use crate::pulumi::{Declaration, Diff, Input, Path, Value};
+use crate::wait::{Cause, WaitError};
 
-const MOST_OBJECTS_SHOWN: usize = 3;
+/// Pulumi's default for `--parallel`. A wait holds one of those workers for as long as it lasts.
+const WORKERS_PER_CORE: usize = 4;
 
 pub struct Wait(pub Arc<Cluster>);
 
@@ -130,6 +132,10 @@ impl Plan for Wait {
         Nesting::default()
     }
 
+    fn holds_digests(_: &State) -> bool {
+        false
+    }
+
     fn conceal(_: Option<&State>, _: &Value, outputs: &mut Value) {
         object::conceal_secret(outputs, &Path::of(&["object"]));
         for index in 0..outputs.field("objects").map_or(0, |objects| objects.items().len()) {
@@ -168,9 +174,15 @@ impl Resource for Wait {
         if desired.old.is_none() {
             ledger.record(operation.creating_mark(), state.clone());
         }
-        let mut source = WithWarnings::new(Watch::new(&self.0, operation, query.clone()), &self.0, query);
-        let goal = |selection: &Selection| inputs.judge(operation.criteria(), selection, &state.namespace);
-        let passed = operation.wait_until_ready(&mut source, goal).await?;
+        let mut source = WithWarnings::new(Watch::new(&self.0, operation, query));
+        let (mut tally, mut most_waits) = (Tally::default(), 0);
+        let goal = |selection: &Selection| {
+            most_waits = most_waits.max(Arc::strong_count(&self.0.waits) - 1);
+            inputs.judge(operation.criteria(), selection, &mut tally, &state.namespace)
+        };
+        let waited = operation.wait_until_ready(&mut source, goal).await;
+        let passed =
+            waited.map_err(|error| if tally.count() == 0 { mention_workers(error, most_waits) } else { error })?;
         ledger.record(operation.creating_mark(), state);
         Ok(Applied::Passed(outputs(&passed)))
     }
@@ -192,7 +204,7 @@ impl Resource for Wait {
             inputs: old.raw_inputs.clone(),
             outputs: outputs(&selection),
             state: State { server, namespace: namespace.clone() },
-            judgement: old.inputs.judge(operation.criteria(), &selection, namespace),
+            judgement: old.inputs.judge(operation.criteria(), &selection, &mut Tally::default(), namespace),
         })
     }
 
@@ -227,51 +239,45 @@ impl Inputs {
         )
     }
 
-    fn judge(&self, criteria: &Criteria, selection: &Selection, namespace: &str) -> Judgement {
+    /// `tally` has the verdicts on the selection before this one.
+    fn judge(&self, criteria: &Criteria, selection: &Selection, tally: &mut Tally, namespace: &str) -> Judgement {
+        let lacks_status_subresource = selection.kind.as_ref().is_some_and(|kind| !kind.has_status_subresource);
+        tally.update(selection, |live| {
+            let mut snapshot = object::snapshot_of(live, *self.ignore_observed_generation);
+            snapshot.generation = snapshot.generation.map(|live| live - i64::from(lacks_status_subresource));
+            criteria.judge(&snapshot)
+        });
         let Some(kind) = &selection.kind else {
             return Judgement::pending(self.subject(), format!("no kind {} in {}", *self.kind, *self.api_version));
         };
-        let (mut pending, mut failed) = (Vec::new(), Vec::new());
-        for live in living(selection) {
-            let mut snapshot = object::snapshot_of(live, *self.ignore_observed_generation);
-            snapshot.generation = snapshot.generation.map(|live| live - i64::from(!kind.has_status_subresource));
-            let judgement = criteria.judge(&snapshot);
-            match judgement.verdict {
-                Verdict::Ready => {}
-                Verdict::Pending => pending.push((live, judgement)),
-                Verdict::Failed => failed.push((live, judgement)),
-            }
-        }
-        let (count, least) = (living(selection).count(), self.min_count.unwrap_or(1) as usize);
+        let (count, least) = (tally.count(), self.min_count.unwrap_or(1) as usize);
         let place = if kind.namespaced { format!(" in the namespace {namespace}") } else { String::new() };
         let judgement = match (count, self.name.get()) {
-            _ if !failed.is_empty() => self.first_few(&failed),
             (0, Some(_)) if selection.by_name.is_empty() => {
                 Judgement::pending(self.subject(), format!("no such object{place}"))
             }
             (0, Some(_)) => Judgement::pending(self.subject(), "one that is being deleted"),
-            _ if count < least => {
+            _ if count < least && !tally.has_failure() => {
                 Judgement::pending(format!("at least {least} of {}", self.subject()), format!("{count}{place}"))
             }
-            _ => self.first_few(&pending),
+            _ => tally.judgement(self.name.is_none()),
         };
         judgement.with_notes(selection.warnings.clone())
     }
+}
 
-    /// Among several objects, each line says which it is about.
-    fn first_few(&self, by_object: &[(&Json, Judgement)]) -> Judgement {
-        let mut findings = Vec::new();
-        for (live, judgement) in by_object.iter().take(MOST_OBJECTS_SHOWN) {
-            for mut finding in judgement.unmet().cloned() {
-                if self.name.is_none() {
-                    finding.wanted += &format!(" on {}", object::name(live));
-                }
-                findings.push(finding);
-            }
-        }
-        let more = by_object.len().saturating_sub(MOST_OBJECTS_SHOWN);
-        Judgement::of(findings).with_notes((more > 0).then(|| format!("and so on for {more} more")))
+/// For a wait that has found nothing, while `waits` were under way at once.
+fn mention_workers(mut error: anyhow::Error, waits: usize) -> anyhow::Error {
+    let workers = WORKERS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from);
+    if let Some(WaitError { cause: Cause::TimedOut, judgement: Some(judgement), .. }) = error.downcast_mut()
+        && waits >= workers
+    {
+        judgement.notes.push(format!(
+            "{waits} waits were under way, and by default Pulumi runs only {workers} operations at a time here. If this \
+             stack creates the object, it may never have had its turn: give the Wait the option dependsOn, or raise --parallel."
+        ));
     }
+    error
 }
 
 fn living(selection: &Selection) -> impl Iterator<Item = &Json> {

@@ -23,6 +23,7 @@ use crate::wait::{Attempts, Cause, Source, SourceError, Wait, WaitError, spelled
 const GRACE: Duration = Duration::from_millis(1200);
 const FIRST_ATTEMPT: Duration = Duration::from_secs(10);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
+const SLOW: Duration = Duration::from_secs(2);
 const MAX_STATUS_BYTES: usize = 400;
 const MAX_LINE_BYTES: usize = 1000;
 
@@ -34,6 +35,7 @@ pub struct Operation {
     timeout: Duration,
     /// For the whole, from `customTimeouts`.
     deadline: Option<Instant>,
+    started: Instant,
     warnings: Mutex<HashSet<String>>,
     /// A refresh reads what is there now, and waits for nothing.
     pub(super) is_refresh: bool,
@@ -43,7 +45,16 @@ impl Operation {
     pub(super) fn new(call: Call, redactor: Redactor, waiting: Waiting, default_timeout: Duration) -> Self {
         let timeout = waiting.timeout.into_iter().chain(call.timeout).min().unwrap_or(default_timeout);
         let deadline = call.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { call, redactor, waiting, timeout, deadline, warnings: Mutex::default(), is_refresh: false }
+        Self {
+            call,
+            redactor,
+            waiting,
+            timeout,
+            deadline,
+            started: Instant::now(),
+            warnings: Mutex::default(),
+            is_refresh: false,
+        }
     }
 
     pub fn urn(&self) -> &str {
@@ -60,6 +71,25 @@ impl Operation {
 
     pub fn criteria(&self) -> &Criteria {
         &self.waiting.criteria
+    }
+
+    /// Whether a wait must not skip to the newest state, because any change may be a break in `stableFor`.
+    pub fn needs_every_change(&self) -> bool {
+        !self.waiting.stable_for.is_zero()
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Shows `line` as the status if `work` takes long.
+    pub async fn explain_if_slow<T>(&self, line: impl Display, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        if let Ok(result) = tokio::time::timeout(SLOW, &mut work).await {
+            return result;
+        }
+        self.status(line);
+        work.await
     }
 
     /// Ends, with the reason, at Ctrl-C or at the limit in `customTimeouts`. A moment is left then to tidy up.

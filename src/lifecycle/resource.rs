@@ -44,6 +44,16 @@ pub trait Plan: Sized + Send + Sync + 'static {
     /// There is no `state` for an object that is still to be made.
     fn nesting(inputs: &Self::Inputs, state: Option<&Self::State>) -> Nesting;
 
+    /// Whether the state may hold a digest of an input or of a server's answer, from which a secret could be guessed.
+    fn holds_digests(_state: &Self::State) -> bool {
+        true
+    }
+
+    /// The outputs that these inputs ask not to store.
+    fn unwanted_outputs(_inputs: &Self::Inputs) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Marks the outputs that are secret by what they are, or that copy a secret input under another name.
     fn conceal(state: Option<&Self::State>, inputs: &Value, outputs: &mut Value);
 }
@@ -156,6 +166,11 @@ impl<R: Plan> Desired<R> {
     /// The outputs from before this operation, or null.
     pub fn earlier_outputs(&self) -> &Value {
         self.old.as_ref().map_or(&Value::Null, |old| &old.outputs)
+    }
+
+    /// Only for a create.
+    pub fn is_auto_named(&self) -> bool {
+        self.leftovers.is_some()
     }
 
     /// The values of the inputs that only a create can set, but for those that name the object.

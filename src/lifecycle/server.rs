@@ -26,6 +26,10 @@ pub enum Absence {
 
 /// In these, `self` is the server that the object was made on, and `now` the one that does not have it.
 impl Server {
+    /// The `settings` of a configuration that holds the server's address and credentials themselves. No environment
+    /// can misdirect that, and its digest would have to be kept secret.
+    pub const WHOLLY_CONFIGURED: &str = "given";
+
     pub fn absence_from(&self, now: &Self) -> Absence {
         let is_same = match (&self.identity, &now.identity) {
             (Some(own), Some(other)) => own == other,
@@ -33,7 +37,7 @@ impl Server {
         };
         if is_same {
             Absence::Gone
-        } else if self.settings != now.settings {
+        } else if self.settings != now.settings || now.settings == Self::WHOLLY_CONFIGURED {
             Absence::Moved
         } else {
             Absence::Misdirected

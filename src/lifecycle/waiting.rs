@@ -34,7 +34,7 @@ struct Inputs {
     stable_for: Input<Option<String>>,
     /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions
     /// unmet. The default is true for instances and domains, and false for the rest.
-    #[schemars(extend("x-waits" = true))]
+    #[schemars(extend("x-policy" = true))]
     recheck: Input<Option<bool>>,
 }
 

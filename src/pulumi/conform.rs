@@ -63,12 +63,18 @@ impl Walk<'_> {
                 }
                 // A null where anything may stand can be meant, so the property's own check decides.
                 Some(property) if *field.revealed() == Value::Null && property.shape != Shape::Any => {}
+                Some(property) if property.is(Flag::OrObject) && matches!(field.revealed(), Value::Object(_)) => {
+                    let text = Value::String(field.to_json().to_string()).into_secret();
+                    fields.insert(key, if field.is_known(&Path::default()) { text } else { Value::Unknown });
+                }
                 Some(property) => {
                     let field = self.value(&property.shape, field, &at.key(&key));
                     fields.insert(key, field);
                 }
                 // A program without an SDK names the outputs that it wants by giving them as null.
                 None if field == Value::Null && at.segments().is_empty() => {}
+                // Go's encoder leaves such nulls in manifests, as with `creationTimestamp`.
+                None if field == Value::Null && nearest_key(record, &key).is_none() => {}
                 None => {
                     let nearest = nearest_key(record, &key);
                     self.problems.push(Problem::new(at.key(&key), unknown_key(record, nearest)));

@@ -43,8 +43,19 @@ impl Reason {
         Self(format!("{}…", &self.0[..self.0.floor_char_boundary(max_bytes)]))
     }
 
+    /// Cuts out the middle: a server that quotes a long value gives its verdict after it.
     pub fn with_lines_shortened(&self, max_bytes: usize) -> Self {
-        Self(self.0.lines().map(|line| Self(line.to_owned()).shortened(max_bytes).0).collect::<Vec<_>>().join("\n"))
+        let shorten = |line: &str| match line.len().checked_sub(max_bytes / 2) {
+            Some(tail) if line.len() > max_bytes => {
+                format!(
+                    "{}…{}",
+                    &line[..line.floor_char_boundary(max_bytes / 2)],
+                    &line[line.ceil_char_boundary(tail)..]
+                )
+            }
+            _ => line.to_owned(),
+        };
+        Self(self.0.lines().map(shorten).collect::<Vec<_>>().join("\n"))
     }
 }
 

@@ -54,6 +54,10 @@ pub enum Flag {
     Name,
     /// The input says only how to wait, so changing it writes nothing.
     Waits,
+    /// The input says only what later operations are to do, so changing it neither writes nor waits.
+    Policy,
+    /// The string may be given as an object, which stands for its JSON.
+    OrObject,
     /// The input is not repeated among the outputs.
     InputOnly,
     /// A null is refused, where it would otherwise mean that the input is absent.
@@ -67,11 +71,13 @@ pub enum Flag {
     Tracked,
 }
 
-const FLAGS: [(&str, Flag); 10] = [
+const FLAGS: [(&str, Flag); 12] = [
     ("x-replaces", Flag::Replaces),
     ("x-identity", Flag::Identity),
     ("x-name", Flag::Name),
     ("x-waits", Flag::Waits),
+    ("x-policy", Flag::Policy),
+    ("x-or-object", Flag::OrObject),
     ("x-input-only", Flag::InputOnly),
     ("x-not-null", Flag::NotNull),
     ("x-secret", Flag::Secret),

@@ -10,9 +10,11 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::backoff::Backoff;
@@ -23,12 +25,13 @@ use crate::condition::{Finding, Judgement, Verdict};
 
 /// A connection can die without a word, so the object is read once more before a timeout is reported.
 const LAST_LOOK: Duration = Duration::from_secs(1);
+const BEFORE_A_LINE: Duration = Duration::from_millis(100);
 
 pub struct Wait<'a> {
     pub deadline: Instant,
     pub stable_for: Duration,
     pub cancel: &'a CancellationToken,
-    /// Called with a line of status whenever it changes.
+    /// Called with the line of status, soon after it has changed.
     pub progress: &'a (dyn Fn(&str) + Sync),
 }
 
@@ -40,7 +43,7 @@ struct Course {
     trouble: Option<String>,
     backoff: Backoff,
     resume_at: Instant,
-    last_line: String,
+    line: watch::Sender<String>,
 }
 
 impl Wait<'_> {
@@ -51,11 +54,13 @@ impl Wait<'_> {
         mut goal: impl FnMut(&S::Seen) -> Judgement,
     ) -> Result<S::Seen, WaitError> {
         let mut course = Course::new();
+        let lines = course.line.subscribe();
         let ended = tokio::select! {
             biased;
             () = self.cancel.cancelled() => Err(Cause::Cancelled),
             result = self.follow(source, &mut goal, &mut course) => result,
             () = sleep_until(self.deadline) => Err(Cause::TimedOut),
+            never = self.show(lines) => match never {},
         };
         let waited = course.started.elapsed();
         let ended = match ended {
@@ -88,17 +93,22 @@ impl Wait<'_> {
                 next = source.next() => Some(next),
                 () = sleep_until(stable_at.unwrap_or(self.deadline)), if stable_at.is_some() => None,
             };
-            let is_fresh_read = next.is_none();
-            let next = match next {
-                Some(next) => next,
-                None => source.confirm().await.map(|seen| Observation { seen, after_gap: false }),
+            let mut weighed = next.map(|next| next.map(|observation| self.weigh(observation, false, goal, course)));
+            if let Some(Ok(Some(Ok(_)))) = weighed
+                && source.may_be_behind()
+            {
+                weighed = None;
+            }
+            let weighed = match weighed {
+                Some(weighed) => weighed,
+                None => source
+                    .confirm()
+                    .await
+                    .map(|seen| self.weigh(Observation { seen, after_gap: false }, true, goal, course)),
             };
-            match next {
-                Ok(observation) => {
-                    if let Some(ended) = self.weigh(observation, is_fresh_read, goal, course) {
-                        return ended;
-                    }
-                }
+            match weighed {
+                Ok(Some(ended)) => return ended,
+                Ok(None) => {}
                 Err(SourceError::Fatal(error)) => return Err(Cause::Broken(error)),
                 Err(SourceError::Transient(error)) => {
                     tracing::debug!("retrying after an error: {error:#}");
@@ -141,7 +151,9 @@ impl Wait<'_> {
     }
 
     fn judgement(&self, course: &Course) -> Option<Judgement> {
-        let Some(since) = course.holding_since else { return course.judgement.clone() };
+        let Some(since) = course.holding_since.filter(|_| !self.stable_for.is_zero()) else {
+            return course.judgement.clone();
+        };
         Some(Judgement::of(vec![Finding {
             path: "stableFor".to_owned(),
             is_fail_condition: false,
@@ -157,9 +169,15 @@ impl Wait<'_> {
             (None, Some(_)) => format!("the conditions hold; waiting until they have for {}", spelled(self.stable_for)),
             (None, None) => course.judgement.as_ref().map(report::status_line).unwrap_or_default(),
         };
-        if line != course.last_line {
-            (self.progress)(&line);
-            course.last_line = line;
+        course.line.send_if_modified(|last| std::mem::replace(last, line) != *last);
+    }
+
+    /// Each line costs the engine time, so a short wait shows none, and a busy one only a few a second.
+    async fn show(&self, mut lines: watch::Receiver<String>) -> Infallible {
+        loop {
+            drop(lines.changed().await);
+            sleep(BEFORE_A_LINE).await;
+            (self.progress)(&lines.borrow_and_update());
         }
     }
 }
@@ -174,7 +192,7 @@ impl Course {
             trouble: None,
             backoff: Backoff::default(),
             resume_at: now,
-            last_line: String::new(),
+            line: watch::Sender::default(),
         }
     }
 }

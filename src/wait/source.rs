@@ -22,6 +22,12 @@ pub trait Source: Send {
 
     /// Reads afresh.
     fn confirm(&mut self) -> impl Future<Output = Result<Self::Seen, SourceError>> + Send;
+
+    /// Whether newer changes may be queued behind what `next` has given. Then only a fresh read can pass. A source
+    /// that reads for each change has no such queue.
+    fn may_be_behind(&self) -> bool {
+        false
+    }
 }
 
 /// A request as a source, so that repeating one needs no loop of its own.

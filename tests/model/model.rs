@@ -108,16 +108,17 @@ impl Model {
     pub fn check_success(&mut self, subject: &Subject, update: &Update, after: &World) -> Result<()> {
         let (program, live) = (update.program, after.object_of(update.resource));
         self.optional_is_unsettled &= self.is_stale;
+        // Adopting a leftover is a create, to which `ignoreChanges` does not apply.
+        let is_adopted = live.is_some_and(|live| self.leftovers.remove(&live.uid));
         let is_ignored = program.ignores_plain && subject.plain_path.is_some();
         if let Some((before, live)) = update.declared.zip(live).filter(|(before, live)| before.uid == live.uid) {
             let (was, is) = (before.values.plain, live.values.plain);
-            ensure!(!is_ignored || was == is, "an ignored value was written: it was {was} and is {is}");
+            ensure!(!is_ignored || is_adopted || was == is, "an ignored value was written: it was {was} and is {is}");
         }
         if self.is_stale || subject.list.is_none() {
             return Ok(());
         }
         let live = live.context("the update succeeded, and the declared object does not exist")?;
-        self.leftovers.remove(&live.uid);
         let declared = Values {
             plain: if is_ignored { live.values.plain } else { program.values.plain },
             optional: program.values.optional.or(live.values.optional.filter(|_| self.may_have_stray_key)),

@@ -103,7 +103,7 @@ impl ObjectStore for Instance {
         Ok(found.map_or(Lookup::NotFound, |view| Lookup::Found(view.into())))
     }
 
-    async fn list_marked(&self, State { project, .. }: &State) -> Result<Vec<Marked>> {
+    async fn list_marked(&self, _: &Operation, State { project, .. }: &State) -> Result<Vec<Marked>> {
         let collection = Url::to(&["instances"]).with("project", project.as_str());
         marks::list_marked(&self.0, collection, |name| format!("{project}/{name}")).await
     }
@@ -203,7 +203,13 @@ impl ObjectStore for Instance {
         Ok(own.guest(&self.0).modify(operation, marks::unmark).await?)
     }
 
-    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, Live { view, .. }: Live) -> Result<()> {
+    async fn remove(
+        &self,
+        operation: &Operation,
+        _: &Self::Inputs,
+        own: &Owned<'_, State>,
+        Live { view, .. }: Live,
+    ) -> Result<()> {
         // The server would refuse too, but only after we had stopped it.
         ensure!(
             view.live.expanded_setting("security.protection.delete") != Some("true"),

@@ -85,7 +85,7 @@ impl<K: Kind> ObjectStore for Simple<K> {
         Ok(found.map(|reply| reply.decode()).transpose()?.map_or(Lookup::NotFound, Lookup::Found))
     }
 
-    async fn list_marked(&self, state: &State) -> Result<Vec<Marked>> {
+    async fn list_marked(&self, _: &Operation, state: &State) -> Result<Vec<Marked>> {
         marks::list_marked(&self.0, Self::collection(state), |name| Self::id_of(state, name)).await
     }
 
@@ -171,7 +171,7 @@ impl<K: Kind> ObjectStore for Simple<K> {
         Ok(self.modify(operation, own, marks::unmark).await?)
     }
 
-    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, _: Document) -> Result<()> {
+    async fn remove(&self, operation: &Operation, _: &Self::Inputs, own: &Owned<'_, State>, _: Document) -> Result<()> {
         let url = Self::url(own);
         retry_known_races(|| self.0.delete(operation, &url)).await
     }

@@ -16,8 +16,10 @@ const DOUBT: Duration = Duration::from_secs(15);
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Baseline {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,
-    /// Set if the write raised the generation of an object whose controller reports none.
+    /// Set if the write changed an object whose controller reports no generation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     old_status: Option<OldStatus>,
 }
 
@@ -35,13 +37,17 @@ impl Baseline {
     }
 
     pub fn after_change(written: &Json) -> Self {
-        let needs_doubt =
-            object::generation(written).is_some() && written["status"].is_object() && !reports_generation(written);
+        let is_reported = object::generation(written).is_some() && reports_generation(written);
+        let needs_doubt = written["status"].is_object() && !is_reported;
         let old_status = needs_doubt.then(|| OldStatus {
             digest: status_digest(written),
             doubted_until: (since_1970() + DOUBT).as_millis() as u64,
         });
         Self { generation: object::generation(written), old_status }
+    }
+
+    pub fn holds_digest(&self) -> bool {
+        self.old_status.is_some()
     }
 
     fn doubt_left(&self) -> Option<Duration> {
@@ -65,6 +71,12 @@ impl Baseline {
             ..object::snapshot_of(live, true)
         }
     }
+}
+
+/// Whether a write has given the controller nothing to do. Some kinds, such as claims, have no generation to tell.
+pub fn is_unchanged(before: &Json, after: &Json) -> bool {
+    object::generation(before) == object::generation(after)
+        && (object::generation(after).is_some() || before["spec"] == after["spec"])
 }
 
 fn status_digest(live: &Json) -> String {

@@ -17,14 +17,6 @@ impl Dropped {
     pub fn is_held_by_people(&self) -> bool {
         self.holders.iter().all(|holder| holder.starts_with("kubectl") || holder == "before-first-apply")
     }
-
-    pub fn json_pointer(&self) -> String {
-        let token = |segment: &Segment| match segment {
-            Segment::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-            Segment::Index(index) => format!("/{index}"),
-        };
-        self.path.segments().iter().map(token).collect()
-    }
 }
 
 /// They come in an order in which they can be removed one after another.

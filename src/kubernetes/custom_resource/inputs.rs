@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::kubernetes::locator;
-use crate::kubernetes::object::{self, CREATING_LABEL, LAST_APPLIED_ANNOTATION, TOKEN_ANNOTATION};
+use crate::kubernetes::object::{self, AUTO_NAMED_LABEL, CREATING_LABEL, LAST_APPLIED_ANNOTATION, TOKEN_ANNOTATION};
 use crate::lifecycle::{Check, Waits};
 use crate::pulumi::{Input, Path};
 
@@ -42,6 +42,27 @@ pub struct Inputs {
     /// `observedGeneration` wrongly.
     #[schemars(extend("default" = false, "x-waits" = true))]
     pub ignore_observed_generation: Input<bool>,
+    /// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards;
+    /// `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+    #[schemars(extend("x-policy" = true))]
+    pub deletion_propagation: Input<Option<Propagation>>,
+    /// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it
+    /// is created again only if its own inputs change. The default is false.
+    #[schemars(extend("x-policy" = true))]
+    pub once: Input<Option<bool>>,
+    /// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from
+    /// filling the state. The default is true.
+    #[schemars(extend("x-waits" = true))]
+    pub store_object: Input<Option<bool>>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
 }
 
 /// The metadata that a program sets on an object.
@@ -105,7 +126,7 @@ pub struct Outputs {
     /// The object's status, as it was when the conditions held.
     #[schemars(extend("x-observed" = true))]
     status: Option<Json>,
-    /// The whole live object at that moment, without `managedFields`.
+    /// The whole live object at that moment, without `managedFields`. It is absent if `storeObject` is false.
     #[schemars(extend("x-observed" = true))]
     object: Json,
     /// For a Secret: its entries that are UTF-8, decoded.
@@ -220,7 +241,9 @@ pub fn check(inputs: &Inputs, check: &mut Check) {
     for (key, (path, _)) in OWN_INPUTS.into_iter().filter_map(|key| Some((key, other_field(key)?))) {
         check.refuse_at(path, format!("has an input of its own; give it as {key}"));
     }
-    for (map, key) in [(&tags.labels, CREATING_LABEL), (&tags.annotations, TOKEN_ANNOTATION)] {
+    for (map, key) in
+        [(&tags.labels, CREATING_LABEL), (&tags.labels, AUTO_NAMED_LABEL), (&tags.annotations, TOKEN_ANNOTATION)]
+    {
         if map.get().is_some_and(|map| map.contains_key(key)) {
             check.refuse_at(map.path().key(key), "is the provider's own, and cannot be set");
         }

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value as Json};
 
 pub const FIELD_MANAGER: &str = "pulumi-ready";
+pub const CREATING_PREFIX: &str = "pulumi-ready-creating-";
 
 /// The managers that have set one field, or something inside it. Each comes with its tree of what is inside.
 #[derive(Clone, Default)]
@@ -15,8 +16,19 @@ fn entries(live: &Json) -> impl Iterator<Item = &Json> {
     live["metadata"]["managedFields"].as_array().into_iter().flatten()
 }
 
+/// While the object is being created, ours has a longer name.
+fn is_ours(manager: &str) -> bool {
+    manager == FIELD_MANAGER || manager.starts_with(CREATING_PREFIX)
+}
+
+/// The names under which we have applied, each with its index in `managedFields`.
+pub fn our_managers(live: &Json) -> impl Iterator<Item = (usize, &str)> {
+    let applies = entries(live).enumerate().filter(|(_, entry)| entry["operation"] == "Apply");
+    applies.filter_map(|(index, entry)| Some((index, entry["manager"].as_str().filter(|manager| is_ours(manager))?)))
+}
+
 fn our_entry(live: &Json) -> Option<&Json> {
-    entries(live).find(|entry| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply")
+    entries(live).nth(our_managers(live).last()?.0)
 }
 
 /// When an apply of ours last changed the object.
@@ -33,7 +45,7 @@ impl<'a> Managers<'a> {
     /// Of the whole object.
     pub fn of(live: &'a Json) -> Self {
         let others = entries(live).filter_map(|entry| Some((entry["manager"].as_str()?, &entry["fieldsV1"])));
-        let others = others.filter(|(manager, _)| *manager != FIELD_MANAGER).collect();
+        let others = others.filter(|(manager, _)| !is_ours(manager)).collect();
         Self { ours: our_entry(live).map(|entry| &entry["fieldsV1"]), others }
     }
 

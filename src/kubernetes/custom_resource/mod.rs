@@ -1,11 +1,14 @@
 //! `kubernetes:CustomResource`: an object of any kind, written by server-side apply.
 
+mod apply;
 mod baseline;
 mod drift;
 mod dropped;
 mod ignored;
 mod inputs;
 mod managers;
+mod manifest;
+mod mark;
 mod plan;
 mod state;
 mod store;

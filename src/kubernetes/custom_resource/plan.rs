@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::baseline::Baseline;
 use super::inputs::{self, Inputs, Outputs};
 use super::state::State;
 use crate::kubernetes::cluster::Cluster;
@@ -83,6 +84,14 @@ impl Plan for CustomResource {
             is,
             inside: namespace.into_iter().chain(kind_in(group_of(&inputs.api_version), &inputs.kind)).collect(),
         }
+    }
+
+    fn unwanted_outputs(inputs: &Inputs) -> &'static [&'static str] {
+        if *inputs.store_object == Some(false) { &["object", "spec", "otherFields"] } else { &[] }
+    }
+
+    fn holds_digests(state: &State) -> bool {
+        state.baseline.as_ref().is_some_and(Baseline::holds_digest)
     }
 
     fn conceal(_: Option<&State>, inputs: &Value, outputs: &mut Value) {

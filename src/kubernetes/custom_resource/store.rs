@@ -6,20 +6,19 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
-use super::baseline::Baseline;
+use super::baseline::{Baseline, is_unchanged};
 use super::inputs::{self, Inputs, Outputs};
 use super::managers::applied_at;
 use super::plan::CustomResource;
 use super::state::{Live, State};
 use super::write::{Writer, being_deleted};
-use super::{drift, dropped, ignored};
+use super::{drift, dropped, ignored, mark};
 use crate::condition::{Judgement, Verdict};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::object;
-use crate::kubernetes::warnings::WithWarnings;
-use crate::kubernetes::watch::{Selection, Watch};
+use crate::kubernetes::watch::{Selection, Watch, WithWarnings};
 use crate::lifecycle::{
     Address, Claim, Desired, Imported, Lookup, Marked, NotYet, ObjectStore, Operation, Origin, Owned, Prior, Signature,
     Stamp, Uid, Write, WriteError,
@@ -33,7 +32,7 @@ const DISCOVERY_PATIENCE: Duration = Duration::from_secs(5);
 
 impl CustomResource {
     async fn kind(&self, operation: &Operation, api_version: &str, name: &str) -> Result<Kind> {
-        match operation.persist(|| async { Ok(self.0.kind(api_version, name).await?) }).await? {
+        match operation.persist(|| async { Ok(self.0.kind(operation, api_version, name).await?) }).await? {
             Some(kind) => Ok(kind),
             None => Err(NotYet(anyhow!(self.0.missing_kind(api_version, name).await)).into()),
         }
@@ -68,7 +67,7 @@ impl ObjectStore for CustomResource {
     }
 
     fn stamp(Live { object, .. }: &Live) -> Stamp {
-        let (token, mark) = (object::token(object).map(str::to_owned), object::mark(object).map(str::to_owned));
+        let (token, mark) = (object::token(object).map(str::to_owned), mark::of(object).map(str::to_owned));
         Stamp {
             uid: Uid::Own(object::uid(object).unwrap_or_default().to_owned()),
             signature: Signature { token, mark },
@@ -85,7 +84,7 @@ impl ObjectStore for CustomResource {
     async fn get(&self, operation: &Operation, State { locator, .. }: &State) -> Result<Lookup<Live>> {
         let (Locator { api_version, kind, namespace, name }, started) = (locator, Instant::now());
         let attempt = || async {
-            if let Some(kind) = self.0.kind_in_any_version(api_version, kind).await? {
+            if let Some(kind) = self.0.kind_in_any_version(operation, api_version, kind).await? {
                 let object = self.0.read(&kind, namespace.as_deref(), name).await?;
                 return Ok(object.map_or(Lookup::NotFound, |object| Lookup::Found(Live { kind, object })));
             }
@@ -100,18 +99,22 @@ impl ObjectStore for CustomResource {
         operation.persist(attempt).await
     }
 
-    async fn list_marked(&self, State { locator, .. }: &State) -> Result<Vec<Marked>> {
-        let Some(kind) = self.0.kind(&locator.api_version, &locator.kind).await? else { return Ok(Vec::new()) };
-        // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
-        let query = format!("labelSelector={}&resourceVersion=0", encoded(object::CREATING_LABEL));
-        let listed = self.0.get(&format!("{}?{query}", kind.collection_url(locator.namespace.as_deref()))).await?;
-        let marked = listed["items"].as_array().into_iter().flatten().map(|live| {
+    async fn list_marked(&self, operation: &Operation, State { locator, .. }: &State) -> Result<Vec<Marked>> {
+        let Some(kind) = self.0.kind(operation, &locator.api_version, &locator.kind).await? else {
+            return Ok(Vec::new());
+        };
+        let (collection, mut listed) = (kind.collection_url(locator.namespace.as_deref()), Vec::new());
+        for label in [object::AUTO_NAMED_LABEL, object::CREATING_LABEL] {
+            // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
+            listed.extend(
+                self.0
+                    .list_metadata(&format!("{collection}?labelSelector={}&resourceVersion=0", encoded(label)))
+                    .await?,
+            );
+        }
+        let marked = listed.iter().filter_map(|live| {
             let locator = Locator { name: object::name(live).to_owned(), ..locator.clone() };
-            Marked {
-                id: locator.id(),
-                name: locator.name,
-                mark: Some(object::mark(live).unwrap_or_default().to_owned()),
-            }
+            Some(Marked { id: locator.id(), name: locator.name, mark: Some(mark::of(live)?.to_owned()) })
         });
         Ok(marked.collect())
     }
@@ -136,7 +139,7 @@ impl ObjectStore for CustomResource {
         let kind =
             self.kind(operation, &own.locator.api_version, &own.locator.kind).await.map_err(WriteError::Refused)?;
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator };
-        let object = writer.create(&desired.inputs, signature).await?;
+        let object = writer.create(&desired.inputs, signature, desired.is_auto_named()).await?;
         (own.baseline, own.applied_at) = (Some(Baseline::after_create(&object)), applied_at(&object));
         Ok(Some(Live { kind, object }))
     }
@@ -160,19 +163,22 @@ impl ObjectStore for CustomResource {
 
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator: &locator };
         let (fields, patterns) = (inputs.fields(), inputs.in_fields(&desired.ignored));
-        let mut manifest = writer.manifest(ignored::with_live_values(&fields, &before, &patterns), signature);
+        let before = writer.prepare_update(before, &fields, signature).await?;
+        let is_findable = before["metadata"]["labels"].get(object::AUTO_NAMED_LABEL).is_some();
+        let mut manifest =
+            writer.manifest(ignored::with_live_values(&fields, &before, &patterns), signature, is_findable);
         manifest["metadata"]["uid"] = before["metadata"]["uid"].clone();
         // What we repeat from the live object, or adopt, must not have changed since we read it.
         if !patterns.is_empty() || matches!(own.origin(), Origin::Leftover | Origin::Replaced) {
             manifest["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
         }
-        let mut object = writer.update(&manifest, *inputs.force_conflicts).await?;
+        let mut object = writer.update(inputs, manifest.clone(), &before, signature).await?;
         if let Some(old) = &desired.old {
             let dropped = dropped::still_there(&old.inputs.fields(), &fields, &object, &patterns);
             object = writer.remove_dropped(object, dropped, own.imported).await?;
         }
 
-        let is_unchanged = object::generation(&object) == object::generation(&before);
+        let is_unchanged = is_unchanged(&before, &object);
         let mut baseline = match recorded {
             Some(recorded) if is_unchanged => recorded,
             None if is_unchanged && own.origin() != Origin::Known => Baseline::after_create(&object),
@@ -209,9 +215,9 @@ impl ObjectStore for CustomResource {
         if operation.criteria().ready.is_empty() {
             return Ok(outputs(&live.object));
         }
-        let (mut baseline, query) = (baseline(&desired.inputs, own, &live), own.query(&live.kind));
-        let watch = Watch::new(&self.0, operation, query.clone()).starting_at(live.kind, live.object);
-        let mut source = WithWarnings::new(watch, &self.0, query);
+        let mut baseline = baseline(&desired.inputs, own, &live);
+        let watch = Watch::new(&self.0, operation, own.query(&live.kind));
+        let mut source = WithWarnings::new(watch.starting_at(live.kind, live.object));
         source.repeat_at = baseline.end_of_doubt();
         let goal = |selection: &Selection| match selection.objects().next() {
             Some(object) if object::uid(object) != own.claim.uid.as_deref() => Judgement::because(
@@ -233,9 +239,18 @@ impl ObjectStore for CustomResource {
         Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator }.unmark(uid).await
     }
 
-    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, Live { kind, object }: Live) -> Result<()> {
+    async fn remove(
+        &self,
+        operation: &Operation,
+        inputs: &Inputs,
+        own: &Owned<'_, State>,
+        Live { kind, object }: Live,
+    ) -> Result<()> {
         let uid = object::uid(&object).unwrap_or_default();
-        if (Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator }).delete(uid).await? {
+        if (Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator })
+            .delete(uid, inputs.deletion_propagation.unwrap_or_default())
+            .await?
+        {
             return Ok(());
         }
         let gone = |selection: &Selection| match selection.objects().find(|live| object::uid(live) == Some(uid)) {
@@ -278,6 +293,10 @@ impl ObjectStore for CustomResource {
         let outputs = Outputs::of_import(&inputs["metadata"], &object);
         let state = State { locator, claim, baseline: Some(Baseline::default()), applied_at: None, imported: true };
         Ok((Imported { inputs, outputs, state }, Self::stamp(&Live { kind, object })))
+    }
+
+    fn may_have_expired(old: &Inputs, new: &Inputs) -> bool {
+        *new.once == Some(true) && old.fields() == new.fields()
     }
 
     fn passed_before(operation: &Operation, outputs: &Value) -> bool {

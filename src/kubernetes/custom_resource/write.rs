@@ -1,18 +1,22 @@
-//! The requests that change an object, and what their errors mean.
+//! The requests that change an object.
 
 use anyhow::{Result, anyhow};
 use http::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
+use super::apply::Applier;
 use super::dropped::Dropped;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Propagation};
 use super::managers::FIELD_MANAGER;
-use crate::kubernetes::api_error::{ApiError, Refusal};
-use crate::kubernetes::cluster::Cluster;
+use super::manifest::{claim_on_refused_defaults, drop_refused_nulls, emptied_fields, removing, unless_changed};
+use super::mark;
+use crate::kubernetes::api_error::ApiError;
+use crate::kubernetes::cluster::{Cluster, json_payload};
 use crate::kubernetes::kind::Kind;
-use crate::kubernetes::locator::Locator;
-use crate::kubernetes::object::{self, CREATING_LABEL, TOKEN_ANNOTATION};
+use crate::kubernetes::locator::{Locator, group_of};
+use crate::kubernetes::object::{self, AUTO_NAMED_LABEL, TOKEN_ANNOTATION};
 use crate::lifecycle::{AlreadyExists, Invalid, NotYet, Operation, Signature, Write, WriteError};
+use crate::pulumi::Path;
 use crate::wait::SourceError;
 
 pub struct Writer<'a> {
@@ -24,24 +28,31 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     /// Adds what names the object and whose it is to `fields`.
-    pub fn manifest(&self, mut fields: Json, signature: &Signature) -> Json {
+    pub fn manifest(&self, mut fields: Json, signature: &Signature, is_auto_named: bool) -> Json {
         (fields["apiVersion"], fields["kind"]) = (json!(self.kind.api_version), json!(self.kind.name));
         let metadata = &mut fields["metadata"];
         metadata["name"] = json!(self.locator.name);
         self.locator.namespace.iter().for_each(|namespace| metadata["namespace"] = json!(namespace));
         signature.token.iter().for_each(|token| metadata["annotations"][TOKEN_ANNOTATION] = json!(token));
-        signature.mark.iter().for_each(|mark| metadata["labels"][CREATING_LABEL] = json!(mark));
+        if is_auto_named {
+            metadata["labels"][AUTO_NAMED_LABEL] = json!("true");
+        }
         fields
     }
 
-    pub async fn create(&self, inputs: &Inputs, signature: &Signature) -> Write<Json> {
-        let mut manifest = self.manifest(inputs.fields(), signature);
+    fn applier(&self, inputs: &Inputs, signature: &Signature) -> Applier<'_> {
+        let (Self { cluster, operation, kind, locator }, manager) = (self, mark::manager(signature.mark.as_deref()));
+        Applier { cluster, operation, kind, locator, manager, force: *inputs.force_conflicts }
+    }
+
+    pub async fn create(&self, inputs: &Inputs, signature: &Signature, is_auto_named: bool) -> Write<Json> {
+        let (applier, mut manifest) =
+            (self.applier(inputs, signature), self.manifest(inputs.fields(), signature, is_auto_named));
         // No stored object has this version, so the apply can only create, and refuses in the same step.
         manifest["metadata"]["resourceVersion"] = json!("1");
-        match self.send_apply(&manifest, *inputs.force_conflicts).await? {
+        match applier.apply(manifest).await? {
             Err(error) if error.is(StatusCode::CONFLICT) => Err(WriteError::Refused(self.why_name_is_taken().await)),
-            Err(error) => Err(self.explain(error).await),
-            Ok(written) => Ok(written),
+            answer => answer.map_err(|error| applier.explain(error)),
         }
     }
 
@@ -52,14 +63,45 @@ impl Writer<'_> {
         }
     }
 
+    /// Does what an apply of `fields` cannot do by itself, and gives the object as it is then.
+    pub async fn prepare_update(&self, mut live: Json, fields: &Json, signature: &Signature) -> Write<Json> {
+        let failure = |error: ApiError| match error.is_transient()
+            || [StatusCode::CONFLICT, StatusCode::NOT_FOUND].iter().any(|code| error.is(*code))
+        {
+            true => NotYet(error.into()).into(),
+            false => anyhow::Error::from(error).context(format!("cannot update {}", self.locator)),
+        };
+        if let Some(patch) = mark::handing_over(&live, &mark::manager(signature.mark.as_deref())) {
+            live = self.operation.attempt(self.patch(&unless_changed(&live, patch))).await?.map_err(failure)?;
+        }
+        // A built-in kind reads null as empty, and its controller must not see an update in two halves.
+        let emptied =
+            if group_of(&self.kind.api_version).contains('.') { emptied_fields(fields, &live) } else { Vec::new() };
+        if !emptied.is_empty() {
+            live = self.operation.attempt(self.patch(&removing(&live, &emptied))).await?.map_err(failure)?;
+        }
+        Ok(live)
+    }
+
     /// `manifest` must hold the object's uid, so that it cannot create one.
-    pub async fn update(&self, manifest: &Json, force: bool) -> Write<Json> {
-        let failure = match self.send_apply(manifest, force).await? {
+    pub async fn update(&self, inputs: &Inputs, mut manifest: Json, live: &Json, signature: &Signature) -> Write<Json> {
+        let applier = self.applier(inputs, signature);
+        let mut answer = applier.apply(manifest.clone()).await?;
+        if let Err(ApiError::Refused(refusal)) = &answer
+            && let Some(claim) = claim_on_refused_defaults(&manifest, live, &Vec::from_iter(refusal.invalid_fields()))
+            && let Ok(claimed) = applier.apply(claim).await?
+        {
+            let version = manifest["metadata"].get_mut("resourceVersion");
+            version.into_iter().for_each(|version| *version = claimed["metadata"]["resourceVersion"].clone());
+            answer = applier.apply(manifest).await?;
+        }
+        let failure = match answer {
             Ok(written) => return Ok(written),
             Err(error) if error.is(StatusCode::UNPROCESSABLE_ENTITY) => {
-                WriteError::Refused(Invalid(error.into()).into())
+                let advice = self.advise_replacing(inputs, &error).await.unwrap_or_default();
+                WriteError::Refused(Invalid(anyhow!("{error}{advice}")).into())
             }
-            Err(error) => self.explain(error).await,
+            Err(error) => applier.explain(error),
         };
         Err(if failure.error().is::<NotYet>() {
             failure
@@ -68,42 +110,60 @@ impl Writer<'_> {
         })
     }
 
-    async fn send_apply(&self, manifest: &Json, force: bool) -> Result<Result<Json, ApiError>> {
-        let url = format!("{}?fieldManager={FIELD_MANAGER}&force={force}", self.kind.url_of(self.locator));
-        let payload = ("application/apply-patch+yaml", manifest);
-        self.operation.attempt(self.cluster.request(Method::PATCH, &url, Some(payload))).await
-    }
-
-    async fn explain(&self, error: ApiError) -> WriteError {
-        let ending = if error.changed_nothing() { WriteError::Refused } else { WriteError::Unanswered };
-        ending(if error.is_field_conflict() {
-            anyhow!("{error}\nSet forceConflicts to take these fields, or leave them out.")
-        } else if error.is(StatusCode::NOT_FOUND) && error.missing_name().is_none() {
-            self.cluster.forget_kinds(&self.kind.api_version).await;
-            NotYet(anyhow!("the cluster does not serve {} yet", self.kind.name)).into()
-        } else if error.is(StatusCode::CONFLICT) || error.is_transient() {
-            NotYet(error.into()).into()
-        } else {
-            error.into()
-        })
+    /// If the server would take the object as a new one, then it is only the change that it refuses.
+    async fn advise_replacing(&self, inputs: &Inputs, error: &ApiError) -> Option<String> {
+        self.dry_run_create(inputs)
+            .await
+            .err()
+            .filter(|error| !error.is(StatusCode::CONFLICT))
+            .is_none()
+            .then_some(())?;
+        let as_input = |field: &str| match Path::parse(field)?.up_to_first_list() {
+            path if matches!(path.root()?, "spec" | "metadata") => Some(format!("{:?}", path.to_string())),
+            _ => Some(format!("{:?}", inputs.other_fields.path().to_string())),
+        };
+        let paths: std::collections::BTreeSet<_> = error.refusal()?.invalid_fields().filter_map(as_input).collect();
+        let paths = Some(Vec::from_iter(paths).join(", ")).filter(|paths| !paths.is_empty())?;
+        Some(format!(
+            "\nTo replace the object for such a change, give the resource the option replaceOnChanges: [{paths}]"
+        ))
     }
 
     /// The server validates a new object before it looks whether the name is taken.
-    pub async fn try_create(&self, inputs: &Inputs) -> Result<()> {
-        let manifest = self.manifest(inputs.fields(), &Signature::default());
+    async fn dry_run_create(&self, inputs: &Inputs) -> Result<(), ApiError> {
+        let mut manifest = self.manifest(inputs.fields(), &Signature::default(), false);
         let collection = self.kind.collection_url(self.locator.namespace.as_deref());
         let url = format!("{collection}?dryRun=All&fieldValidation=Strict&fieldManager={FIELD_MANAGER}");
+        loop {
+            match self
+                .cluster
+                .write(self.operation, Method::POST, &url, json_payload("application/json", &manifest))
+                .await
+            {
+                // Here it names an unknown field in quotes.
+                Err(ApiError::Refused(refusal))
+                    if drop_refused_nulls(&mut manifest, &refusal.to_string().replace('"', ": ")) => {}
+                Err(ApiError::Refused(refusal)) if refusal.is_about_allocation() => return Ok(()),
+                answer => return answer.map(drop),
+            }
+        }
+    }
+
+    pub async fn try_create(&self, inputs: &Inputs) -> Result<()> {
         let attempt = || async {
-            match self.cluster.request(Method::POST, &url, Some(("application/json", &manifest))).await {
-                Err(error)
-                    if error.is(StatusCode::CONFLICT) || error.refusal().is_some_and(Refusal::is_about_allocation) =>
-                {
-                    Ok(())
-                }
-                answer => Ok(answer.map(drop)?),
+            match self.dry_run_create(inputs).await {
+                Err(error) if error.is(StatusCode::CONFLICT) => Ok(()),
+                answer => Ok(answer?),
             }
         };
         self.operation.retry(attempt).await
+    }
+
+    async fn patch(&self, patch: &Json) -> Result<Json, ApiError> {
+        let url = format!("{}?fieldManager={FIELD_MANAGER}", self.kind.url_of(self.locator));
+        self.cluster
+            .write(self.operation, Method::PATCH, &url, json_payload("application/json-patch+json", patch))
+            .await
     }
 
     /// Removes what only people still hold, if `may_remove`, and warns of the rest. Gives the object as it is then.
@@ -112,11 +172,7 @@ impl Writer<'_> {
             dropped.into_iter().partition(|one| !(may_remove && one.is_held_by_people()));
         let mut written = live;
         if !removed.is_empty() {
-            let unchanged = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": written["metadata"]["resourceVersion"]});
-            let removals = removed.iter().map(|one| json!({"op": "remove", "path": one.json_pointer()}));
-            let patch: Json = [unchanged].into_iter().chain(removals).collect();
-            let url = format!("{}?fieldManager={FIELD_MANAGER}", self.kind.url_of(self.locator));
-            match self.cluster.request(Method::PATCH, &url, Some(("application/json-patch+json", &patch))).await {
+            match self.patch(&removing(&written, removed.iter().map(|one| &one.path))).await {
                 Ok(patched) => written = patched,
                 Err(error) if error.is(StatusCode::CONFLICT) || error.is_transient() => {
                     return Err(NotYet(error.into()).into());
@@ -135,18 +191,28 @@ impl Writer<'_> {
     }
 
     pub async fn unmark(&self, uid: &str) -> Result<()> {
-        let url = format!("{}?fieldManager={FIELD_MANAGER}", self.kind.url_of(self.locator));
-        let patch = json!({"metadata": {"uid": uid, "labels": {CREATING_LABEL: null}}});
-        Ok(self.cluster.request(Method::PATCH, &url, Some(("application/merge-patch+json", &patch))).await.map(drop)?)
+        // Applies come first in `managedFields`, and ours is the oldest, so this usually saves a read.
+        let marked = mark::manager(Some(&self.operation.creating_mark()));
+        if self.patch(&mark::renaming(uid, 0, &marked, FIELD_MANAGER)).await.is_err()
+            && let Some(live) =
+                self.cluster.read(self.kind, self.locator.namespace.as_deref(), &self.locator.name).await?
+            && let Some(patch) = mark::handing_over(&live, FIELD_MANAGER).filter(|_| object::uid(&live) == Some(uid))
+        {
+            self.patch(&patch).await?;
+        }
+        Ok(())
     }
 
     /// Tells whether the object went at once.
-    pub async fn delete(&self, uid: &str) -> Result<bool> {
-        // Without a policy, a Job would leave its Pods behind.
-        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+    pub async fn delete(&self, uid: &str, propagation: Propagation) -> Result<bool> {
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": propagation});
         let url = self.kind.url_of(self.locator);
         let attempt = || async {
-            match self.cluster.request(Method::DELETE, &url, Some(("application/json", &options))).await {
+            match self
+                .cluster
+                .write(self.operation, Method::DELETE, &url, json_payload("application/json", &options))
+                .await
+            {
                 Ok(answer) => Ok(answer["kind"] == "Status" && answer["details"]["uid"] == uid),
                 Err(error) if error.missing_name().is_some() => Ok(true),
                 // It is terminating already, another has its name, or it has changed while the server looked.

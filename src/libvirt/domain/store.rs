@@ -83,7 +83,7 @@ impl ObjectStore for Domain {
         self.with_status(operation, object).await.map(Lookup::Found)
     }
 
-    async fn list_marked(&self, _: &State) -> Result<Vec<Marked>> {
+    async fn list_marked(&self, _: &Operation, _: &State) -> Result<Vec<Marked>> {
         owner::list_marked(&self.0, &DOMAIN).await
     }
 
@@ -176,7 +176,13 @@ impl ObjectStore for Domain {
         own.definition.unmark(&self.0, operation, &DOMAIN).await
     }
 
-    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, Live { object, .. }: Live) -> Result<()> {
+    async fn remove(
+        &self,
+        operation: &Operation,
+        _: &Self::Inputs,
+        own: &Owned<'_, State>,
+        Live { object, .. }: Live,
+    ) -> Result<()> {
         power::stop(&self.0, operation, own, &object).await?;
         // First, because once the domain is gone a refresh forgets the resource.
         self.remove_accessories(operation, own).await?;

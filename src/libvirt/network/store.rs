@@ -72,7 +72,7 @@ impl ObjectStore for Network {
         Ok(state.get(&self.0, operation, &NETWORK).await?.map_or(Lookup::NotFound, Lookup::Found))
     }
 
-    async fn list_marked(&self, _: &Definition) -> Result<Vec<Marked>> {
+    async fn list_marked(&self, _: &Operation, _: &Definition) -> Result<Vec<Marked>> {
         owner::list_marked(&self.0, &NETWORK).await
     }
 
@@ -169,7 +169,13 @@ impl ObjectStore for Network {
         own.unmark(&self.0, operation, &NETWORK).await
     }
 
-    async fn remove(&self, operation: &Operation, own: &Owned<'_, Definition>, live: Object) -> Result<()> {
+    async fn remove(
+        &self,
+        operation: &Operation,
+        _: &Self::Inputs,
+        own: &Owned<'_, Definition>,
+        live: Object,
+    ) -> Result<()> {
         self.0.switch(operation, &NETWORK, &live.handle, false).await?;
         own.undefine(&self.0, operation, &NETWORK, (UNDEFINE, live.handle.arguments())).await
     }

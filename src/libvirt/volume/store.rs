@@ -102,7 +102,7 @@ impl ObjectStore for Volume {
         Ok(self.find(operation, state).await?.map_or(Lookup::NotFound, Lookup::Found))
     }
 
-    async fn list_marked(&self, State { pool, .. }: &State) -> Result<Vec<Marked>> {
+    async fn list_marked(&self, _: &Operation, State { pool, .. }: &State) -> Result<Vec<Marked>> {
         let names = self.0.volume_names(pool).await?;
         Ok(names.into_iter().map(|name| Marked { id: format!("{pool}/{name}"), name, mark: None }).collect())
     }
@@ -173,7 +173,7 @@ impl ObjectStore for Volume {
         Ok(())
     }
 
-    async fn remove(&self, operation: &Operation, own: &Owned<'_, State>, _: Live) -> Result<()> {
+    async fn remove(&self, operation: &Operation, _: &Self::Inputs, own: &Owned<'_, State>, _: Live) -> Result<()> {
         self.remove_accessories(operation, own).await?;
         self.0.delete_volume(operation, &own.id()).await
     }

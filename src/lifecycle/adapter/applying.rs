@@ -20,8 +20,6 @@ use crate::wait::WaitError;
 
 /// The reason travels twice in a failure's header: for the engine, and in our private state.
 const MAX_STORED_REASON_BYTES: usize = 1600;
-/// Time for the engine to save Create's answer before the "creating" mark comes off.
-const SETTLE_AFTER: Duration = Duration::from_millis(250);
 const SETTLE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn preview<R: Resource>(
@@ -38,6 +36,7 @@ pub async fn preview<R: Resource>(
         let earlier = old.as_ref().map_or(&Value::Null, |old| &old.outputs);
         let mut forecast = Forecast { outputs: outputs::unknown(context, &raw), earlier };
         context.resource.preview(&operation, old.as_ref().zip(diff.as_ref()), &inputs, &mut forecast).await?;
+        R::unwanted_outputs(&inputs).iter().for_each(|key| forecast.omit(key));
         outputs::mark_secrets(context, None, &raw, &mut forecast.outputs);
         Ok(forecast.outputs)
     };
@@ -53,6 +52,7 @@ pub async fn apply<R: Resource>(
     inputs: Value,
     ignored: Vec<Path>,
 ) -> Result<Stored, Failure> {
+    let _under_way = context.run.lull.interrupt();
     let earlier_attempt = context.run.memory().unfinished.remove(&call.urn);
     let old = match (earlier_attempt, old) {
         (Some(attempt), Some(old)) => Some(Stored { outputs: attempt.outputs, ..old }),
@@ -93,6 +93,7 @@ async fn attempt<R: Resource>(
     let is_recheck = is_unmet && context.rechecks(operation.waiting());
     let work = old.as_ref().map_or(Ok(Work::Write), |old| work(context, &call.urn, old, &raw, is_recheck));
     let work = work.map_err(|error| operation.reason(error))?;
+    let unwanted = R::unwanted_outputs(&inputs);
     let old_state = old.as_ref().map(|old| old.state.clone());
     let desired = Desired {
         leftovers: (old.is_none() && raw.field(AUTO_NAMED).is_some()).then(|| Arc::clone(&context.run.leftovers)),
@@ -137,7 +138,8 @@ async fn attempt<R: Resource>(
         ..Private::default()
     };
     let earlier = stored.map_or(&Value::Null, |old| &old.outputs);
-    let parts = Parts { inputs: &raw, computed: &computed, has_passed: reason.is_none(), earlier, state: &state };
+    let parts =
+        Parts { inputs: &raw, computed: &computed, has_passed: reason.is_none(), earlier, state: &state, unwanted };
     let outputs =
         outputs::compose(context, &parts, private, &except_id(context, operation.redactor().clone(), &id, &raw));
     let id = stored.map_or_else(|| public_id(context, id, &raw, &call.urn), |old| old.id.clone());
@@ -153,7 +155,7 @@ async fn attempt<R: Resource>(
 enum Work {
     Write,
     Wait,
-    /// Only `recheck` was edited. Switching it off must not wait, because a failed recheck advises that.
+    /// Only policies were edited. Switching `recheck` off must not wait, because a failed recheck advises that.
     Nothing,
 }
 
@@ -168,10 +170,12 @@ fn work<R: Resource>(
         return Ok(Work::Write);
     }
     let changes = compare(context, old, inputs)?.changes;
-    let is_wait_input = |path: &Path| path.root().is_some_and(|key| context.inputs.is(key, Flag::Waits));
-    Ok(if !changes.keys().all(is_wait_input) || (changes.is_empty() && !old.is_unmet) {
+    let all_are = |flags: &[Flag]| {
+        changes.keys().all(|path| path.root().is_some_and(|key| flags.iter().any(|flag| context.inputs.is(key, *flag))))
+    };
+    Ok(if !all_are(&[Flag::Waits, Flag::Policy]) || (changes.is_empty() && !old.is_unmet) {
         Work::Write
-    } else if !is_recheck && changes.keys().eq([&Path::of(&["recheck"])]) {
+    } else if !is_recheck && all_are(&[Flag::Policy]) {
         Work::Nothing
     } else {
         Work::Wait
@@ -189,14 +193,15 @@ fn settle_soon<R: Resource>(context: &Arc<Context<R>>, call: &Call, finished: &O
     let (context, run_ended) = (Arc::clone(context), call.cancel.clone());
     // Not cancelled with the run, at whose end it may only begin.
     let quiet_call = Call { urn: call.urn.clone(), ..Call::default() };
-    let operation = Operation::new(quiet_call, finished.redactor().clone(), Waiting::default(), SETTLE_PATIENCE);
+    let redactor = finished.redactor().clone();
     call.background.spawn(async move {
-        drop(tokio::time::timeout(SETTLE_AFTER, run_ended.cancelled()).await);
+        run_ended.run_until_cancelled(context.run.lull.wait()).await;
+        let operation = Operation::new(quiet_call, redactor, Waiting::default(), SETTLE_PATIENCE);
         let settle = async {
             let settled = context.resource.settle(&operation, state).await;
             settled.inspect_err(|error| tracing::debug!("cannot take the creating mark off: {error:#}"))
         };
-        drop(operation.supervise(settle).await);
+        drop(Box::pin(operation.supervise(settle)).await);
     });
 }
 

@@ -4,6 +4,7 @@ mod applying;
 mod context;
 mod deleting;
 mod handler;
+mod lull;
 mod outputs;
 mod planning;
 mod private;

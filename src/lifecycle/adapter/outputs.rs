@@ -15,6 +15,7 @@ pub struct Parts<'a, R: Resource> {
     /// The outputs from before, or null.
     pub earlier: &'a Value,
     pub state: &'a R::State,
+    pub unwanted: &'a [&'a str],
 }
 
 fn echo<R>(context: &Context<R>, inputs: &Value) -> Value {
@@ -44,11 +45,17 @@ pub fn compose<R: Resource>(context: &Context<R>, parts: &Parts<R>, private: Pri
             outputs.set(&Path::of(&[key]), output);
         }
     }
+    parts.unwanted.iter().for_each(|key| drop(outputs.remove(&Path::of(&[key]))));
     mark_secrets(context, Some(parts.state), parts.inputs, &mut outputs);
     // A digest can outlast its secret among the inputs, as that of a `once` step does.
-    let has_secrets =
-        private::is_secret(parts.earlier) || redactor.knows_secrets() || !outputs.secret_paths().is_empty();
-    private.with_state(parts.state).store(&mut outputs, has_secrets);
+    let has_had_secrets = private::is_secret(parts.earlier)
+        || !private.former_secrets.is_empty()
+        || [parts.inputs, &outputs].iter().any(|values| !values.secret_paths().is_empty());
+    // An unfinished resource's inputs are older than its secrets, and a refresh learns of those from this mark.
+    let may_betray = R::holds_digests(parts.state) || private.unfinished.is_some();
+    let private = private.with_state(parts.state);
+    let is_secret = (has_had_secrets && may_betray) || redactor.finds_secret_in(&private.state);
+    private.store(&mut outputs, is_secret);
     outputs
 }
 

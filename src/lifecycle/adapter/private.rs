@@ -73,7 +73,7 @@ impl Private {
         Self { state: serde_json::to_string(state).unwrap_or_default(), ..self }
     }
 
-    /// The state holds digests, from which a short secret could be guessed, so it is secret wherever any input is.
+    /// `is_secret` is set if the state spells a secret, or holds a digest from which one could be guessed.
     pub fn store(self, outputs: &mut Value, is_secret: bool) {
         outputs.set(&Path::of(&[KEY]), Value::of(&Self { version: VERSION, ..self }));
         outputs.conceal(&Path::of(&[KEY, "formerSecrets"]));

@@ -73,8 +73,14 @@ async fn refresh<R: Resource>(
                 ));
             }
             let (computed, has_passed) = (Value::of(&outputs), old.unfinished.is_none() && !private.unmet);
-            let parts =
-                Parts { inputs: &inputs, computed: &computed, has_passed, earlier: &old.outputs, state: &state };
+            let parts = Parts {
+                inputs: &inputs,
+                computed: &computed,
+                has_passed,
+                earlier: &old.outputs,
+                state: &state,
+                unwanted: R::unwanted_outputs(&old.inputs),
+            };
             let outputs = compose(context, &parts, private, operation.redactor());
             return Ok(Some(Stored {
                 id: public_id(context, old.id.clone(), &inputs, operation.urn()),
@@ -100,6 +106,7 @@ async fn import<R: Resource>(context: &Context<R>, operation: &Operation, id: &s
         has_passed: true,
         earlier: &Value::Null,
         state: &state,
+        unwanted: &[],
     };
     let outputs =
         compose(context, &parts, Private { detects_drift: context.detects_drift(), ..Private::default() }, &redactor);

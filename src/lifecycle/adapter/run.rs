@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::future::BoxFuture;
 
+use super::lull::Lull;
 use crate::lifecycle::description::Container;
 use crate::lifecycle::leftovers::Leftovers;
 use crate::pulumi::{Call, Reason, Stored, Value};
@@ -20,6 +21,7 @@ pub type Validator = Arc<dyn Fn(Call, Option<Value>) -> BoxFuture<'static, Resul
 #[derive(Default)]
 pub struct Run {
     memory: Mutex<Memory>,
+    pub(super) lull: Lull,
     pub(super) leftovers: Arc<Leftovers>,
 }
 

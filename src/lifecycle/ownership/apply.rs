@@ -12,7 +12,7 @@ use super::token::{Token, new_token};
 use crate::condition::Judgement;
 use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
-use crate::lifecycle::resource::{Applied, Desired};
+use crate::lifecycle::resource::{Applied, Desired, Prior};
 use crate::lifecycle::server::{Absence, Server};
 use crate::lifecycle::write::{AlreadyExists, Invalid, NotYet, WriteError};
 use crate::wait::{Observation, Source, SourceError};
@@ -23,19 +23,21 @@ const SEARCH_PATIENCE: Duration = Duration::from_secs(1);
 pub async fn apply<S: ObjectStore>(
     store: &S,
     operation: &Operation,
-    mut desired: Desired<S>,
+    desired: Desired<S>,
     ledger: &mut Ledger<S::State>,
 ) -> Result<Applied<S>> {
-    if desired.only_waits {
+    if has_expired(store, operation, &desired).await? {
+        return Ok(Applied::Unchanged);
+    } else if desired.only_waits {
         return only_wait(store, operation, desired, ledger).await;
     }
     let (located, location) = oneshot::channel();
-    let leftovers = desired.leftovers.take();
+    let leftovers = desired.leftovers.clone();
     // Only once the server has let us in: a second failed login for each resource could get the user banned.
     let search = async {
         if let Some((leftovers, state)) = leftovers.zip(location.await.ok()) {
             let Address { collection, name, .. } = S::address(&state);
-            leftovers.report(operation, (&collection, &name), store.list_marked(&state)).await;
+            leftovers.report(operation, (&collection, &name), store.list_marked(operation, &state)).await;
         }
     };
     let writer = Writer { store, operation, desired, ledger, located: Some(located) };
@@ -48,6 +50,14 @@ pub async fn apply<S: ObjectStore>(
         () = &mut search => work.await,
     }
     .map(Applied::Passed)
+}
+
+async fn has_expired<S: ObjectStore>(store: &S, operation: &Operation, desired: &Desired<S>) -> Result<bool> {
+    let may_have = |old: &&Prior<S>| old.unfinished.is_none() && S::may_have_expired(&old.inputs, &desired.inputs);
+    let Some(old) = desired.old.as_ref().filter(may_have) else { return Ok(false) };
+    let server = store.backend().identify(operation).await?;
+    let found = find(store, operation, &mut old.state.clone(), &server).await?;
+    Ok(matches!(found, Found::Absent) && old.state.claim().server.absence_from(&server) == Absence::Gone)
 }
 
 /// Nothing is recorded unless it passes, so a failure leaves the resource as it was.
@@ -244,7 +254,10 @@ impl<S: ObjectStore> Writer<'_, S> {
         store.check_create(operation, &self.desired.inputs, &state).await.with_context(context)?;
         if let Found::Own(live) = find(store, operation, &mut theirs, server).await? {
             operation.warn(format!("a killed run left {} with other inputs, so it is created again", address.subject));
-            store.remove(operation, &owned(&mut theirs, &mut None), live).await.with_context(context)?;
+            store
+                .remove(operation, &self.desired.inputs, &owned(&mut theirs, &mut None), live)
+                .await
+                .with_context(context)?;
         }
         self.create(state, server).await
     }

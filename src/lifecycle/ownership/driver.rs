@@ -74,7 +74,7 @@ impl<S: ObjectStore> Resource for S {
 
     async fn delete(&self, operation: &Operation, old: &Prior<S>) -> Result<()> {
         let subject = S::address(&old.state).subject;
-        delete(self, operation, old.state.clone(), &subject).await.with_context(|| format!("cannot delete {subject}"))
+        delete(self, operation, old, &subject).await.with_context(|| format!("cannot delete {subject}"))
     }
 }
 
@@ -112,18 +112,23 @@ async fn refresh<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S
         }
         // A create that broke off may have got as far as these, and forgetting it would leave them behind.
         Found::Absent if old.unfinished.is_some() && S::has_accessories(&state) => Ok(Refreshed::Unseen(state)),
+        Found::Absent if old.unfinished.is_none() && S::may_have_expired(&old.inputs, &old.inputs) => {
+            Ok(Refreshed::Unseen(state))
+        }
         Found::Absent | Found::Adopted => Ok(Refreshed::Gone),
     }
 }
 
-async fn delete<S: ObjectStore>(store: &S, operation: &Operation, mut state: S::State, subject: &str) -> Result<()> {
-    let (backend, home) = (store.backend(), state.claim().server.clone());
+async fn delete<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>, subject: &str) -> Result<()> {
+    let (backend, home, mut state) = (store.backend(), &old.state.claim().server, old.state.clone());
     let look = async {
         let server: Server = backend.identify(operation).await?;
         anyhow::Ok((find(store, operation, &mut state, &server).await?, server))
     };
     let why_not = match look.await {
-        Ok((Found::Own(live), _)) => return store.remove(operation, &owned(&mut state, &mut None), live).await,
+        Ok((Found::Own(live), _)) => {
+            return store.remove(operation, &old.inputs, &owned(&mut state, &mut None), live).await;
+        }
         Ok((_, server)) if home.absence_from(&server) != Absence::Gone => home.contrast(&server),
         Ok((Found::Adopted, _)) => {
             operation.inform(format!("{subject} is not deleted, because it belongs to another resource now"));

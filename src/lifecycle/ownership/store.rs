@@ -163,7 +163,11 @@ pub trait ObjectStore: Plan<State: Record> {
     ) -> impl Future<Output = Result<Lookup<Self::Live>>> + Send;
 
     /// The objects beside this one that have a "creating" mark, whoever's it is.
-    fn list_marked(&self, state: &Self::State) -> impl Future<Output = Result<Vec<Marked>>> + Send;
+    fn list_marked(
+        &self,
+        operation: &Operation,
+        state: &Self::State,
+    ) -> impl Future<Output = Result<Vec<Marked>>> + Send;
 
     /// Fails if it can tell without writing that `create` would. The object that is replaced still exists.
     fn check_create(
@@ -224,6 +228,7 @@ pub trait ObjectStore: Plan<State: Record> {
     fn remove(
         &self,
         operation: &Operation,
+        inputs: &Self::Inputs,
         own: &Owned<Self::State>,
         live: Self::Live,
     ) -> impl Future<Output = Result<()>> + Send;
@@ -249,6 +254,12 @@ pub trait ObjectStore: Plan<State: Record> {
 
     /// Whether the snapshot that these outputs keep passes the operation's conditions. Most outputs keep none.
     fn passed_before(_operation: &Operation, _outputs: &Value) -> bool {
+        false
+    }
+
+    /// Whether an object that has passed with the `old` inputs may be gone, and is not to be created again for the
+    /// `new` ones. Most must exist.
+    fn may_have_expired(_old: &Self::Inputs, _new: &Self::Inputs) -> bool {
         false
     }
 

@@ -44,6 +44,10 @@ impl Process {
         [&self.stdout, &self.stderr].map(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned())
     }
 
+    pub fn count(&self, words: &str) -> usize {
+        self.printed().concat().matches(words).count()
+    }
+
     pub fn says_before_it_ends(&mut self, words: &str) -> bool {
         eventually(&format!("{} to say {words:?}", self.described), || {
             let has_ended = self.child.try_wait().unwrap().is_some();
@@ -90,8 +94,12 @@ impl Offspring {
     }
 
     pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    pub fn signal(&self, signal: Signal) {
         // It may have ended by itself.
-        let _ = kill_process(Pid::from_raw(self.0).unwrap(), Signal::KILL);
+        let _ = kill_process(Pid::from_raw(self.0).unwrap(), signal);
     }
 
     #[track_caller]
@@ -105,8 +113,16 @@ impl Offspring {
         self.status("VmHWM").unwrap().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
     }
 
-    pub fn open_files(&self) -> usize {
-        std::fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
+    /// Its open TCP connections to this port.
+    pub fn connections_to(&self, port: u16) -> usize {
+        let files = std::fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap();
+        let own: Vec<_> = files.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok()).collect();
+        let table = std::fs::read_to_string(format!("/proc/{}/net/tcp", self.0)).unwrap();
+        let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+        rows.filter(|row| {
+            row[2].ends_with(&format!(":{port:04X}")) && own.contains(&format!("socket:[{}]", row[9]).into())
+        })
+        .count()
     }
 }
 

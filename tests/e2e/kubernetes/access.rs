@@ -1,48 +1,7 @@
-//! Kubeconfigs, rights, and a cluster that breaks off or is another one.
+//! Credentials, rights, and a cluster that breaks off.
 
-use std::io::{BufRead, BufReader, Write, copy};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
-
+use super::relay::Relay;
 use super::*;
-
-/// Passes connections on to the real server, until it is told to cut and refuse them.
-struct Relay {
-    port: u16,
-    /// None while it is down.
-    open: Arc<Mutex<Option<Vec<TcpStream>>>>,
-}
-
-impl Relay {
-    /// As an HTTP proxy, it first answers a CONNECT, whatever address that names.
-    fn start(server: &str, as_proxy: bool) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), open: Arc::new(Mutex::new(Some(Vec::new()))) };
-        let (open, server) = (Arc::clone(&relay.open), server.trim_start_matches("https://").to_owned());
-        std::thread::spawn(move || {
-            for client in listener.incoming().flatten() {
-                let mut open = open.lock().unwrap();
-                let Some(open) = open.as_mut() else { continue };
-                if as_proxy {
-                    BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
-                    (&client).write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-                }
-                let server = TcpStream::connect(&server).unwrap();
-                for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                    std::thread::spawn(move || (copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
-                }
-                open.push(client);
-            }
-        });
-        relay
-    }
-
-    fn set_up(&self, is_up: bool) {
-        let cut = std::mem::replace(&mut *self.open.lock().unwrap(), is_up.then(Vec::new));
-        cut.into_iter().flatten().for_each(|client| drop(client.shutdown(Shutdown::Both)));
-    }
-}
 
 impl Stack {
     /// Makes an account with these rights to Widgets and no others.
@@ -205,22 +164,40 @@ fn a_client_certificate_works_from_a_file_and_from_a_plugin_that_renews_it() {
 }
 
 #[test]
-fn a_proxy_is_used_from_the_kubeconfig_or_the_environment() {
+fn an_exec_plugin_runs_once_and_its_prompt_is_shown_while_it_waits() {
     needs!("kubernetes");
-    let mut stack = stack(json!({"w": widget(json!({}))}));
-    let proxy = Relay::start(stack.kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap(), true);
-    let (url, closed) = (format!("http://127.0.0.1:{}", proxy.port), format!("https://127.0.0.1:{}", free_port()));
-    stack.environment.extend(["NO_PROXY", "no_proxy"].map(|key| (key.to_owned(), "localhost".to_owned())));
-    // Nothing listens at the server's address, so only the proxy can get there.
-    stack.use_kubeconfig(|config| {
-        let cluster = &mut config["clusters"][0]["cluster"];
-        (cluster["server"], cluster["proxy-url"]) = (json!(closed), json!(url));
-    });
+    let stack = stack(json!({"w": widget(json!({})), "map": config_map("map", json!({}))}));
+    let status = json!({"token": stack.kubeconfig()["users"][0]["user"]["token"]});
+    stack.write("credential", json!({"kind": "ExecCredential", "status": status}).to_string());
+    let script =
+        "echo >>runs; printf 'Enter the code ABCD: ' >&2; until [ -e signed-in ]; do sleep 0.1; done; cat credential";
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]});
+    stack.use_kubeconfig(|config| config["users"][0]["user"] = json!({"exec": plugin}));
+    let mut up = stack.start_up();
+    up.until_it_says("Enter the code ABCD");
+    stack.write("signed-in", "");
+    up.finish().ok();
+    assert_eq!(std::fs::read_to_string(stack.directory().join("runs")).unwrap(), "\n");
+}
+
+/// From Python, whose provider takes what another resource's output holds.
+#[test]
+fn a_kubeconfig_may_be_an_object_and_makes_no_state_secret() {
+    needs!("kubernetes");
+    let program = r#"import json, pulumi
+provider = pulumi.ProviderResource("ready", "own", {"kubeconfig": pulumi.Output.secret(json.load(open("object.json")))})
+inputs = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "otherFields": {"stringData": {"a": "hunter-two"}}}
+pulumi.CustomResource("ready:kubernetes:CustomResource", "s", inputs, pulumi.ResourceOptions(provider=provider))"#;
+    let mut stack = stack(json!({})).with_python(program);
+    let kubeconfig = stack.kubeconfig();
+    stack.write("object.json", kubeconfig.to_string());
+    let own = stack.environment.insert("KUBECONFIG".to_owned(), "absent".to_owned()).unwrap();
     stack.up().ok();
-    stack.use_kubeconfig(|config| config["clusters"][0]["cluster"]["server"] = json!(closed));
-    stack.environment.insert("HTTPS_PROXY".to_owned(), url);
+    stack.assert_settled();
+    assert!(stack.outputs("s")["__ready"]["state"].is_string());
+    stack.export().never_says(kubeconfig["users"][0]["user"]["token"].as_str().unwrap()).never_says("hunter-two");
+    stack.kubectl(&["get", "secret/s", "--kubeconfig", &own]).ok();
     stack.destroy().ok();
-    assert!(!stack.has("widget/w"));
 }
 
 #[test]

@@ -1,11 +1,16 @@
 //! The tests play the controller: they write the status of a Widget with kubectl.
 
 mod access;
+mod kubeconfigs;
 mod lifecycle;
+mod manifests;
 mod mistakes;
 mod operators;
+mod policies;
 mod readiness;
+mod relay;
 mod secrets;
+mod sharing;
 pub mod tap;
 mod traffic;
 mod wait;

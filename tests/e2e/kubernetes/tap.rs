@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, BufReader, Write, copy};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,6 +15,10 @@ pub enum Treatment {
     /// With another request line.
     Rewrite(String),
     TooManyRequests,
+    /// It is never answered.
+    Stall,
+    /// Passes on only as many changes of a watch as this allows.
+    Ration(Arc<AtomicUsize>),
 }
 
 /// Stands between the provider and the real server. `kubectl proxy` adds TLS, so that requests can be read here.
@@ -76,8 +82,11 @@ fn relay(mut client: TcpStream, port: u16, treat: impl FnOnce(&str) -> Treatment
         return Ok(());
     }
     let mut server = TcpStream::connect(("127.0.0.1", port))?;
+    let mut ration = None;
     match treat(&line) {
         Treatment::Pass => {}
+        Treatment::Stall => return copy(&mut request, &mut std::io::sink()).map(drop),
+        Treatment::Ration(allowed) => ration = Some(allowed),
         Treatment::CloseAfter(silence) => server.set_read_timeout(Some(silence))?,
         Treatment::Rewrite(other) => line = other,
         Treatment::TooManyRequests => {
@@ -89,6 +98,15 @@ fn relay(mut client: TcpStream, port: u16, treat: impl FnOnce(&str) -> Treatment
     write!(server, "{line}Connection: close\r\n")?;
     let mut to_server = server.try_clone()?;
     std::thread::spawn(move || (copy(&mut request, &mut to_server), to_server.shutdown(Shutdown::Both)));
-    drop(copy(&mut server, &mut client));
+    let Some(allowed) = ration else {
+        drop(copy(&mut server, &mut client));
+        return client.shutdown(Shutdown::Both);
+    };
+    for line in BufReader::new(server).split(b'\n').map_while(Result::ok) {
+        if line.starts_with(br#"{"type":"MODIFIED""#) {
+            eventually("leave to go on", || allowed.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok());
+        }
+        client.write_all(&[&line[..], b"\n"].concat())?;
+    }
     client.shutdown(Shutdown::Both)
 }

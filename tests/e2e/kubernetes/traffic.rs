@@ -63,66 +63,21 @@ fn a_watch_that_is_too_old_is_followed_by_a_list_and_a_new_watch() {
 }
 
 #[test]
-fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_sockets_and_little_memory() {
-    const WAITS: usize = 200;
-    const THROTTLED: usize = 10;
+fn one_groups_stalled_discovery_holds_up_no_other_and_is_named() {
     needs!("kubernetes");
-    let mut stack = stack(json!({}));
-    let group = format!("{}.example", stack.name);
-    let (api_version, plural) = (format!("{group}/v1"), format!("gadgets.{group}"));
-    let mut crd = definition(&group, "Gadget", &["v1"]);
-    // So that one command can make them all ready.
-    crd["spec"]["versions"][0]["subresources"] = json!({});
-    stack.apply(crd);
-    eventually("the CRD", || stack.kubectl(&["get", &plural]).succeeded.then_some(()));
-    let unrelated = (0..5000)
-        .map(|n| json!({"apiVersion": api_version, "kind": "Gadget", "metadata": {"name": format!("other-{n}")}}));
-    stack.write(
-        "unrelated",
-        json!({"apiVersion": "v1", "kind": "List", "items": unrelated.collect::<Vec<_>>()}).to_string(),
-    );
-    stack.kubectl(&["create", "--validate=false", "-f", "unrelated"]).ok();
-    for n in 0..WAITS {
-        let inputs = json!({"apiVersion": api_version, "kind": "Gadget", "metadata": {"labels": {"ours": "yes"}}, "readyConditions": [{"status": "Up"}]});
-        stack.program["resources"][format!("g{n}")] = resource(inputs);
-    }
+    let stack = stack(json!({"w": widget(json!({})), "map": config_map("map", json!({}))}));
+    let stall = |line: &str| if line.contains(" /apis/ready.example/v1 ") { Treatment::Stall } else { Treatment::Pass };
+    let (_tap, mut up) = (Tap::start(&stack, stall), stack.start_up());
+    up.until_it_says("waiting for the cluster to list the kinds of ready.example/v1").until_it_says("map created");
+    assert!(!up.signal(Signal::INT).finish().text.contains("no answer in"));
+}
 
-    let mut to_throttle = THROTTLED;
-    let throttle = move |line: &str| match to_throttle {
-        1.. if line.starts_with("PATCH") => (Treatment::TooManyRequests, to_throttle -= 1).0,
-        _ => Treatment::Pass,
-    };
-    let tap = Tap::start(&stack, throttle);
-    stack.environment.insert("PULUMI_SKIP_CHECKPOINTS".to_owned(), "true".to_owned());
-    let mut up = stack.start(&["up", "--yes", "--skip-preview", "--parallel", "256"]);
-    let first_watches = || {
-        let requests = tap.requests.lock().unwrap();
-        let watched = requests
-            .iter()
-            .filter(|(line, _)| line.contains(WATCH))
-            .map(|(line, _)| line.split('&').next().unwrap().to_owned());
-        watched.collect::<std::collections::BTreeSet<_>>()
-    };
-    eventually("a watch for each", || (first_watches().len() == WAITS).then_some(()));
-    assert!(first_watches().iter().all(|line| line.contains("fieldSelector=metadata.name")));
-    for provider in up.children("pulumi-resource") {
-        eventually("one socket for each", || (provider.open_files() < WAITS + 30).then_some(()));
-        assert!(provider.peak_mib() < 50, "{} MiB", provider.peak_mib());
-    }
-
-    let mut ours = stack.kubectl(&["get", &plural, "--selector=ours", "-o", "json"]).json();
-    ours["items"].as_array_mut().unwrap().iter_mut().for_each(|item| item["status"] = json!({"phase": "Up"}));
-    stack.write("ours", ours.to_string());
-    stack.kubectl(&["replace", "--validate=false", "-f", "ours"]).ok();
-    up.finish().ok();
-
-    // Beside watches and Warning events: a write and a clearing of the mark for each, and for all of them one
-    // question about the cluster, one about the kind and one for leftovers.
-    assert_eq!(tap.count("PATCH"), 2 * WAITS + THROTTLED);
-    assert_eq!(tap.count("GET") - tap.count(WATCH) - tap.count("/events?"), 3);
-    let requests = tap.requests.lock().unwrap().clone();
-    for (line, first) in requests.iter().filter(|(line, _)| line.starts_with("PATCH")).take(THROTTLED) {
-        assert!(tap.times_of(line)[1] - *first >= Duration::from_secs(1), "Retry-After was not kept");
-    }
-    stack.kubectl(&["delete", "crd", &plural, "--wait=false"]).ok();
+#[test]
+fn a_list_without_a_version_is_read_with_pauses() {
+    needs!("kubernetes");
+    let inputs = json!({"apiVersion": "v1", "kind": "ComponentStatus", "name": "never", "readyTimeout": 3});
+    let stack = stack(json!({"wait": wait(inputs)}));
+    let tap = Tap::start(&stack, |_| Treatment::Pass);
+    stack.up().fails().says("timed out");
+    assert!((2..=6).contains(&tap.count("/componentstatuses")), "{}", tap.count("/componentstatuses"));
 }

@@ -86,7 +86,9 @@ fn nothing_shows(back_end: &str) {
             let run = searched(stack, command, &[MARKER]);
             // Its digests are of secrets together with what the program shows anyway.
             for (name, resource) in stack.resources() {
-                assert!(resource["outputs"]["__ready"]["state"]["ciphertext"].is_string(), "{name} after {command}");
+                let is_secret = resource["outputs"]["__ready"]["state"]["ciphertext"].is_string();
+                // A Kubernetes resource's state holds no digest of its inputs.
+                assert!(is_secret || back_end == "kubernetes", "{name} after {command}");
             }
             run
         };

@@ -10,6 +10,7 @@ resources:
       kind: Secret
       otherFields:
         stringData: {key: tracer}
+      storeObject: false
   main:
     type: ready:kubernetes:CustomResource
     properties:
@@ -19,6 +20,8 @@ resources:
       spec: {text: tracer}
       readyConditions: [{jsonPath: .spec.text, equals: tracer}]
       recheck: true
+      once: true
+      deletionPropagation: Background
   byName:
     type: ready:kubernetes:Wait
     properties: {apiVersion: v1, kind: Secret, name: "${secret.metadata.name}", recheck: true}

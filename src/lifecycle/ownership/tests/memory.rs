@@ -198,7 +198,7 @@ impl<const IS_EXCLUSIVE: bool> ObjectStore for Memory<IS_EXCLUSIVE> {
         Ok(self.slot().object.clone().map_or(Lookup::NotFound, Lookup::Found))
     }
 
-    async fn list_marked(&self, _: &Claim) -> Result<Vec<Marked>> {
+    async fn list_marked(&self, _: &Operation, _: &Claim) -> Result<Vec<Marked>> {
         Ok(Vec::new())
     }
 
@@ -252,7 +252,7 @@ impl<const IS_EXCLUSIVE: bool> ObjectStore for Memory<IS_EXCLUSIVE> {
         Ok(())
     }
 
-    async fn remove(&self, _: &Operation, _: &Owned<'_, Claim>, _: Object) -> Result<()> {
+    async fn remove(&self, _: &Operation, _: &Self::Inputs, _: &Owned<'_, Claim>, _: Object) -> Result<()> {
         self.slot().object = None;
         Ok(())
     }

@@ -1,0 +1,85 @@
+//! What the waits for one kind in one namespace share.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
+
+use super::feed::Feed;
+
+/// So many waits watch only their own objects, and so pay nothing for the changes of others.
+const FEW: usize = 4;
+/// A shared watch that has brought a few waits this much of other objects gives way to watches of their own.
+const MOST_WASTED_BYTES: usize = 4 << 20;
+/// The shared watch outlasts its last wait by this long, because the engine starts waits a few at a time.
+const LINGER: Duration = Duration::from_secs(10);
+const UPKEEP: Duration = Duration::from_millis(500);
+
+/// A Warning event's time, and its line for a message.
+pub type Warning = (String, String);
+/// By the uid of the object that they are about.
+pub type Warnings = HashMap<String, Vec<Warning>>;
+
+pub struct Hub {
+    /// Locked while the watch is being opened.
+    pub feed: tokio::sync::Mutex<Option<Arc<Feed>>>,
+    /// The last list of Warning events, with its time.
+    pub warnings: tokio::sync::Mutex<Option<(Instant, Arc<Warnings>)>>,
+    /// The role may not watch the whole namespace.
+    pub is_forbidden: AtomicBool,
+    own_watches: Arc<Semaphore>,
+    waits_so_far: AtomicUsize,
+    is_noisy: AtomicBool,
+}
+
+#[derive(Default)]
+pub struct Hubs(Mutex<HashMap<String, Arc<Hub>>>);
+
+impl Hubs {
+    pub fn of(&self, collection_url: String) -> Arc<Hub> {
+        let new = || Hub {
+            feed: Default::default(),
+            warnings: Default::default(),
+            is_forbidden: false.into(),
+            own_watches: Arc::new(Semaphore::new(FEW)),
+            waits_so_far: 0.into(),
+            is_noisy: false.into(),
+        };
+        let mut hubs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(hubs.entry(collection_url).or_insert_with(|| Arc::new(new())))
+    }
+}
+
+impl Hub {
+    /// Gives a wait the right to a watch of its own, if it is one of the few.
+    pub fn own_watch(&self) -> Option<OwnedSemaphorePermit> {
+        let is_early = self.waits_so_far.fetch_add(1, Ordering::Relaxed) < FEW;
+        let may = is_early || self.is_noisy.load(Ordering::Relaxed);
+        may.then(|| Arc::clone(&self.own_watches).try_acquire_owned().ok()).flatten()
+    }
+
+    pub fn has_many_waits(&self) -> bool {
+        self.waits_so_far.load(Ordering::Relaxed) > FEW
+    }
+
+    /// Closes the shared watch once it is idle or wasteful.
+    pub fn keep_up(self: &Arc<Self>, feed: &Arc<Feed>) {
+        let (hub, feed) = (Arc::clone(self), Arc::clone(feed));
+        tokio::spawn(async move {
+            let mut last_used = Instant::now();
+            while !feed.has_ended() {
+                tokio::time::sleep(UPKEEP).await;
+                let (waits, wasted_bytes) = feed.load();
+                last_used = if waits > 0 { Instant::now() } else { last_used };
+                let is_wasteful = wasted_bytes > MOST_WASTED_BYTES && waits <= hub.own_watches.available_permits();
+                hub.is_noisy.fetch_or(is_wasteful, Ordering::Relaxed);
+                if is_wasteful || last_used.elapsed() > LINGER {
+                    feed.close();
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,290 @@
+//! Follows the objects that a query selects: reads them once, and then takes their changes from a watch.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use http::StatusCode;
+use serde_json::Value as Json;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, sleep_until};
+
+use super::query::{Query, Selection};
+use crate::kubernetes::api_error::ApiError;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::feeds::{Change, End, Feed, Hub, Interest, LIFETIME, Mail, Mailbox, Selector};
+use crate::kubernetes::kind::Kind;
+use crate::lifecycle::Operation;
+use crate::wait::{Observation, Source, SourceError};
+use crate::web::encoded;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// An object that has changed more often than this may have left a backlog anywhere between the server and us.
+const MOST_TRUSTED_EVENTS: usize = 8;
+
+struct Subscription {
+    mailbox: Arc<Mailbox>,
+    /// A feed is read for as long as someone holds it.
+    _feed: Arc<Feed>,
+    unread: Mail,
+}
+
+/// All that outlasts a call of `next` is kept here, so the call may be dropped at any point.
+pub struct Watch<'a> {
+    pub(super) cluster: &'a Cluster,
+    operation: &'a Operation,
+    _counted: Arc<()>,
+    pub(super) query: Query,
+    pub(super) selection: Selection,
+    /// What the selection was current as of when it was last without a subscription. Without it, we must read.
+    resource_version: Option<String>,
+    subscription: Option<Subscription>,
+    own_watch: Option<OwnedSemaphorePermit>,
+    /// How often in a row the shared watch could not tell what we have missed.
+    failed_joins: usize,
+    events_since_read: usize,
+    is_lagging: bool,
+    unreported: bool,
+    has_reported: bool,
+    after_gap: bool,
+    may_watch: bool,
+    next_poll: Instant,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(cluster: &'a Cluster, operation: &'a Operation, query: Query) -> Self {
+        Self {
+            cluster,
+            operation,
+            _counted: Arc::clone(&cluster.waits),
+            query,
+            selection: Selection::default(),
+            resource_version: None,
+            subscription: None,
+            own_watch: None,
+            failed_joins: 0,
+            events_since_read: 0,
+            is_lagging: false,
+            unreported: false,
+            has_reported: false,
+            after_gap: false,
+            may_watch: true,
+            next_poll: Instant::now(),
+        }
+    }
+
+    /// Starts from the answer to our own write, which saves a read.
+    pub fn starting_at(mut self, kind: Kind, object: Json) -> Self {
+        self.resource_version = version_of(&object);
+        self.selection.kind = Some(kind);
+        self.selection.insert(object);
+        self.unreported = true;
+        self
+    }
+
+    pub(super) fn hub(&self, kind: &Kind) -> Arc<Hub> {
+        self.cluster.hubs.of(kind.collection_url(self.query.namespace.as_deref()))
+    }
+
+    async fn step(&mut self) -> Result<(), ApiError> {
+        match (self.selection.kind.clone(), self.resource_version.clone()) {
+            _ if self.subscription.is_some() => self.take_mail().await,
+            (Some(kind), Some(version)) if self.may_watch => self.subscribe(&kind, &version).await,
+            _ => {
+                sleep_until(self.next_poll).await;
+                self.read().await.map(|()| self.unreported = true)
+            }
+        }
+    }
+
+    /// How the shared watch could serve this query, if it can.
+    fn shared_interest(&self) -> Option<Interest> {
+        match &self.query {
+            Query { name: Some(name), .. } => Some(Interest::Name(name.clone())),
+            Query { label_selector: Some(labels), field_selector: None, .. } => {
+                Some(Interest::Labels(Selector::parse(labels)?, self.selection.by_name.keys().cloned().collect()))
+            }
+            _ => None,
+        }
+    }
+
+    async fn subscribe(&mut self, kind: &Kind, version: &str) -> Result<(), ApiError> {
+        let (hub, mailbox) = (self.hub(kind), Arc::new(Mailbox::new(self.operation.needs_every_change())));
+        self.own_watch = self.own_watch.take().or_else(|| hub.own_watch());
+        let may_share = self.own_watch.is_none() && self.failed_joins < 2;
+        // Joining a watch that is under way takes comparing versions, which only numbers allow.
+        let shareable = self.shared_interest().zip(version.parse::<u64>().ok()).filter(|_| may_share);
+        let feed = match shareable {
+            Some((interest, number)) if !hub.is_forbidden.load(Ordering::Relaxed) => {
+                let mut shared = hub.feed.lock().await;
+                match shared.clone().filter(|feed| !feed.has_ended()) {
+                    Some(feed) if feed.join(interest.clone(), number, &mailbox) => feed,
+                    Some(_) => {
+                        (self.resource_version, self.failed_joins) = (None, self.failed_joins + 1);
+                        self.after_gap = true;
+                        return Ok(());
+                    }
+                    None if hub.is_forbidden.load(Ordering::Relaxed) => return Ok(()),
+                    None => {
+                        let url = format!("{}?", kind.collection_url(self.query.namespace.as_deref()));
+                        let feed = match self.open(&url, version, interest, &mailbox).await {
+                            Err(error) if is_denial(&error) => {
+                                hub.is_forbidden.store(true, Ordering::Relaxed);
+                                return Ok(());
+                            }
+                            opened => opened?,
+                        };
+                        hub.keep_up(&feed);
+                        Arc::clone(shared.insert(feed))
+                    }
+                }
+            }
+            _ => match self.open(&format!("{}&", self.query.url(kind)), version, Interest::All, &mailbox).await {
+                Err(error) if is_denial(&error) => {
+                    self.fall_back_to_polling(&error);
+                    return Ok(());
+                }
+                opened => opened?,
+            },
+        };
+        (self.subscription, self.failed_joins) =
+            (Some(Subscription { mailbox, _feed: feed, unread: Mail::default() }), 0);
+        Ok(())
+    }
+
+    async fn open(
+        &self,
+        url: &str,
+        version: &str,
+        interest: Interest,
+        mailbox: &Arc<Mailbox>,
+    ) -> Result<Arc<Feed>, ApiError> {
+        let options = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", LIFETIME.as_secs());
+        let url = format!("{url}{options}&resourceVersion={}", encoded(version));
+        Ok(Feed::start(self.cluster.open(&url).await?, version, (interest, mailbox)))
+    }
+
+    fn fall_back_to_polling(&mut self, denial: &ApiError) {
+        if std::mem::take(&mut self.may_watch) {
+            self.operation.warn(format!("cannot watch, so reading every second instead: {denial}"));
+        }
+    }
+
+    /// The watch then goes on from this read, so nothing older can follow it.
+    async fn read(&mut self) -> Result<(), ApiError> {
+        (self.selection, self.resource_version) = self.fetch().await?;
+        (self.subscription, self.events_since_read, self.is_lagging) = (None, 0, false);
+        let polls = !self.may_watch || self.resource_version.is_none();
+        self.next_poll = Instant::now() + if polls { POLL_INTERVAL } else { Duration::ZERO };
+        Ok(())
+    }
+
+    /// Gives the resource version to watch from, if there is one.
+    async fn fetch(&mut self) -> Result<(Selection, Option<String>), ApiError> {
+        let Query { api_version, kind, namespace, name, .. } = self.query.clone();
+        let Some(kind) = self.cluster.kind(self.operation, &api_version, &kind).await? else {
+            return Ok(Default::default());
+        };
+        let mut selection = Selection { kind: Some(kind.clone()), ..Selection::default() };
+        if self.may_watch || name.is_none() {
+            match self.cluster.get(&self.query.url(&kind)).await {
+                Ok(mut list) => {
+                    list["items"].as_array_mut().into_iter().flatten().for_each(|item| selection.insert(item.take()));
+                    return Ok((selection, version_of(&list)));
+                }
+                Err(error) if is_denial(&error) && name.is_some() => self.fall_back_to_polling(&error),
+                Err(error) => return Err(error),
+            }
+        }
+        if let Some(object) = self.cluster.read(&kind, namespace.as_deref(), &name.unwrap_or_default()).await? {
+            selection.insert(object);
+        }
+        Ok((selection, None))
+    }
+
+    async fn take_mail(&mut self) -> Result<(), ApiError> {
+        let Some(Subscription { mailbox, unread, .. }) = &mut self.subscription else { return Ok(()) };
+        let changes: Vec<Change> = unread.newest.drain().chain(unread.every.pop_front()).collect();
+        if !changes.is_empty() {
+            self.unreported = true;
+            return changes.into_iter().try_for_each(|change| self.apply(change));
+        }
+        match unread.end.take() {
+            None => {
+                *unread = mailbox.take().await;
+                self.events_since_read += unread.count;
+                self.is_lagging |= unread.is_lagging;
+                self.after_gap |= unread.has_gap;
+            }
+            Some(End::Resumable(version)) => (self.subscription, self.resource_version) = (None, Some(version)),
+            Some(End::Expired) => {
+                self.start_over();
+                self.next_poll = Instant::now() + POLL_INTERVAL / 10;
+            }
+            Some(End::Refused(status)) => return Err(ApiError::from_status(StatusCode::INTERNAL_SERVER_ERROR, status)),
+            Some(End::Broken(cause)) => return Err(self.cluster.connector.broken(cause, true)),
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, (name, event): Change) -> Result<(), ApiError> {
+        match event.map(|line| serde_json::from_slice::<Json>(&line)) {
+            Some(Ok(mut event)) => self.selection.insert(event["object"].take()),
+            Some(Err(error)) => {
+                return Err(self.cluster.connector.broken(format!("its watch is not JSON: {error}"), true));
+            }
+            None => self.selection.remove(&name),
+        }
+        Ok(())
+    }
+
+    fn start_over(&mut self) {
+        (self.subscription, self.resource_version, self.after_gap, self.unreported) = (None, None, true, false);
+    }
+
+    /// Once the query has worked, no error is final: a server that is restarting refuses all sorts of things.
+    fn classify(&mut self, error: ApiError) -> SourceError {
+        self.start_over();
+        if error.is(StatusCode::NOT_FOUND) {
+            self.cluster.forget_kinds(&self.query.api_version);
+        } else if !self.has_reported {
+            return error.into();
+        }
+        SourceError::Transient(anyhow!(error))
+    }
+}
+
+fn version_of(object: &Json) -> Option<String> {
+    object["metadata"]["resourceVersion"].as_str().filter(|version| !version.is_empty()).map(str::to_owned)
+}
+
+fn is_denial(error: &ApiError) -> bool {
+    error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::METHOD_NOT_ALLOWED)
+}
+
+impl Source for Watch<'_> {
+    type Seen = Selection;
+
+    async fn next(&mut self) -> Result<Observation<Selection>, SourceError> {
+        while !std::mem::take(&mut self.unreported) {
+            if let Err(error) = self.step().await {
+                return Err(self.classify(error));
+            }
+        }
+        self.has_reported = true;
+        Ok(Observation { seen: self.selection.hand_out(), after_gap: std::mem::take(&mut self.after_gap) })
+    }
+
+    async fn confirm(&mut self) -> Result<Selection, SourceError> {
+        match self.read().await {
+            Ok(()) => Ok(self.selection.hand_out()),
+            Err(error) => Err(self.classify(error)),
+        }
+    }
+
+    /// Among several objects, a change of one may still be on its way when that of another has come.
+    fn may_be_behind(&self) -> bool {
+        self.is_lagging || self.events_since_read > if self.query.name.is_some() { MOST_TRUSTED_EVENTS } else { 0 }
+    }
+}
