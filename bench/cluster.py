@@ -1,12 +1,15 @@
-"""The testbed's cluster, with a kind whose objects are Ready from the start and Released when they are told so."""
+"""The testbed's cluster, with a kind whose objects have no status until something writes one."""
 
 import base64
+import contextlib
 import functools
 import http.client
+import itertools
 import json
 import os
 import pathlib
 import ssl
+import threading
 import time
 from collections.abc import Iterator
 
@@ -39,9 +42,15 @@ class Cluster:
     def ask(self, method: str, url: str, body: Json = None) -> bytes:
         return self.open(method, url, body).read()
 
-    def release(self, name: str) -> None:
-        status = {"conditions": [{"type": "Released", "status": "True"}]}
+    def add(self, name: str, spec: Json = None, measured: bool = True) -> None:
+        metadata = {"name": name, "labels": {"measured": "yes"} if measured else {}}
+        self.ask("POST", widgets(), {"apiVersion": API_VERSION, "kind": "Widget", "metadata": metadata, "spec": spec})
+
+    def write_status(self, name: str, status: Json) -> None:
         self.ask("PATCH", f"{widgets()}/{name}/status", {"status": status})
+
+    def release(self, name: str) -> None:
+        self.write_status(name, {"conditions": [{"type": "Ready", "status": "True"}]})
 
     def clear(self) -> None:
         self.ask("DELETE", f"{widgets()}?labelSelector=measured")
@@ -51,17 +60,37 @@ class Cluster:
         return (event["object"]["metadata"]["name"] for event in events if event["type"] == "ADDED")
 
     def requests(self) -> int:
-        """How many about our kind have ended so far, by the server's own count."""
+        """How many about our kind have ended or are being watched, by the server's own count, without status writes."""
         lines = self.ask("GET", "/metrics").decode().splitlines()
-        counts = (line for line in lines if line.startswith("apiserver_request_total") and f'"{GROUP}"' in line)
-        return sum(int(line.split()[-1]) for line in counts)
+        counts = (line for line in lines if line.startswith(("apiserver_request_total", "apiserver_longrunning")))
+        return sum(int(line.split()[-1]) for line in counts if f'"{GROUP}"' in line and '"status"' not in line)
+
+
+@contextlib.contextmanager
+def controller() -> Iterator[None]:
+    """Makes each measured object Ready once it has appeared, and deletes them all at the end."""
+    watcher, writer = Cluster(), Cluster()
+    additions = watcher.additions()
+
+    def reconcile() -> None:
+        for name in itertools.takewhile(lambda name: name != "end", additions):
+            writer.release(name)
+
+    thread = threading.Thread(target=reconcile)
+    thread.start()
+    try:
+        yield
+    finally:
+        Cluster().add("end")
+        thread.join()
+        watcher.connection.close()
+        Cluster().clear()
 
 
 @functools.cache
 def widgets() -> str:
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    status = anything | {"default": {"conditions": [{"type": "Ready", "status": "True"}]}}
-    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": anything, "status": status}}}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": anything, "status": anything}}}
     version = {"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}, "schema": schema}
     names = {"kind": "Widget", "plural": "widgets"}
     spec = {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]}
@@ -72,20 +101,21 @@ def widgets() -> str:
     return f"/apis/{API_VERSION}/namespaces/default/widgets"
 
 
-def widget(contender: str, name: str, condition: str, follows_last: bool = False) -> Resource:
+def widget(contender: str, name: str, follows_last: bool = False, has_secret: bool = False) -> Resource:
     """The same object and the same wait, as each provider spells them."""
     widgets()
     metadata: Json = {"labels": {"measured": "yes"}}
-    inputs = {"apiVersion": API_VERSION, "kind": "Widget", "metadata": metadata, "spec": {"size": 1}}
+    spec = {"size": 1, "password": f"the password of {name}"} if has_secret else {"size": 1}
+    inputs = {"apiVersion": API_VERSION, "kind": "Widget", "metadata": metadata, "spec": spec}
     if contender == "peer":
-        metadata["annotations"] = {"pulumi.com/waitFor": f"condition={condition}"}
+        metadata["annotations"] = {"pulumi.com/waitFor": "condition=Ready"}
         return name, f"kubernetes:{API_VERSION}:Widget", inputs, follows_last
     token = "ready:kubernetes:CustomResource" if contender == "ours" else "floor:index:Nothing"
-    return name, token, inputs | {"readyConditions": [{"type": condition}]}, follows_last
+    return name, token, inputs | {"readyConditions": [{"type": "Ready"}]}, follows_last
 
 
-def named_widget(name: str, condition: str) -> tuple[str, str, Json]:
+def named_widget(name: str) -> tuple[str, str, Json]:
     """The arguments of `Plugin.create`, which has no Check to choose a name."""
-    _, token, inputs, _ = widget("ours", name, condition)
+    _, token, inputs, _ = widget("ours", name)
     inputs["metadata"]["name"] = name
     return token, name, inputs

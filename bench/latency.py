@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from cluster import API_VERSION, Cluster, named_widget, widget, widgets
+from cluster import Cluster, named_widget, widget
 from plugin import started_plugin
 from stack import ROUNDS, finish, stack_of
 from table import against_peer
@@ -17,7 +17,7 @@ SETTLE_SECONDS = 0.6
 
 def until_dependent(contender: str) -> list[float]:
     """Each object of a chain is made when the one before it is released."""
-    chain = [widget(contender, f"w{n}", "Released", follows_last=True) for n in range(SAMPLES + 1)]
+    chain = [widget(contender, f"w{n}", follows_last=True) for n in range(SAMPLES + 1)]
     cluster, additions, seconds = Cluster(), Cluster().additions(), []
     with stack_of(chain) as stack:
         up, name = stack.start_up(), next(additions)
@@ -41,7 +41,7 @@ def until_released(cluster: Cluster, name: str, ended: concurrent.futures.Future
 
 
 def kubectl_wait(name: str) -> float:
-    subprocess.run(["kubectl", "wait", "--for=condition=Released", f"widget/{name}"], check=True, capture_output=True)
+    subprocess.run(["kubectl", "wait", "--for=condition=Ready", f"widget/{name}"], check=True, capture_output=True)
     return time.time()
 
 
@@ -56,10 +56,9 @@ def measure() -> None:
     cluster, kubectl, ours = Cluster(), [], []
     with started_plugin() as plugin, concurrent.futures.ThreadPoolExecutor() as pool:
         for n in range(ROUNDS * SAMPLES):
-            token, name, inputs = named_widget(f"w{n}", "Released")
+            token, name, inputs = named_widget(f"w{n}")
             ours.append(until_released(cluster, name, plugin.create(token, name, inputs)))
-            metadata = inputs["metadata"] | {"name": f"k{n}"}
-            cluster.ask("POST", widgets(), {"apiVersion": API_VERSION, "kind": "Widget", "metadata": metadata})
+            cluster.add(f"k{n}")
             kubectl.append(until_released(cluster, f"k{n}", pool.submit(kubectl_wait, f"k{n}")))
     cluster.clear()
     work = "status written → Create returns (peer: `kubectl wait`)"

@@ -4,15 +4,19 @@ import os
 import resource
 import sys
 
+import crowds
 import latency
 import machines
 import objects
 import streams
 
 PARTS = {
-    "objects": objects.measure,
+    "one": objects.measure_one,
+    "many": objects.measure_many,
+    "variants": objects.measure_variants,
     "latency": latency.measure,
-    "growth": objects.measure_growth,
+    "waits": crowds.measure_waits,
+    "events": crowds.measure_events,
     "incus": machines.measure_incus,
     "libvirt": machines.measure_libvirt,
     "streams": streams.measure,

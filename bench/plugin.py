@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import contextlib
-import os
+import ctypes
 import pathlib
 import signal
 import subprocess
@@ -60,8 +60,10 @@ class Plugin:
             time.sleep(0.05)
 
     def cpu_seconds(self) -> float:
-        user, system = (self.folder / "stat").read_text().rsplit(")", 1)[1].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        """From the process's own clock, since /proc counts in steps of 10 ms."""
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(int(self.folder.name), ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
     def memory_mib(self, field: str) -> float:
         return int((self.folder / "status").read_text().split(f"{field}:")[1].split()[0]) / 1024
@@ -71,7 +73,14 @@ class Plugin:
 
     def unix_sockets(self) -> int:
         listed = {f"socket:[{line.split()[6]}]" for line in (self.folder / "net/unix").read_text().splitlines()}
-        return sum(os.readlink(link) in listed for link in (self.folder / "fd").iterdir())
+        return self.count_open(listed)
+
+    def connections_to(self, port: int) -> int:
+        rows = (line.split() for line in (self.folder / "net/tcp").read_text().splitlines())
+        return self.count_open({f"socket:[{row[9]}]" for row in rows if row[2].endswith(f":{port:04X}")})
+
+    def count_open(self, listed: set[str]) -> int:
+        return sum(link.resolve().name in listed for link in (self.folder / "fd").iterdir())
 
 
 @contextlib.contextmanager

@@ -53,8 +53,8 @@ class Stack:
             command, cwd=self.folder, env=self.environment, stdout=pipe, stderr=subprocess.STDOUT, text=True
         )
 
-    def start_up(self) -> subprocess.Popen[str]:
-        return self.start("up", "--yes", "--skip-preview", "--parallel", "256")
+    def start_up(self, *flags: str) -> subprocess.Popen[str]:
+        return self.start("up", "--yes", "--skip-preview", "--parallel", "256", *flags)
 
     def up(self) -> Usage:
         started = time.perf_counter()

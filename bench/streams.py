@@ -30,7 +30,7 @@ def measure() -> None:
     measure_step("reading 1 GiB of output", {"run": {"script": f"yes a line of output | head -c {GIB}"}})
 
     seconds = []
-    with stack_of([widget("ours", "w", "Released")]) as stack:
+    with stack_of([widget("ours", "w")]) as stack:
         for _ in range(5):
             up = stack.start_up()
             next(line for line in up.stdout or [] if "waiting for" in line)

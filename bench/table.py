@@ -11,9 +11,11 @@ def row(cells: list[str], is_met: bool | None) -> None:
     print("|", " | ".join([*cells, {True: "met", False: "**missed**", None: ""}[is_met]]), "|", flush=True)
 
 
-def against_peer(work: str, unit: str, ours: float, peer: float, target: float, floor: float | None = None) -> None:
-    figures = [spell(value, unit) for value in (floor, peer, ours)]
-    row([work, *figures, f"{ours / peer:.2f}", f"{target:g} × peer"], ours <= target * peer)
+def against_peer(
+    work: str, unit: str, ours: float, peer: float, target: float | None, floor: float | None = None
+) -> None:
+    cells = [work, *(spell(value, unit) for value in (floor, peer, ours)), f"{ours / peer:.2f}"]
+    row([*cells, f"{target:g} × peer" if target else ""], ours <= target * peer if target else None)
 
 
 def against_limit(work: str, unit: str, ours: float, limit: float | None, peer: float | None = None) -> None:
