@@ -21,7 +21,7 @@ class Engine(engine_pb2_grpc.EngineServicer):
         self.waiting: set[str] = set()
 
     def Log(self, request: engine_pb2.LogRequest, context: object) -> empty_pb2.Empty:
-        if request.message.startswith("waiting for"):
+        if "waiting for" in request.message:
             self.waiting.add(request.urn)
         return empty_pb2.Empty()
 

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use pulumi_resource_ready::lifecycle::parse_duration;
+use pulumi_resource_ready::condition::parse_duration;
 use pulumi_resource_ready::wait::spelled;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

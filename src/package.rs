@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use crate::incus::{self, Incus, Simple};
 use crate::kubernetes::{self, Cluster};
 use crate::libvirt::{self, Libvirt};
-use crate::lifecycle::{Adapter, Defaults, Resource, Run, Waiting};
+use crate::lifecycle::{Adapter, Defaults, PreviewChecks, Resource, Run, Waiting};
 use crate::pulumi::schema::{self, ResourceSchema};
 use crate::pulumi::{
     Conformed, Declaration, Flag, Handler, Handlers, Input, Path, Problem, Provider, Reason, Redactor, Value,
@@ -37,6 +37,9 @@ struct Config {
     /// Whether a plain `pulumi up` first reads each instance, domain and libvirt network, and so notices one that
     /// has stopped. The default is true.
     detect_drift: Input<Option<bool>>,
+    /// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that;
+    /// with `strict` it fails; and with `off` it never connects.
+    preview_checks: Input<Option<PreviewChecks>>,
 }
 
 type Entry = (ResourceSchema, Arc<dyn Handler>);
@@ -70,9 +73,8 @@ pub struct Package;
 
 impl Provider for Package {
     fn schema(&self) -> String {
-        let defaults =
-            Defaults { ready_timeout: DEFAULT_READY_TIMEOUT, detect_drift: true, secrets: Redactor::default() };
-        let resources: Vec<_> = resources(Config::default(), &defaults).into_iter().map(|(schema, _)| schema).collect();
+        let resources: Vec<_> =
+            resources(Config::default(), &Defaults::default()).into_iter().map(|(schema, _)| schema).collect();
         format!("{:#}\n", schema::package(about(), &Declaration::of::<Config>(), &resources))
     }
 
@@ -111,8 +113,9 @@ fn read(config: &Value) -> (Config, Vec<Reason>, Defaults) {
     }
     let secrets = Redactor::default().with_secrets_of(&credentials);
     let problems = problems.iter().map(|problem: &Problem| secrets.redact(problem)).collect();
-    let detect_drift = config.detect_drift.unwrap_or(true);
-    (config, problems, Defaults { ready_timeout, detect_drift, secrets })
+    let (detect_drift, preview_checks) =
+        (config.detect_drift.unwrap_or(true), config.preview_checks.unwrap_or_default());
+    (config, problems, Defaults { ready_timeout, detect_drift, preview_checks, secrets })
 }
 
 fn about() -> Json {

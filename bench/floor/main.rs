@@ -33,7 +33,7 @@ impl Handler for Floor {
         Ok(Diff::default())
     }
 
-    fn preview(&self, _: Call, _: Option<Stored>, inputs: Value) -> BoxFuture<'_, Result<Value, Reason>> {
+    fn preview(&self, _: Call, _: Option<Stored>, inputs: Value, _: Vec<Path>) -> BoxFuture<'_, Result<Value, Reason>> {
         Box::pin(async { Ok(inputs) })
     }
 

@@ -100,14 +100,7 @@ fn judge_all(items: &[Json], judge: impl Fn(&Json) -> Judgement) -> Judgement {
         findings.extend(judge(item).conditions.into_iter().map(about_item));
     }
     if findings.is_empty() {
-        let (wanted, seen) = ("at least one object".to_owned(), "none".to_owned());
-        findings.push(Finding {
-            path: "items".to_owned(),
-            verdict: Verdict::Pending,
-            is_fail_condition: false,
-            wanted,
-            seen,
-        });
+        findings.push(Finding::pending("items", "at least one object".to_owned(), "none".to_owned()));
     }
     Judgement::of(findings)
 }

@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 
 use super::cel::Expression;
+use super::duration::parse_duration;
 use super::form::{Condition, Form};
 use super::json_path::JsonPath;
 use super::operator::Operator;
@@ -88,7 +89,9 @@ impl<'a> Compiler<'a> {
             "type" => self.entry(spec, &at),
             "status" => self.phase(spec.status.as_deref()?, &at),
             "jsonPath" => self.path(spec, &at),
-            form @ ("command" | "tcpPort" | "healthy") if !self.vocabulary.own_forms.contains(&form) => {
+            form @ ("command" | "tcpPort" | "healthy" | "podsStuckFor")
+                if !self.vocabulary.own_forms.contains(&form) =>
+            {
                 let users = match form {
                     "command" => "Incus instances",
                     "tcpPort" => "instances and domains",
@@ -99,6 +102,12 @@ impl<'a> Compiler<'a> {
             "command" if spec.command.as_ref()?.is_empty() => self.refuse(format!("{at}.command"), "must not be empty"),
             "command" => Some(Form::Probe(Probe::Command(spec.command.iter().flatten().flatten().cloned().collect()))),
             "healthy" => self.healthy(spec.healthy?, format!("{at}.healthy")),
+            "podsStuckFor" if !self.in_failures => {
+                self.refuse(format!("{at}.podsStuckFor"), "belongs in failConditions")
+            }
+            "podsStuckFor" => self
+                .parse(spec.pods_stuck_for.as_deref()?, format!("{at}.podsStuckFor"), parse_duration)
+                .map(Form::PodsStuck),
             "cel" => self.expression(spec.cel.as_deref()?, format!("{at}.cel")),
             "tcpPort" => spec.tcp_port.map(Probe::TcpPort).map(Form::Probe),
             "anyOf" => self.group(spec.any_of.as_ref()?, format!("{at}.anyOf"), depth).map(Form::AnyOf),
@@ -118,6 +127,7 @@ impl<'a> Compiler<'a> {
             ("jsonPath", spec.json_path.is_some()),
             ("cel", spec.cel.is_some()),
             ("healthy", spec.healthy.is_some()),
+            ("podsStuckFor", spec.pods_stuck_for.is_some()),
             ("command", spec.command.is_some()),
             ("tcpPort", spec.tcp_port.is_some()),
             ("anyOf", spec.any_of.is_some()),

@@ -1,5 +1,7 @@
 //! Conditions as they are compiled.
 
+use std::time::Duration;
+
 use super::cel::Expression;
 use super::json_path::JsonPath;
 use super::operator::Operator;
@@ -40,6 +42,7 @@ pub(super) enum Form {
     Probe(Probe),
     Cel(Expression),
     Healthy,
+    PodsStuck(Duration),
     AnyOf(Vec<Condition>),
     AllOf(Vec<Condition>),
 }
@@ -52,6 +55,18 @@ pub struct Needs {
     /// A path may read any part of the object.
     pub anything: bool,
     pub health_rule: bool,
+    pub stuck_pods: bool,
+    /// Those that conditions name, unless they are secret.
+    pub fields: Vec<Field>,
+}
+
+/// A field of the object that a path or an expression names.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// The property path of the condition.
+    pub at: String,
+    /// From the object's root. None stands for some members of a list or a map.
+    pub keys: Vec<Option<String>>,
 }
 
 impl Criteria {
@@ -74,7 +89,18 @@ impl Needs {
             Form::Probe(_) | Form::Phase(_) => {}
             Form::AnyOf(inner) | Form::AllOf(inner) => inner.iter().for_each(|condition| self.add(condition)),
             Form::Healthy => self.health_rule = true,
-            _ => self.anything = true,
+            Form::PodsStuck(_) => self.stuck_pods = true,
+            Form::Path { path, .. } => self.add_fields(condition, [path.leading_keys()]),
+            Form::Cel(expression) => {
+                let fields = expression.survey.selections().map(|keys| keys.iter().cloned().map(Some).collect());
+                self.add_fields(condition, fields);
+            }
         }
+    }
+
+    fn add_fields(&mut self, condition: &Condition, fields: impl IntoIterator<Item = Vec<Option<String>>>) {
+        self.anything = true;
+        let shown = fields.into_iter().filter(|_| !condition.secret);
+        self.fields.extend(shown.map(|keys| Field { at: condition.at.clone(), keys }));
     }
 }

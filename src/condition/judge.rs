@@ -1,5 +1,9 @@
 //! Judges one snapshot. It fails closed: what is missing, stale or of an odd shape passes no test.
 
+use std::time::Duration;
+
+use humantime::format_duration;
+
 use super::compare::is_word;
 use super::form::{Condition, Criteria, Form};
 use super::reading::{Missing, Reading, conditions_in, read_cel, read_entry, read_path, read_phase, read_probe};
@@ -7,6 +11,9 @@ use super::snapshot::Snapshot;
 use super::spec::Quantifier;
 use super::verdict::{Finding, Judgement, Verdict};
 use super::{cost, health};
+
+/// What `healthy` waits for.
+pub const HEALTHY: &str = "the object to be healthy";
 
 impl Criteria {
     pub fn judge(&self, snapshot: &Snapshot) -> Judgement {
@@ -26,25 +33,32 @@ impl Criteria {
     }
 }
 
+/// The parts of a [`Finding`] that come from the snapshot.
+struct Outcome {
+    verdict: Verdict,
+    seen: String,
+    fact: String,
+}
+
+impl Outcome {
+    fn of(verdict: Verdict, fact: impl Into<String>) -> Self {
+        let fact = fact.into();
+        Self { verdict, seen: fact.clone(), fact }
+    }
+}
+
 impl Condition {
     fn finding(&self, snapshot: &Snapshot) -> Finding {
-        let (verdict, seen) = self.judge(snapshot);
-        Finding { path: self.at.clone(), is_fail_condition: false, verdict, wanted: self.wanted(), seen }
+        let Outcome { verdict, seen, fact } = self.judge(snapshot);
+        Finding { path: self.at.clone(), is_fail_condition: false, verdict, wanted: self.wanted(), seen, fact }
     }
 
-    fn judge(&self, snapshot: &Snapshot) -> (Verdict, String) {
-        match &self.form {
-            Form::AnyOf(inner) => judge_group(inner, snapshot, Quantifier::Any),
-            Form::AllOf(inner) => judge_group(inner, snapshot, Quantifier::All),
-            Form::Healthy => judge_health(snapshot),
-            _ => weigh(self.read(snapshot), snapshot),
-        }
-    }
-
-    /// Gives nothing if that is too much work, and for a form that consists of others.
-    fn read(&self, snapshot: &Snapshot) -> Option<Reading> {
-        match &self.form {
-            Form::AnyOf(_) | Form::AllOf(_) | Form::Healthy => None,
+    fn judge(&self, snapshot: &Snapshot) -> Outcome {
+        let reading = match &self.form {
+            Form::AnyOf(inner) => return judge_group(inner, snapshot, Quantifier::Any),
+            Form::AllOf(inner) => return judge_group(inner, snapshot, Quantifier::All),
+            Form::Healthy => return judge_health(snapshot),
+            Form::PodsStuck(limit) => return judge_stuck_pods(snapshot, *limit),
             Form::Cel(expression) => cost::metered(|| read_cel(snapshot, expression, self.secret)),
             Form::Path { path, operator, quantifier } => {
                 cost::metered(|| read_path(snapshot, path, operator, *quantifier, self.secret))
@@ -56,26 +70,24 @@ impl Condition {
             }
             Form::Phase(words) => Some(read_phase(snapshot, words)),
             Form::Probe(probe) => Some(read_probe(snapshot, probe, self.secret)),
-        }
+        };
+        let Some(reading) = reading else {
+            return Outcome::of(Verdict::Failed, "the expression exceeded the evaluation limit");
+        };
+        let missing = reading.missing;
+        let (verdict, seen) = weigh(reading, snapshot);
+        Outcome { verdict, fact: self.fact(&seen, missing), seen }
     }
 
-    /// What was seen, worded to stand without what was wanted.
-    fn fact(&self, snapshot: &Snapshot) -> String {
-        let ((outcome, seen), missing) =
-            (self.judge(snapshot), self.read(snapshot).and_then(|reading| reading.missing));
+    fn fact(&self, seen: &str, missing: Option<Missing>) -> String {
         match &self.form {
-            Form::AnyOf(inner) | Form::AllOf(inner) => {
-                let deciding = inner.iter().filter(|condition| condition.judge(snapshot).0 == outcome);
-                let mut facts: Vec<_> = deciding.map(|condition| condition.fact(snapshot)).collect();
-                facts.dedup();
-                facts.join(", ")
-            }
-            Form::Path { path, .. } if missing == Some(Missing::Value) => seen.replacen("value", &path.to_string(), 1),
-            _ if missing.is_some() => seen,
-            Form::Path { path, .. } => format!("{path} = {seen}"),
-            Form::Entry { r#type, .. } => format!("condition {type} = {seen}"),
-            Form::Phase(_) => format!("status {seen}"),
-            _ => seen,
+            Form::Path { path, .. } if missing == Some(Missing::Value) => format!("{path} has {seen}"),
+            _ if missing.is_some() => format!("there is {seen}"),
+            Form::Path { path, .. } => format!("{path} is {seen}"),
+            Form::Entry { r#type, .. } => format!("{type} is {seen}"),
+            Form::Phase(_) => format!("the status is {seen}"),
+            Form::Cel(_) if ["true", "false"].contains(&seen) => format!("the expression is {seen}"),
+            _ => seen.to_owned(),
         }
     }
 
@@ -98,7 +110,8 @@ impl Condition {
             Form::Phase(words) => format!("status {}", words[0]),
             Form::Path { path, .. } if self.secret => format!("{path} to pass a test with a [secret] value"),
             Form::Path { path, operator, .. } => format!("{path} {operator}"),
-            Form::Healthy => "healthy".to_owned(),
+            Form::Healthy => HEALTHY.to_owned(),
+            Form::PodsStuck(limit) => format!("pods that are stuck for {}", format_duration(*limit)),
             Form::Cel(_) if self.secret => "a [secret] expression".to_owned(),
             Form::Cel(expression) => expression.to_string(),
             Form::Probe(_) if self.secret => "a [secret] probe to succeed".to_owned(),
@@ -109,10 +122,7 @@ impl Condition {
     }
 }
 
-fn weigh(reading: Option<Reading>, snapshot: &Snapshot) -> (Verdict, String) {
-    let Some(reading) = reading else {
-        return (Verdict::Failed, "that the expression exceeded the evaluation limit".to_owned());
-    };
+fn weigh(reading: Reading, snapshot: &Snapshot) -> (Verdict, String) {
     let doubt = snapshot.doubt.filter(|_| reading.passes).map(str::to_owned);
     match reading.stale.or(doubt) {
         Some(why) => (Verdict::Pending, format!("{}, but {why}", reading.seen)),
@@ -121,43 +131,55 @@ fn weigh(reading: Option<Reading>, snapshot: &Snapshot) -> (Verdict, String) {
     }
 }
 
-fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> (Verdict, String) {
-    let (outcomes, mut seen): (Vec<_>, Vec<_>) = inner.iter().map(|condition| condition.judge(snapshot)).unzip();
+fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> Outcome {
+    let outcomes: Vec<_> = inner.iter().map(|condition| condition.judge(snapshot)).collect();
     let fatal = if needed == Quantifier::All { Quantifier::Any } else { Quantifier::All };
-    let outcome = if needed.holds(outcomes.iter().map(|outcome| *outcome == Verdict::Ready)) {
+    let verdict = if needed.holds(outcomes.iter().map(|outcome| outcome.verdict == Verdict::Ready)) {
         Verdict::Ready
-    } else if fatal.holds(outcomes.iter().map(|outcome| *outcome == Verdict::Failed)) {
+    } else if fatal.holds(outcomes.iter().map(|outcome| outcome.verdict == Verdict::Failed)) {
         Verdict::Failed
     } else {
         Verdict::Pending
     };
+    let mut seen: Vec<_> = outcomes.iter().map(|outcome| outcome.seen.as_str()).collect();
     if seen.iter().all(|each| *each == seen[0]) {
         seen.truncate(1);
     }
-    (outcome, seen.join("; "))
+    let deciding = outcomes.iter().filter(|outcome| outcome.verdict == verdict);
+    let mut facts: Vec<_> = deciding.map(|outcome| outcome.fact.as_str()).collect();
+    facts.dedup();
+    Outcome { verdict, seen: seen.join("; "), fact: facts.join(", and ") }
 }
 
-fn judge_health(snapshot: &Snapshot) -> (Verdict, String) {
+/// The pods were seen during this wait, so no doubt about the object's own status applies.
+fn judge_stuck_pods(snapshot: &Snapshot, limit: Duration) -> Outcome {
+    let Some(stuck_for) = snapshot.pods_stuck_for else { return Outcome::of(Verdict::Pending, "no stuck pods") };
+    let fact = format!("its pods have been stuck for {}", format_duration(Duration::from_secs(stuck_for.as_secs())));
+    Outcome::of(if stuck_for >= limit { Verdict::Ready } else { Verdict::Pending }, fact)
+}
+
+fn judge_health(snapshot: &Snapshot) -> Outcome {
     let Some(rule) = health::rule_of(snapshot.object) else {
-        return (Verdict::Failed, "a kind that has no built-in rule".to_owned());
+        return Outcome::of(Verdict::Failed, "its kind has no built-in rule");
     };
-    let holds = |condition: &&Condition, snapshot: &Snapshot| condition.judge(snapshot).0 == Verdict::Ready;
+    let fact_if = |holds: bool, condition: &Condition, snapshot: &Snapshot| {
+        let outcome = condition.judge(snapshot);
+        ((outcome.verdict == Verdict::Ready) == holds).then(|| (outcome.fact, condition.reads_conditions()))
+    };
     let undoubted = Snapshot { doubt: None, ..*snapshot };
-    let obstacles =
-        rule.unless.iter().filter(|condition| holds(condition, &undoubted)).map(|condition| (condition, &undoubted));
-    let unmet = rule.ready.iter().find(|condition| !holds(condition, snapshot)).map(|condition| (condition, snapshot));
-    let reasons: Vec<_> = obstacles.chain(unmet).collect();
-    if reasons.is_empty() {
-        return (Verdict::Ready, "a healthy object".to_owned());
+    let obstacles = rule.unless.iter().filter_map(|condition| fact_if(true, condition, &undoubted));
+    let unmet = rule.ready.iter().find_map(|condition| fact_if(false, condition, snapshot));
+    let (mut facts, from_conditions): (Vec<_>, Vec<_>) = obstacles.chain(unmet).unzip();
+    if facts.is_empty() {
+        return Outcome::of(Verdict::Ready, "a healthy object");
     }
     let about_failures = snapshot.about_failures();
-    if let Some(failure) = rule.failed.iter().find(|condition| holds(condition, &about_failures)) {
-        return (Verdict::Failed, failure.fact(&about_failures));
+    if let Some((fact, _)) = rule.failed.iter().find_map(|condition| fact_if(true, condition, &about_failures)) {
+        return Outcome::of(Verdict::Failed, fact);
     }
-    let mut seen: Vec<_> = reasons.iter().map(|(condition, snapshot)| condition.fact(snapshot)).collect();
     // Counts do not say why they are short, and the conditions often do.
-    if !reasons.iter().any(|(condition, _)| condition.reads_conditions()) {
-        seen.extend(conditions_in(&snapshot.object["status"]["conditions"]));
+    if !from_conditions.contains(&true) {
+        facts.extend(conditions_in(&snapshot.object["status"]["conditions"]));
     }
-    (Verdict::Pending, seen.join("; "))
+    Outcome::of(Verdict::Pending, facts.join("; "))
 }

@@ -1,5 +1,7 @@
 //! What the judge is given.
 
+use std::time::Duration;
+
 use serde_json::Value as Json;
 
 use super::compare::exists;
@@ -22,6 +24,8 @@ pub struct Snapshot<'a> {
     pub probed: &'a [(Probe, ProbeResult)],
     /// An entry of `status.conditions` that gives this reason will never change.
     pub final_reason: Option<&'a str>,
+    /// For how long the back end has seen all the object's unready pods stuck.
+    pub pods_stuck_for: Option<Duration>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -34,6 +38,7 @@ impl<'a> Snapshot<'a> {
             confidential: false,
             probed: &[],
             final_reason: None,
+            pods_stuck_for: None,
         }
     }
 

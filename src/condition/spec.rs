@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 pub type Specs = Vec<Option<Spec>>;
 
 /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`,
-/// `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+/// `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "ready:index:Condition")]
@@ -57,6 +57,10 @@ pub struct Spec {
     /// Kubernetes only: `true` to wait by the built-in rule for the object's kind, which also knows when the
     /// object has failed.
     pub healthy: Option<bool>,
+    /// Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been
+    /// unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and
+    /// terminating pods never count.
+    pub pods_stuck_for: Option<String>,
     /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and
     /// again, so it should change nothing.
     #[schemars(with = "Option<Vec<String>>")]

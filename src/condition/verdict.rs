@@ -21,6 +21,15 @@ pub struct Finding {
     pub verdict: Verdict,
     pub wanted: String,
     pub seen: String,
+    /// What was seen, as a sentence that stands by itself.
+    pub fact: String,
+}
+
+impl Finding {
+    pub fn pending(path: &str, wanted: String, fact: String) -> Self {
+        let (path, seen) = (path.to_owned(), fact.clone());
+        Self { path, is_fail_condition: false, verdict: Verdict::Pending, wanted, seen, fact }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,24 +38,35 @@ pub struct Judgement {
     pub conditions: Vec<Finding>,
     /// Sentences that say more about why it is not ready.
     pub notes: Vec<String>,
+    pub wording: Option<Box<Wording>>,
+}
+
+/// What a back end that has looked for the root cause has to say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wording {
+    /// How the object stands, for the first line of an error.
+    pub headline: Option<String>,
+    /// The root cause in few words, which takes the place of the status line.
+    pub cause: Option<String>,
+    /// What to do, where running `up` again cannot help.
+    pub advice: Option<String>,
 }
 
 impl Judgement {
-    pub const READY: Self = Self { verdict: Verdict::Ready, conditions: Vec::new(), notes: Vec::new() };
+    pub const READY: Self = Self { verdict: Verdict::Ready, conditions: Vec::new(), notes: Vec::new(), wording: None };
 
     pub fn of(conditions: Vec<Finding>) -> Self {
         let has = |verdict| conditions.iter().any(|finding| finding.verdict == verdict);
         let verdict = [Verdict::Failed, Verdict::Pending].into_iter().find(|verdict| has(*verdict));
-        Self { verdict: verdict.unwrap_or(Verdict::Ready), conditions, notes: Vec::new() }
+        Self { verdict: verdict.unwrap_or(Verdict::Ready), conditions, notes: Vec::new(), wording: None }
     }
 
-    pub fn pending(wanted: impl Into<String>, seen: impl Into<String>) -> Self {
-        let (path, wanted, seen) = (String::new(), wanted.into(), seen.into());
-        Self::of(vec![Finding { path, is_fail_condition: false, verdict: Verdict::Pending, wanted, seen }])
+    pub fn pending(wanted: impl Into<String>, fact: impl Into<String>) -> Self {
+        Self::of(vec![Finding::pending("", wanted.into(), fact.into())])
     }
 
     pub fn because(verdict: Verdict, sentence: impl Into<String>) -> Self {
-        Self { verdict, conditions: Vec::new(), notes: vec![sentence.into()] }
+        Self { verdict, conditions: Vec::new(), notes: vec![sentence.into()], wording: None }
     }
 
     pub fn deleted(subject: impl std::fmt::Display) -> Self {

@@ -8,6 +8,7 @@ use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::Instant;
@@ -16,6 +17,8 @@ use super::api_error::{ApiError, Refusal, credentials_error};
 use super::client::{CONNECTIONS, Client, Settings, Target};
 use super::feeds::Hubs;
 use super::kind::{Kind, Kinds};
+use super::openapi::Schemas;
+use super::survey::Surveys;
 use crate::lifecycle::{Backend, Connector, Operation, Policy, Server, log_request};
 use crate::web::causes;
 
@@ -29,6 +32,8 @@ pub struct Cluster {
     pub(super) settings: Settings,
     pub(super) kinds: Kinds,
     pub(super) hubs: Hubs,
+    pub(super) surveys: Surveys,
+    pub(super) schemas: Schemas,
     /// Each wait holds a copy, so its count is theirs.
     pub(super) waits: Arc<()>,
     turns: Semaphore,
@@ -45,6 +50,11 @@ pub fn json_payload(media_type: &'static str, body: &Json) -> Payload {
     (media_type, body.to_string().into())
 }
 
+#[derive(serde::Deserialize)]
+struct List<T> {
+    items: Option<Vec<T>>,
+}
+
 type Warn<'a> = dyn Fn(&str) + Sync + 'a;
 
 impl Cluster {
@@ -53,6 +63,8 @@ impl Cluster {
             settings,
             kinds: Kinds::default(),
             hubs: Hubs::default(),
+            surveys: Surveys::default(),
+            schemas: Schemas::default(),
             waits: Arc::default(),
             turns: Semaphore::new(CONNECTIONS),
             connector: Connector::default(),
@@ -83,7 +95,15 @@ impl Cluster {
     }
 
     pub(super) async fn get(&self, url: &str) -> Result<Json, ApiError> {
-        self.exchange(JSON, Method::GET, url, None, &|_| {}).await
+        self.get_as(url).await
+    }
+
+    pub(super) async fn get_as<T: DeserializeOwned>(&self, url: &str) -> Result<T, ApiError> {
+        self.parse(&self.exchange(JSON, Method::GET, url, None, &|_| {}).await?)
+    }
+
+    pub(super) async fn get_text(&self, url: &str) -> Result<String, ApiError> {
+        Ok(String::from_utf8_lossy(&self.exchange("*/*", Method::GET, url, None, &|_| {}).await?).into_owned())
     }
 
     /// Shows the server's warnings, as kubectl does.
@@ -94,13 +114,22 @@ impl Cluster {
         url: &str,
         payload: Payload,
     ) -> Result<Json, ApiError> {
-        self.exchange(JSON, method, url, Some(payload), &|warning| operation.warn(warning)).await
+        self.parse(&self.exchange(JSON, method, url, Some(payload), &|warning| operation.warn(warning)).await?)
     }
 
     /// For a collection whose objects may be large.
-    pub(super) async fn list_metadata(&self, url: &str) -> Result<Vec<Json>, ApiError> {
-        let mut list = self.exchange(ONLY_METADATA, Method::GET, url, None, &|_| {}).await?;
-        Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
+    pub(super) async fn list_metadata<T: DeserializeOwned>(&self, url: &str) -> Result<Vec<T>, ApiError> {
+        let list: List<T> = self.parse(&self.exchange(ONLY_METADATA, Method::GET, url, None, &|_| {}).await?)?;
+        Ok(list.items.unwrap_or_default())
+    }
+
+    pub(super) async fn list<T: DeserializeOwned>(&self, url: &str) -> Result<Vec<T>, ApiError> {
+        Ok(self.get_as::<List<T>>(url).await?.items.unwrap_or_default())
+    }
+
+    fn parse<T: DeserializeOwned>(&self, answer: &[u8]) -> Result<T, ApiError> {
+        serde_json::from_slice(answer)
+            .map_err(|error| self.connector.broken(format!("its answer is not JSON: {error}"), true))
     }
 
     /// Requests take turns on a few connections, because opening one costs far more than a request.
@@ -111,7 +140,7 @@ impl Cluster {
         url: &str,
         payload: Option<Payload>,
         warn: &Warn<'_>,
-    ) -> Result<Json, ApiError> {
+    ) -> Result<Bytes, ApiError> {
         let turn = self.turns.acquire().await;
         let mut answer = std::pin::pin!(async {
             let body = self.open_as(accept, method, url, payload, warn).await?;
@@ -119,9 +148,7 @@ impl Cluster {
         });
         let early = tokio::time::timeout(LONGEST_TURN, &mut answer).await;
         drop(turn);
-        let bytes = if let Ok(answer) = early { answer } else { answer.await }?.to_bytes();
-        serde_json::from_slice(&bytes)
-            .map_err(|error| self.connector.broken(format!("its answer is not JSON: {error}"), true))
+        Ok(if let Ok(answer) = early { answer } else { answer.await }?.to_bytes())
     }
 
     /// Gives the body of a watch, unread.

@@ -9,43 +9,94 @@ use super::cluster::Cluster;
 use super::kind::{Kind, base_url, kinds_in};
 use super::locator::group_of;
 use super::object;
+use super::openapi::Document;
+use crate::condition::Field;
 use crate::lifecycle::Operation;
 use crate::web::encoded;
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+/// The API server's own groups besides the core one, without `.k8s.io`. Other groups that end so are CRDs.
+const BUILT_IN_GROUPS: &str = "admissionregistration apiextensions apiregistration apps authentication authorization \
+    autoscaling batch certificates coordination discovery events extensions flowcontrol.apiserver internal.apiserver \
+    networking node policy rbac.authorization resource scheduling storage storagemigration";
+
+/// No CRD can add a kind to such a group, so there is no sense in waiting for one.
+pub fn is_built_in(api_version: &str) -> bool {
+    let group = group_of(api_version);
+    group.is_empty() || BUILT_IN_GROUPS.split_whitespace().any(|own| own == group.trim_end_matches(".k8s.io"))
+}
 
 impl Cluster {
-    /// A miss is not kept, because a CRD may have just been made. But those who have waited for one answer share it.
     pub(super) async fn kind(
         &self,
         operation: &Operation,
         api_version: &str,
         name: &str,
     ) -> Result<Option<Kind>, ApiError> {
-        let (asked, listing) = (Instant::now(), self.kinds.of(api_version));
+        let line = format!("waiting for the cluster to list the kinds of {api_version}");
+        operation.explain_if_slow(line, self.look_up(api_version, name)).await
+    }
+
+    /// A miss is not kept, because a CRD may have just been made. But those who have waited for one answer share it.
+    pub(super) async fn look_up(&self, api_version: &str, name: &str) -> Result<Option<Kind>, ApiError> {
+        let (asked, mut listing) = (Instant::now(), self.kinds.of(api_version).lock_owned().await);
         let find = |kinds: &[Kind]| kinds.iter().find(|kind| kind.name == name).cloned();
-        let look_up = async {
-            let mut listing = listing.lock().await;
-            if let Some((listed, kinds)) = &*listing
-                && (find(kinds).is_some() || *listed >= asked)
-            {
-                return Ok(find(kinds));
+        if let Some((listed, kinds)) = &*listing
+            && (find(kinds).is_some() || *listed >= asked)
+        {
+            return Ok(find(kinds));
+        }
+        let (listed, kinds) = (Instant::now(), kinds_in(api_version, &self.discover(&base_url(api_version)).await?));
+        Ok(find(&listing.insert((listed, kinds)).1))
+    }
+
+    /// For each of `fields` that the kind cannot have, its condition's property path and a sentence.
+    pub(super) async fn typos(&self, kind: &Kind, fields: &[Field]) -> Result<Vec<(String, String)>, ApiError> {
+        if fields.is_empty() {
+            return Ok(Vec::new());
+        }
+        let read = || async {
+            match self.get_as(&format!("/openapi/v3{}", base_url(&kind.api_version))).await {
+                Err(error) if error.refusal().is_some() => Ok(Document::default()),
+                answer => answer,
             }
-            let (listed, kinds) =
-                (Instant::now(), kinds_in(api_version, &self.discover(&base_url(api_version)).await?));
-            Ok(find(&listing.insert((listed, kinds)).1))
         };
-        operation.explain_if_slow(format!("waiting for the cluster to list the kinds of {api_version}"), look_up).await
+        let cell = self.schemas.of(&kind.api_version);
+        let document = cell.get_or_try_init(read).await?;
+        Ok(fields
+            .iter()
+            .filter_map(|field| Some((field.at.clone(), document.typo(&kind.name, &field.keys)?)))
+            .collect())
     }
 
     /// Says that the cluster lacks a kind, and which it has instead.
     pub(super) async fn missing_kind(&self, api_version: &str, name: &str) -> String {
-        let listing = self.kinds.of(api_version).lock_owned().await;
-        let mut others = listing.iter().flat_map(|(_, kinds)| kinds).map(|kind| &kind.name);
-        match others.find(|other| strsim::jaro_winkler(&other.to_lowercase(), &name.to_lowercase()) > 0.9) {
-            Some(near) => format!("the cluster has no kind {name} in {api_version}; did you mean {near}?"),
-            None => format!("the cluster has no kind {name} in {api_version}; is its CRD installed?"),
+        let is_near = |other: &&String| strsim::jaro_winkler(&other.to_lowercase(), &name.to_lowercase()) > 0.9;
+        let near = {
+            let listing = self.kinds.of(api_version).lock_owned().await;
+            listing.iter().flat_map(|(_, kinds)| kinds).map(|kind| &kind.name).find(is_near).cloned()
+        };
+        let hint = match (self.built_in_version_of(api_version, name).await, near) {
+            (Some(other), _) => format!("it is in {other}"),
+            (_, Some(near)) => format!("did you mean {near}?"),
+            _ if is_built_in(api_version) => "that group is built in, so no CRD can add it".to_owned(),
+            _ => "is its CRD installed?".to_owned(),
+        };
+        format!("the cluster has no kind {name} in {api_version}; {hint}")
+    }
+
+    /// Kinds have moved between the built-in groups, as Ingress has from `extensions`.
+    async fn built_in_version_of(&self, api_version: &str, name: &str) -> Option<String> {
+        is_built_in(api_version).then_some(())?;
+        let groups = self.get("/apis").await.ok()?;
+        let versions = groups["groups"].as_array()?.iter().filter_map(|group| group["versions"].as_array()).flatten();
+        let versions = versions.filter_map(|version| version["groupVersion"].as_str()).filter(|own| is_built_in(own));
+        for version in Vec::from_iter(["v1"].into_iter().chain(versions)) {
+            if self.look_up(version, name).await.ok()?.is_some() {
+                return Some(version.to_owned());
+            }
         }
+        None
     }
 
     pub(super) fn forget_kinds(&self, api_version: &str) {
@@ -93,7 +144,7 @@ impl Cluster {
         if !group.contains('.') {
             return Ok(None);
         }
-        let definitions = match self.list_metadata(DEFINITIONS).await {
+        let definitions = match self.list_metadata::<Json>(DEFINITIONS).await {
             Err(error) if error.is(StatusCode::FORBIDDEN) && self.settings.delete_unreachable => return Ok(None),
             Err(error) if error.is(StatusCode::FORBIDDEN) => {
                 return Ok(Some(

@@ -10,7 +10,7 @@ use crate::condition::{Snapshot, Vocabulary};
 use crate::pulumi::{Path, Value};
 
 /// Any type and any phase: they are the controllers' to choose.
-pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy"], ..Vocabulary::OPEN };
+pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy", "podsStuckFor"], ..Vocabulary::OPEN };
 
 /// Stays on an auto-named object, so that the search for a killed run's leftovers need not list any other.
 pub const AUTO_NAMED_LABEL: &str = "pulumi-ready/auto-named";
@@ -68,10 +68,11 @@ pub fn why_still_there(subject: impl std::fmt::Display, object: &Json) -> String
     let remaining = conditions.filter(|entry| entry["status"] == "True").filter_map(|entry| entry["message"].as_str());
     let own = match finalizers[..] {
         [] => format!("{subject} is still terminating"),
-        [one] => format!("{subject} is still terminating, held by the finalizer {one}"),
-        _ => format!("{subject} is still terminating, held by the finalizers {}", finalizers.join(", ")),
+        [one] => format!("the finalizer {one} holds {subject}, which is terminating"),
+        _ => format!("the finalizers {} hold {subject}, which is terminating", finalizers.join(", ")),
     };
-    remaining.fold(own, |text, message| format!("{text}; {message}"))
+    // The last condition names the finalizers of what is left, which are the root cause.
+    remaining.fold(own, |text, message| format!("{message}; {text}"))
 }
 
 /// The object without the bookkeeping that no program wants.

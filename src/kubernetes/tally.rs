@@ -57,12 +57,12 @@ impl Tally {
         for (name, judgement) in deciding.iter().take(MOST_OBJECTS_SHOWN) {
             for mut finding in judgement.unmet().cloned() {
                 if names_objects {
-                    finding.wanted += &format!(" on {name}");
+                    finding.fact.insert_str(0, &format!("{name}: "));
                 }
                 findings.push(finding);
             }
         }
         let more = deciding.len().saturating_sub(MOST_OBJECTS_SHOWN);
-        Judgement::of(findings).with_notes((more > 0).then(|| format!("and so on for {more} more")))
+        Judgement::of(findings).with_notes((more > 0).then(|| format!("{more} more objects have not passed either")))
     }
 }

@@ -9,14 +9,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::cluster::Cluster;
+use super::diagnosis::{Diagnosed, Diagnosis, Role};
+use super::discovery::is_built_in;
 use super::object::VOCABULARY;
+use super::rehearsal::rehearse_kind;
 use super::tally::Tally;
-use super::watch::{Query, Selection, Watch, WithWarnings};
+use super::watch::{Query, Selection, Watch};
 use super::{locator, object};
 use crate::condition::{Criteria, Judgement};
 use crate::lifecycle::{
-    Absence, Applied, Backend, Check, Description, Desired, Forecast, Imported, Ledger, Nesting, Operation, Placement,
-    Plan, Prior, Readiness, Refreshed, Resource, Server, refuse_misdirected,
+    Absence, Applied, Backend, Check, Description, Desired, Forecast, Imported, Ledger, Nesting, Objections, Operation,
+    Placement, Plan, Prior, Readiness, Refreshed, Rehearsal, Resource, Server, refuse_misdirected,
 };
 use crate::pulumi::{Declaration, Diff, Input, Path, Value};
 use crate::wait::{Cause, WaitError};
@@ -128,6 +131,17 @@ impl Plan for Wait {
         Ok(())
     }
 
+    async fn rehearse(
+        &self,
+        operation: &Operation,
+        rehearsal: &Rehearsal<'_, Self>,
+        objections: &mut Objections,
+    ) -> Result<()> {
+        rehearse_kind(&self.0, operation, (&rehearsal.inputs.api_version, &rehearsal.inputs.kind), objections)
+            .await
+            .map(drop)
+    }
+
     fn nesting(_: &Inputs, _: Option<&State>) -> Nesting {
         Nesting::default()
     }
@@ -164,6 +178,11 @@ impl Resource for Wait {
         if let Some(old) = &desired.old {
             refuse_misdirected(&self.0.policy(), &inputs.subject(), &old.state.server, &server)?;
         }
+        let (api_version, kind) = (inputs.api_version.as_str(), inputs.kind.as_str());
+        let look_up = || async { Ok(self.0.kind(operation, api_version, kind).await?) };
+        if is_built_in(api_version) && operation.persist(look_up).await?.is_none() {
+            bail!(self.0.missing_kind(api_version, kind).await);
+        }
         // It keeps the default namespace that it began with. A failed update shows its inputs only among the outputs.
         let was_default =
             |old: &&Prior<Self>| old.inputs.namespace.is_none() && old.outputs.get(inputs.namespace.path()).is_none();
@@ -174,13 +193,13 @@ impl Resource for Wait {
         if desired.old.is_none() {
             ledger.record(operation.creating_mark(), state.clone());
         }
-        let mut source = WithWarnings::new(Watch::new(&self.0, operation, query));
+        let source = Diagnosed::new(Watch::new(&self.0, operation, query), operation);
         let (mut tally, mut most_waits) = (Tally::default(), 0);
-        let goal = |selection: &Selection| {
+        let goal = |selection: &Selection, diagnosis: &Diagnosis| {
             most_waits = most_waits.max(Arc::strong_count(&self.0.waits) - 1);
-            inputs.judge(operation.criteria(), selection, &mut tally, &state.namespace)
+            inputs.judge(operation.criteria(), selection, diagnosis, &mut tally, &state.namespace)
         };
-        let waited = operation.wait_until_ready(&mut source, goal).await;
+        let waited = source.until_ready(Role::Onlooker, goal).await;
         let passed =
             waited.map_err(|error| if tally.count() == 0 { mention_workers(error, most_waits) } else { error })?;
         ledger.record(operation.creating_mark(), state);
@@ -204,7 +223,13 @@ impl Resource for Wait {
             inputs: old.raw_inputs.clone(),
             outputs: outputs(&selection),
             state: State { server, namespace: namespace.clone() },
-            judgement: old.inputs.judge(operation.criteria(), &selection, &mut Tally::default(), namespace),
+            judgement: old.inputs.judge(
+                operation.criteria(),
+                &selection,
+                &Diagnosis::default(),
+                &mut Tally::default(),
+                namespace,
+            ),
         })
     }
 
@@ -240,29 +265,40 @@ impl Inputs {
     }
 
     /// `tally` has the verdicts on the selection before this one.
-    fn judge(&self, criteria: &Criteria, selection: &Selection, tally: &mut Tally, namespace: &str) -> Judgement {
+    fn judge(
+        &self,
+        criteria: &Criteria,
+        selection: &Selection,
+        diagnosis: &Diagnosis,
+        tally: &mut Tally,
+        namespace: &str,
+    ) -> Judgement {
         let lacks_status_subresource = selection.kind.as_ref().is_some_and(|kind| !kind.has_status_subresource);
         tally.update(selection, |live| {
             let mut snapshot = object::snapshot_of(live, *self.ignore_observed_generation);
             snapshot.generation = snapshot.generation.map(|live| live - i64::from(lacks_status_subresource));
+            snapshot.pods_stuck_for = diagnosis.pods_stuck_for(live);
             criteria.judge(&snapshot)
         });
         let Some(kind) = &selection.kind else {
-            return Judgement::pending(self.subject(), format!("no kind {} in {}", *self.kind, *self.api_version));
+            return Judgement::pending(
+                self.subject(),
+                format!("the cluster has no kind {} in {}", *self.kind, *self.api_version),
+            );
         };
         let (count, least) = (tally.count(), self.min_count.unwrap_or(1) as usize);
         let place = if kind.namespaced { format!(" in the namespace {namespace}") } else { String::new() };
-        let judgement = match (count, self.name.get()) {
+        match (count, self.name.get()) {
             (0, Some(_)) if selection.by_name.is_empty() => {
-                Judgement::pending(self.subject(), format!("no such object{place}"))
+                Judgement::pending(self.subject(), format!("there is no such object{place}"))
             }
-            (0, Some(_)) => Judgement::pending(self.subject(), "one that is being deleted"),
-            _ if count < least && !tally.has_failure() => {
-                Judgement::pending(format!("at least {least} of {}", self.subject()), format!("{count}{place}"))
-            }
+            (0, Some(_)) => Judgement::pending(self.subject(), "it is being deleted"),
+            _ if count < least && !tally.has_failure() => Judgement::pending(
+                format!("at least {least} of {}", self.subject()),
+                format!("the selector finds {count}{place}"),
+            ),
             _ => tally.judgement(self.name.is_none()),
-        };
-        judgement.with_notes(selection.warnings.clone())
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::objects::{DOMAIN, Handle, Listing};
 use super::rpc::xdr::{Decoder, Encoder, Malformed};
 use super::rpc::{Libvirt, RpcError, refusal_code};
 use super::xml::{Element, Tree, element};
-use crate::lifecycle::{Operation, Repeat, Write, WriteError};
+use crate::lifecycle::{Missing, Operation, Repeat, Write, WriteError};
 use crate::pulumi::blob::Chunks;
 
 const POOL_BY_NAME: u32 = 84;
@@ -87,7 +87,14 @@ impl Libvirt {
 
     pub(super) async fn require_pool(&self, operation: &Operation, name: &str) -> Result<Handle> {
         let pool = operation.retry(|| async { Ok(self.pool(name).await?) }).await?;
-        pool.with_context(|| format!("pool: there is no storage pool {name}"))
+        pool.ok_or_else(|| Missing::error(name, format!("pool: there is no storage pool {name}")))
+    }
+
+    /// Takes what [`Self::volume_named`] does.
+    pub(super) async fn require_volume(&self, operation: &Operation, reference: &str) -> Result<StoredVolume> {
+        let name = reference.rsplit('/').next().unwrap_or_default();
+        let found = self.volume_named(operation, reference).await?;
+        found.ok_or_else(|| Missing::error(name, format!("there is no volume {reference}")))
     }
 
     pub(super) async fn create_volume(&self, operation: &Operation, pool: &str, document: &Element) -> Write<()> {

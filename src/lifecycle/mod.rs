@@ -11,28 +11,32 @@ mod duration;
 mod forecast;
 mod ledger;
 mod leftovers;
+mod objections;
 mod operation;
 mod ownership;
+mod prompt;
 mod resource;
 mod server;
 mod waiting;
 mod write;
 
-pub use adapter::{Adapter, Defaults, Run, stored_state};
+pub use adapter::{Adapter, Defaults, PreviewChecks, Run, stored_state};
 pub use check::{Check, Waits};
 pub use connector::{Connector, Refusal, RequestError, Route, log_request};
 pub use description::{Container, Description, Nesting, Readiness};
 pub use digest::{digest, random_token};
-pub use duration::{check_duration, parse_duration};
+pub use duration::check_duration;
 pub use forecast::Forecast;
 pub use ledger::Ledger;
 pub use leftovers::Marked;
+pub use objections::{Missing, Objections};
 pub use operation::Operation;
 pub use ownership::{
     Address, Backend, Claim, Lookup, ObjectStore, Origin, Owned, Policy, Record, Reporter, Signature, Stamp, Uid,
     refuse_misdirected,
 };
-pub use resource::{Applied, Desired, Imported, Placement, Plan, Prior, Refreshed, Resource};
+pub use prompt::prompt;
+pub use resource::{Applied, Desired, Imported, Placement, Plan, Prior, Refreshed, Rehearsal, Resource};
 pub use server::{Absence, Server};
 pub use waiting::{Conditions, Waiting, compile_conditions};
 pub use write::{AlreadyExists, Invalid, NotYet, Repeat, Write, WriteError};

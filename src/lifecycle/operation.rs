@@ -4,15 +4,17 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
+use regex::Regex;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::connector::{Refusal, RequestError};
 use super::digest::digest;
+use super::prompt::with_prompts;
 use super::waiting::Waiting;
 use super::write::{Repeat, Write, WriteError};
 use crate::condition::{Criteria, Judgement};
@@ -21,11 +23,17 @@ use crate::wait::{Attempts, Cause, Source, SourceError, Wait, WaitError, spelled
 
 /// Time for a wait to end in its own words, before the operation is dropped where it stands.
 const GRACE: Duration = Duration::from_millis(1200);
+const POST_MORTEM: Duration = Duration::from_secs(5);
 const FIRST_ATTEMPT: Duration = Duration::from_secs(10);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
 const SLOW: Duration = Duration::from_secs(2);
 const MAX_STATUS_BYTES: usize = 400;
 const MAX_LINE_BYTES: usize = 1000;
+const LOG_LINES: usize = 10;
+
+/// Colours and cursor movements, which a log must not pass on to the user's terminal.
+static TERMINAL_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]|[\p{Cc}&&[^\n\r\t]]").expect("our own pattern is valid"));
 
 pub struct Operation {
     call: Call,
@@ -100,6 +108,24 @@ impl Operation {
                 let limit = spelled(self.call.timeout.unwrap_or_default());
                 anyhow!("timed out after {limit}, the limit in customTimeouts")
             }
+        }
+    }
+
+    /// Gives a short time to finding out why a wait has ended so, and none after Ctrl-C.
+    pub async fn post_mortem<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let limit = Instant::now() + POST_MORTEM;
+        let limit = self.deadline.map_or(limit, |whole| limit.min(whole + GRACE * 3 / 4));
+        self.call.cancel.run_until_cancelled(tokio::time::timeout_at(limit, work)).await?.ok()
+    }
+
+    /// Shows the end of a log. It is no part of an error, because Pulumi stores those in the state.
+    pub fn show_log(&self, title: impl Display, log: &str) {
+        // Before lines are dropped, or a secret of several lines would not be recognised.
+        let log = self.redactor.redact(TERMINAL_CODE.replace_all(log, ""));
+        let lines: Vec<_> =
+            log.as_str().split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        if !lines.is_empty() {
+            self.warn(format!("{title}:\n  {}", lines[lines.len().saturating_sub(LOG_LINES)..].join("\n  ")));
         }
     }
 
@@ -238,6 +264,7 @@ impl Operation {
 
     /// Runs `work` so that it ends in time and with an answer, whatever it does.
     pub(super) async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let work = with_prompts(&self.call.log, &self.redactor, work);
         let overdue = async {
             let reason = self.interruption().await;
             sleep(GRACE).await;

@@ -12,6 +12,7 @@ use super::description::{Description, Nesting};
 use super::forecast::Forecast;
 use super::ledger::Ledger;
 use super::leftovers::Leftovers;
+use super::objections::Objections;
 use super::operation::Operation;
 use super::waiting::Waiting;
 use crate::condition::Judgement;
@@ -40,6 +41,17 @@ pub trait Plan: Sized + Send + Sync + 'static {
         new: &Self::Inputs,
         forecast: &mut Forecast,
     ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Asks the server at preview what `up` would be refused for, and changes nothing. An error means only that the
+    /// server could not tell.
+    fn rehearse(
+        &self,
+        _operation: &Operation,
+        _rehearsal: &Rehearsal<Self>,
+        _objections: &mut Objections,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
 
     /// There is no `state` for an object that is still to be made.
     fn nesting(inputs: &Self::Inputs, state: Option<&Self::State>) -> Nesting;
@@ -145,6 +157,14 @@ impl<R: Plan> Prior<R> {
     pub(super) fn is_only_read(&self) -> bool {
         self.raw_inputs.entries().next().is_none()
     }
+}
+
+/// A create or an update at preview, where any input may be unknown.
+pub struct Rehearsal<'a, R: Plan> {
+    pub inputs: &'a R::Inputs,
+    pub old: Option<&'a Prior<R>>,
+    /// The patterns of `ignoreChanges`.
+    pub ignored: &'a [Path],
 }
 
 pub struct Desired<R: Plan> {

@@ -9,7 +9,8 @@ use serde_json::{Value as Json, json};
 
 pub use self::interfaces::{Interface, Interfaces, condition};
 pub use self::power::{
-    DEFAULT_STOP_SECONDS, check_switch, refuse_restart, restart_is_refused, stop_timeout_seconds, warn_of_force,
+    DEFAULT_STOP_SECONDS, announce_restart, check_switch, refuse_restart, restart_is_refused, stop_timeout_seconds,
+    warn_of_force,
 };
 use crate::condition::{Criteria, Judgement, Snapshot};
 use crate::lifecycle::{Plan, Prior};
@@ -46,7 +47,7 @@ pub fn judge(criteria: &Criteria, snapshot: &Snapshot, noun: &str, is_running: b
     if judgement.is_ready() && criteria.ready.is_empty() && !is_running {
         return Judgement::pending(
             format!("the {noun} to run"),
-            snapshot.object["status"]["phase"].as_str().unwrap_or(""),
+            format!("the status is {}", snapshot.object["status"]["phase"].as_str().unwrap_or_default()),
         );
     }
     judgement

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use crate::lifecycle::{Check, Operation, Waits, parse_duration};
+use crate::condition::parse_duration;
+use crate::lifecycle::{Check, Operation, Waits};
 use crate::pulumi::Input;
 
 pub const DEFAULT_STOP_SECONDS: u64 = 60;
@@ -26,6 +27,14 @@ pub fn check_switch(switch: &Input<bool>, check: &mut Check) {
 /// For preview: whether it is sure that the object is to run, and may not be restarted.
 pub fn restart_is_refused(allow_restart: &Input<Option<bool>>, switch: &Input<bool>) -> bool {
     allow_restart.known().is_some_and(|allows| *allows != Some(true)) && switch.known() == Some(&true)
+}
+
+/// For preview, if any inputs are named.
+pub fn announce_restart(operation: &Operation, inputs: &[impl ToString]) {
+    if !inputs.is_empty() {
+        let inputs: Vec<_> = inputs.iter().map(ToString::to_string).collect();
+        operation.inform(format!("{}: this change restarts it", inputs.join(", ")));
+    }
 }
 
 /// Fails if any inputs are named.

@@ -36,7 +36,13 @@ pub trait Handler: Send + Sync {
     fn check(&self, urn: &str, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>);
     fn diff(&self, urn: &str, old: &Stored, inputs: &Value) -> Result<Diff, Reason>;
     /// Gives the outputs as far as they are known without acting.
-    fn preview(&self, call: Call, old: Option<Stored>, inputs: Value) -> BoxFuture<'_, Result<Value, Reason>>;
+    fn preview(
+        &self,
+        call: Call,
+        old: Option<Stored>,
+        inputs: Value,
+        ignored: Vec<Path>,
+    ) -> BoxFuture<'_, Result<Value, Reason>>;
     /// Creates or updates. At the paths in `ignored`, what is live is to stay.
     fn apply(
         &self,

@@ -94,7 +94,11 @@ impl<P> Service<P> {
     ) -> Result<proto::CreateResponse, Status> {
         let (handler, log) = (self.handler(&call.urn)?, call.log.clone());
         let result = if preview {
-            handler.preview(call, old, inputs).await.map(|outputs| (String::new(), outputs)).map_err(Failure::from)
+            handler
+                .preview(call, old, inputs, ignored)
+                .await
+                .map(|outputs| (String::new(), outputs))
+                .map_err(Failure::from)
         } else {
             handler.apply(call, old, inputs, ignored).await.map(|stored| (stored.id, stored.outputs))
         };

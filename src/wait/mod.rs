@@ -154,18 +154,14 @@ impl Wait<'_> {
         let Some(since) = course.holding_since.filter(|_| !self.stable_for.is_zero()) else {
             return course.judgement.clone();
         };
-        Some(Judgement::of(vec![Finding {
-            path: "stableFor".to_owned(),
-            is_fail_condition: false,
-            verdict: Verdict::Pending,
-            wanted: format!("the conditions to hold for {}", spelled(self.stable_for)),
-            seen: format!("them hold for {}", spelled(since.elapsed())),
-        }]))
+        let wanted = format!("them to hold for {}", spelled(self.stable_for));
+        let fact = format!("the conditions have held for {}", spelled(since.elapsed()));
+        Some(Judgement::of(vec![Finding::pending("stableFor", wanted, fact)]))
     }
 
     fn report(&self, course: &mut Course) {
         let line = match (&course.trouble, course.holding_since) {
-            (Some(trouble), _) => format!("retrying: {trouble}"),
+            (Some(trouble), _) => format!("{trouble}; retrying"),
             (None, Some(_)) => format!("the conditions hold; waiting until they have for {}", spelled(self.stable_for)),
             (None, None) => course.judgement.as_ref().map(report::status_line).unwrap_or_default(),
         };

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::condition::{Finding, Judgement};
+use crate::condition::{Finding, Judgement, Wording};
 
 #[derive(Debug)]
 pub enum Cause {
@@ -25,6 +25,12 @@ pub struct WaitError {
     pub trouble: Option<String>,
 }
 
+impl WaitError {
+    pub fn wording(&self) -> Option<&Wording> {
+        self.judgement.as_ref()?.wording.as_deref()
+    }
+}
+
 impl std::error::Error for WaitError {}
 
 impl fmt::Display for WaitError {
@@ -35,6 +41,9 @@ impl fmt::Display for WaitError {
             Cause::Cancelled => write!(out, "cancelled after {waited}")?,
             Cause::Failed => write!(out, "failed after {waited}")?,
             Cause::Broken(error) => write!(out, "{error:#}")?,
+        }
+        if let Some(headline) = self.wording().and_then(|wording| wording.headline.as_ref()) {
+            write!(out, ": {headline}")?;
         }
         out.write_str(&self.judgement.as_ref().map(explanation).unwrap_or_default())?;
         match (&self.trouble, &self.cause) {
@@ -49,20 +58,26 @@ impl fmt::Display for WaitError {
 /// An indented line for each unmet condition and each note, each after a line break.
 pub fn explanation(judgement: &Judgement) -> String {
     let lines =
-        judgement.unmet().map(|Finding { path, is_fail_condition, wanted, seen, .. }| match is_fail_condition {
-            true => format!("{path} holds: {wanted}, saw {seen}"),
-            false if path.is_empty() => format!("wanted {wanted}, saw {seen}"),
-            false => format!("{path}: wanted {wanted}, saw {seen}"),
+        judgement.unmet().map(|Finding { path, is_fail_condition, wanted, fact, .. }| match is_fail_condition {
+            true => format!("{fact}; {path} fails on {wanted}"),
+            false if path.is_empty() => format!("{fact}; the wait is for {wanted}"),
+            false => format!("{fact}; {path} waits for {wanted}"),
         });
     lines.chain(judgement.notes.iter().cloned()).map(|line| format!("\n  {line}")).collect()
 }
 
+/// The cause comes first, because Pulumi cuts the line to the terminal's width.
 pub(super) fn status_line(judgement: &Judgement) -> String {
-    let parts = judgement.unmet().enumerate().map(|(position, Finding { wanted, seen, .. })| match position {
-        0 => format!("waiting for {wanted}, saw {seen}"),
-        _ => format!("and for {wanted}, saw {seen}"),
-    });
-    parts.chain(judgement.notes.iter().cloned()).collect::<Vec<_>>().join("; ")
+    if let Some(cause) = judgement.wording.as_ref().and_then(|wording| wording.cause.clone()) {
+        return cause;
+    }
+    let [mut facts, mut wanted] = [Vec::new(), Vec::new()];
+    for finding in judgement.unmet() {
+        facts.extend((!facts.contains(&finding.fact)).then(|| finding.fact.clone()));
+        wanted.extend((!wanted.contains(&finding.wanted)).then(|| finding.wanted.clone()));
+    }
+    let wanted = (!wanted.is_empty()).then(|| format!("waiting for {}", wanted.join(" and ")));
+    facts.into_iter().chain(judgement.notes.iter().cloned()).chain(wanted).collect::<Vec<_>>().join("; ")
 }
 
 /// A duration as people say it: `250ms`, `3.5s`, `1m 30s`.

@@ -95,12 +95,12 @@ fn error(text: &str) -> Result<&'static str, String> {
 async fn it_ends_the_moment_the_goal_is_met_and_reports_only_changes() {
     let run = run(0, &[(0, Says("new")), (1, Says("new")), (2, Says("booting")), (7, Says("up"))]).await;
     assert_eq!((run.result, run.seconds), (Ok("up"), 7.0));
-    assert_eq!(run.lines, ["waiting for up, saw new", "waiting for up, saw booting"]);
+    assert_eq!(run.lines, ["new; waiting for up", "booting; waiting for up"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_timeout_says_what_was_wanted_and_seen() {
-    let expected = error("timed out after 1m\n  wanted up, saw booting");
+    let expected = error("timed out after 1m\n  booting; the wait is for up");
     assert_eq!(ends(0, &[(0, Says("booting"))]).await, (expected, 60.0));
 }
 
@@ -108,7 +108,7 @@ async fn a_timeout_says_what_was_wanted_and_seen() {
 async fn a_failure_a_fatal_error_or_cancel_ends_it_at_once() {
     assert_eq!(ends(0, &[(3, Says("dead"))]).await, (error("failed after 3s\n  dead"), 3.0));
     assert_eq!(ends(0, &[(3, Breaks)]).await, (error("forbidden"), 3.0));
-    let cancelled = error("cancelled after 50s\n  wanted up, saw hopeless");
+    let cancelled = error("cancelled after 50s\n  hopeless; the wait is for up");
     assert_eq!(ends(0, &[(0, Says("hopeless"))]).await, (cancelled, 50.0));
 }
 
@@ -147,13 +147,13 @@ async fn stability_counts_from_the_last_break_gap_or_error() {
 
 #[tokio::test(start_paused = true)]
 async fn stability_needs_a_fresh_read_at_its_end() {
-    let expected = error("timed out after 1m\n  wanted up, saw down");
+    let expected = error("timed out after 1m\n  down; the wait is for up");
     assert_eq!(ends(10, &[(2, Says("up")), (5, SilentlySays("down"))]).await, (expected, 60.0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn holding_too_briefly_is_a_timeout_that_says_so() {
     let expected =
-        error("timed out after 1m\n  stableFor: wanted the conditions to hold for 10s, saw them hold for 5s");
+        error("timed out after 1m\n  the conditions have held for 5s; stableFor waits for them to hold for 10s");
     assert_eq!(ends(10, &[(55, Says("up"))]).await, (expected, 60.0));
 }

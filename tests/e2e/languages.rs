@@ -53,8 +53,9 @@ fn automation(language: &str, program: &str, arguments: &[&str]) {
     let stack = example(&format!("automation/{language}"));
     std::fs::remove_file(stack.directory().join("Pulumi.yaml")).unwrap();
     (stack.run(program, arguments).ok())
-        .says("progress: waiting for .data.approved = true, saw no value")
-        .says("not ready: timed out after 3s\n  readyConditions[0]: wanted .data.approved = true, saw no value")
+        .says("progress: .data.approved has no value; waiting for .data.approved = true")
+        .says("not ready: timed out after 3s: ConfigMap ")
+        .says("\n  .data.approved has no value; readyConditions[0] waits for .data.approved = true")
         .says("resumed: succeeded")
         .says("destroyed: succeeded");
     stack.kubectl(&["get", "configmap", "release"]).fails();

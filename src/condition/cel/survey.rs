@@ -42,10 +42,14 @@ impl Survey {
         }
     }
 
+    /// The fields that it selects from the object, and not from a loop's variable.
+    pub fn selections(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.fields.iter().filter(|field| field.len() > 1 && !self.locals.contains(&field[0]))
+    }
+
     /// The top-level keys of the object that it selects from.
     pub fn roots(&self) -> impl Iterator<Item = &str> {
-        let selections = self.fields.iter().filter(|field| field.len() > 1 && !self.locals.contains(&field[0]));
-        selections.map(|field| field[0].as_str())
+        self.selections().map(|field| field[0].as_str())
     }
 
     pub fn reads_status(&self) -> bool {

@@ -22,6 +22,10 @@ static KUBECTL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static ROOT_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\$(?:\.(\w+)|\['([^'\\]*)'\]|\["([^"\\]*)"\])"#));
+/// One key, or one selector of members that has no brackets inside.
+static STEP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r#"^(?:\.(\w+)|\['([^'\\]*)'\]|\["([^"\\]*)"\]|\.\*|\[[*?\d:-](?:{QUOTED}|[^\[\]'"])*\])"#))
+});
 
 #[derive(Clone, Debug)]
 pub struct JsonPath {
@@ -77,6 +81,17 @@ impl JsonPath {
         };
         let affordable = self.members.iter().filter(|_| cost::pay(self.shape.cost(object)));
         affordable.map(|members| members.query(object).all().into_iter().filter(lacks_match).count()).max().unwrap_or(0)
+    }
+
+    /// Its keys, with None for each selector of members, for as long as it consists of only those.
+    pub(super) fn leading_keys(&self) -> Vec<Option<String>> {
+        let (standard, mut keys) = (to_standard(&self.written), Vec::new());
+        let mut rest = &standard[1..];
+        while let Some(step) = STEP.captures(rest) {
+            keys.push(step.iter().skip(1).flatten().next().map(|key| key.as_str().to_owned()));
+            rest = &rest[step[0].len()..];
+        }
+        keys
     }
 
     pub(super) fn root_key(&self) -> Option<&str> {

@@ -58,7 +58,11 @@ impl Guest<'_> {
     }
 
     pub async fn download(&self, path: &str) -> Result<Option<Download>, ApiError> {
-        let response = self.incus.in_time(self.incus.send(Request::builder(), &self.file_url(path), whole(""))).await?;
+        self.download_from(&self.file_url(path)).await
+    }
+
+    pub(super) async fn download_from(&self, url: &Url) -> Result<Option<Download>, ApiError> {
+        let response = self.incus.in_time(self.incus.send(Request::builder(), url, whole(""))).await?;
         if response.status().is_success() {
             let (head, body) = response.into_parts();
             return Ok(Some(Download { headers: head.headers, body }));

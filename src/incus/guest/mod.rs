@@ -4,6 +4,7 @@
 mod exec;
 mod files;
 mod handle;
+mod logs;
 mod power;
 mod probes;
 mod tracker;

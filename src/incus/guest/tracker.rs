@@ -67,7 +67,7 @@ impl<'a> Tracker<'a> {
         let mut watch = self.watch(needs);
         let goal = |seen: &Option<Sighting>| match self.judge(&failures, seen.as_ref()) {
             judgement if judgement.is_ready() && !self.view.has_agent => {
-                Judgement::pending("the agent to connect", "the instance run without it")
+                Judgement::pending("the agent to connect", "the instance runs without its agent")
             }
             judgement => judgement,
         };
@@ -89,7 +89,7 @@ impl<'a> Tracker<'a> {
         match machine::judge(criteria, &snapshot, "instance", view.live.is_running()) {
             // A fail condition outranks ready, and may be among the probes.
             judgement if judgement.is_ready() && probed.is_none() => {
-                Judgement::pending("the probes to be tried", "no result yet")
+                Judgement::pending("the probes to be tried", "there is no result yet")
             }
             judgement => judgement,
         }

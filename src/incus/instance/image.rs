@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use http::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 use crate::incus::api::Image;
 use crate::incus::client::{Incus, Url, tls};
 use crate::incus::settings::Settings;
-use crate::lifecycle::Operation;
+use crate::lifecycle::{Missing, Operation};
 
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -112,7 +112,8 @@ impl<'a> Source<'a> {
         let may_be_fingerprint = alias.chars().all(|letter| letter.is_ascii_hexdigit());
         let has_alias =
             pull.has_alias(alias).await.inspect_err(|error| tracing::debug!("cannot list the images: {error:#}"));
-        ensure!(may_be_fingerprint || has_alias.unwrap_or(true), "{} has no image \"{alias}\"", pull.server);
+        let missing = Missing::error(alias, format!("{} has no image \"{alias}\"", pull.server));
+        ensure!(may_be_fingerprint || has_alias.unwrap_or(true), missing);
         Ok(())
     }
 }
@@ -214,5 +215,5 @@ async fn fingerprint(incus: &Incus, operation: &Operation, project: &str, name: 
             "the server has no image \"{name}\" in the project {project}; one from a remote is named like images:debian/12"
         )
     };
-    Ok(found.with_context(missing)?.fingerprint)
+    Ok(found.ok_or_else(|| Missing::error(name, missing()))?.fingerprint)
 }

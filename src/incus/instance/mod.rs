@@ -5,6 +5,7 @@ mod image;
 mod inputs;
 mod plan;
 mod preview;
+mod rehearsal;
 mod restart;
 mod start;
 mod state;

@@ -6,10 +6,13 @@ use anyhow::Result;
 
 use super::inputs::{Inputs, LONGEST_NAME, Outputs};
 use super::preview::preview;
+use super::rehearsal::rehearse;
 use super::state::State;
 use crate::incus::client::Incus;
 use crate::incus::guest::VOCABULARY;
-use crate::lifecycle::{Check, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Readiness};
+use crate::lifecycle::{
+    Check, Container, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Readiness, Rehearsal,
+};
 use crate::pulumi::{Change, Declaration, Diff, NameRules, Path, Value};
 
 pub struct Instance(pub Arc<Incus>);
@@ -69,6 +72,15 @@ impl Plan for Instance {
         let Some((old, diff)) = old else { return Ok(()) };
         forecast.set(&["stepResults"], schedule.foreseen_results(&due, old.outputs.field("stepResults")));
         preview(operation, old, new, diff, !due.is_empty(), forecast)
+    }
+
+    async fn rehearse(
+        &self,
+        operation: &Operation,
+        rehearsal: &Rehearsal<'_, Self>,
+        objections: &mut Objections,
+    ) -> Result<()> {
+        rehearse(&self.0, operation, rehearsal, objections).await
     }
 
     fn nesting(_: &Inputs, state: Option<&State>) -> Nesting {

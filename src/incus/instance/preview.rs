@@ -7,7 +7,7 @@ use super::restart::{needing_restart, warn_of_cloud_init};
 use super::state::State;
 use crate::incus::shared_keys::Earlier;
 use crate::lifecycle::{Forecast, Operation, Plan, Prior};
-use crate::machine::{refuse_restart, restart_is_refused};
+use crate::machine::{announce_restart, refuse_restart, restart_is_refused};
 use crate::pulumi::{Diff, Path};
 
 pub fn preview<R: Plan<Inputs = Inputs, State = State>>(
@@ -36,6 +36,8 @@ pub fn preview<R: Plan<Inputs = Inputs, State = State>>(
         if restart_is_refused(&new.allow_restart, &new.running) {
             let is_known = |path: &&Path| new.config.marks().is_known_at(path) && new.devices.marks().is_known_at(path);
             refuse_restart(restarts.iter().filter(is_known), &new.running)?;
+        } else if new.allow_restart.known() == Some(&Some(true)) {
+            announce_restart(operation, &restarts);
         }
     }
 

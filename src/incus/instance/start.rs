@@ -41,6 +41,9 @@ async fn boot(tracker: &mut Tracker<'_>, boot_to_end: Option<&str>, stop_seconds
         let started = tracker.guest.start(tracker.operation, &tracker.view.live).await;
         tracker.read_again().await?;
         if !tracker.view.live.is_running() {
+            if started.is_err() {
+                tracker.guest.show_start_log(tracker.operation, &tracker.view.live).await;
+            }
             started.with_context(|| format!("cannot start {}", tracker.guest.subject()))?;
         }
     }

@@ -8,6 +8,7 @@ use super::configure::configure;
 use super::image::Source;
 use super::inputs::{Inputs, Outputs, Type};
 use super::plan::Instance;
+use super::rehearsal::require_profile;
 use super::start::start;
 use super::state::State;
 use crate::condition::Judgement;
@@ -109,19 +110,14 @@ impl ObjectStore for Instance {
     }
 
     async fn check_create(&self, operation: &Operation, inputs: &Inputs, state: &State) -> Result<()> {
-        let in_project = |segments: &[&str]| Url::to(segments).with("project", state.project.as_str());
-        self.0.require_project(operation, &state.project).await?;
+        let project = state.project.as_str();
+        self.0.require_project(operation, project).await?;
         self.source(operation, inputs, state).await?.check().await.context("image")?;
         for name in inputs.profiles.items() {
-            self.0
-                .require(operation, &in_project(&["profiles", name]), &format!("profile {name}"))
-                .await
-                .context("profiles")?;
+            require_profile(&self.0, operation, project, name).await?;
         }
-        // A source may name a directory in its volume. In a cluster the volume may be on several members.
-        for (pool, name) in inputs.volumes().filter_map(|(pool, source)| Some((pool, source.split('/').next()?))) {
-            let url = in_project(&["storage-pools", pool, "volumes", "custom", name]);
-            self.0.require(operation, &url, &format!("volume {name} in the pool {pool}")).await.context("devices")?;
+        for (pool, source) in inputs.volumes() {
+            self.0.require_volume(operation, project, pool, source).await.context("devices")?;
         }
         self.0.validate_as_profile(&state.project, inputs.declared().to_document()).await
     }
@@ -178,7 +174,8 @@ impl ObjectStore for Instance {
         own: &mut Owned<'_, State>,
         live: Live,
     ) -> Result<Live> {
-        let (view, results) = start(&self.0, operation, desired, own, live.view).await?;
+        let started = start(&self.0, operation, desired, own, live.view).await;
+        let (view, results) = own.guest(&self.0).show_console_after(operation, started).await?;
         Ok(Live { view, results: Some(results) })
     }
 
@@ -194,7 +191,8 @@ impl ObjectStore for Instance {
         let mut tracker =
             Tracker { guest, operation, view: live.view, ready_boot: &mut own.ready_boot, earlier_outputs };
         if *desired.inputs.running {
-            tracker.wait_until_ready().await?;
+            let waited = tracker.wait_until_ready().await;
+            tracker.guest.show_console_after(operation, waited).await?;
         }
         Ok(Outputs::of(&tracker.guest.project, &tracker.view, earlier_outputs, results))
     }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::kind::Kind;
 use crate::incus::client::Incus;
 use crate::incus::shared_keys::{self, DeclaredKeys, Earlier};
-use crate::lifecycle::{Check, Claim, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Record};
+use crate::lifecycle::{
+    Check, Claim, Container, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Record, Rehearsal,
+};
 use crate::pulumi::{Declaration, Diff, NameRules, Value};
 
 pub struct Simple<K>(pub(super) Arc<Incus>, PhantomData<K>);
@@ -129,6 +131,26 @@ impl<K: Kind> Plan for Simple<K> {
             forecast.keep("project");
         }
         Ok(())
+    }
+
+    async fn rehearse(
+        &self,
+        operation: &Operation,
+        rehearsal: &Rehearsal<'_, Self>,
+        objections: &mut Objections,
+    ) -> Result<()> {
+        let parts = rehearsal.inputs.parts();
+        let Some(given) = parts.project.and_then(|project| project.known()) else { return Ok(()) };
+        let project = given.as_ref().or(rehearsal.old.and_then(|old| old.state.project.as_ref()));
+        let project = project.unwrap_or(&self.0.target()?.project);
+        if objections.note_missing(self.0.require_project(operation, project).await)?.is_none() {
+            return Ok(());
+        }
+        if let Some((noun, name)) = K::PARENT.zip(parts.place.first().and_then(|name| name.known())) {
+            let url = K::collection(std::slice::from_ref(name)).with("project", project.as_str());
+            objections.note_missing(self.0.require(operation, &url, noun, name).await)?;
+        }
+        self.0.rehearse_devices(operation, project, &parts.declared.devices, objections).await
     }
 
     fn nesting(inputs: &K, state: Option<&State>) -> Nesting {

@@ -93,7 +93,7 @@ impl<K: Kind> ObjectStore for Simple<K> {
         let Some(project) = &state.project else { return Ok(()) };
         self.0.require_project(operation, project).await?;
         if let Some((noun, name)) = K::PARENT.zip(state.place.first()) {
-            self.0.require(operation, &Self::collection(state), &format!("{noun} {name}")).await?;
+            self.0.require(operation, &Self::collection(state), noun, name).await?;
         }
         if K::CONFIGURES_INSTANCES {
             self.0.validate_as_profile(project, inputs.parts().declared.to_document()).await?;

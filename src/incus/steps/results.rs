@@ -84,12 +84,7 @@ impl Results {
             .context("cannot encrypt")?;
         sealed.extend(nonce);
 
-        let sealed = bytes::Bytes::from(sealed);
-        let write = || async {
-            Writer::new(guest).make_parents(PATH).await?;
-            Ok(guest.make(PATH, FileKind::File, ROOT_ONLY, sealed.clone()).await?)
-        };
-        retry_known_races(write).await?;
+        keep_file(guest, PATH, sealed.into()).await?;
         Ok(Some(secret))
     }
 
@@ -105,6 +100,15 @@ impl Results {
         let opened = key(secret)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), sealed);
         Ok(opened.ok().and_then(|json| serde_json::from_slice(json).ok()))
     }
+}
+
+/// Writes a file of our own, which only root can read.
+pub(super) async fn keep_file(guest: &Guest<'_>, path: &str, contents: bytes::Bytes) -> Result<()> {
+    let write = || async {
+        Writer::new(guest).make_parents(path).await?;
+        Ok(guest.make(path, FileKind::File, ROOT_ONLY, contents.clone()).await?)
+    };
+    retry_known_races(write).await
 }
 
 fn key(secret: &str) -> Result<LessSafeKey> {

@@ -5,12 +5,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::sleep;
 
-use super::results::StepResult;
+use super::results::{StepResult, keep_file};
 use super::spec::{OnFailure, Run};
+use crate::condition::parse_duration;
 use crate::incus::guest::{Command, Exit, Guest, SharedOutput};
-use crate::lifecycle::{Operation, parse_duration};
+use crate::lifecycle::Operation;
 use crate::wait::spelled;
 
+const FAILURE_PATH: &str = "/var/lib/pulumi-ready/failed-step";
 const LINES_IN_A_FAILURE: usize = 10;
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -62,12 +64,30 @@ pub async fn run(
             lines if lines.is_empty() => "; it printed nothing".to_owned(),
             lines => format!("; its last output:\n  {}", lines.join("\n  ")),
         };
+        let failure = if is_secret { failure } else { format!("`{}` {failure}", title(run)) };
         if *run.on_failure != Some(OnFailure::Continue) {
-            bail!("{failure}{last_words}");
+            let keeping = keep_failure(guest, name, &result);
+            let kept = if is_secret { None } else { operation.post_mortem(keeping).await.and_then(Result::ok) };
+            bail!("{failure}{last_words}{}", kept.unwrap_or_default());
         }
         operation.warn(format!("step \"{name}\" {failure}{last_words}"));
         return Ok(result);
     }
+}
+
+/// The command, or the first line of the script.
+fn title(run: &Run) -> String {
+    let text = run.command.get().map(|arguments| arguments.join(" ")).or(run.script.get().cloned()).unwrap_or_default();
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    format!("{}{}", lines.next().unwrap_or_default(), if lines.next().is_some() { " …" } else { "" })
+}
+
+/// The state of a failure has no room for it. Gives the line that says where it is.
+async fn keep_failure(guest: &Guest<'_>, name: &str, result: &StepResult) -> Result<String> {
+    let StepResult { exit_code, stdout, stderr, .. } = result;
+    let text = format!("step: {name}\nexit code: {exit_code}\n\nstandard output:\n{stdout}\nstandard error:\n{stderr}");
+    keep_file(guest, FAILURE_PATH, text.into()).await?;
+    Ok(format!("\nIts whole result: incus file pull --project {} {}{FAILURE_PATH} -", guest.project, guest.name))
 }
 
 async fn attempt(

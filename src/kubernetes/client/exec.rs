@@ -9,6 +9,8 @@ use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
+use crate::lifecycle::prompt;
+
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Credential {
@@ -36,10 +38,10 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
     let mut child = command.spawn().with_context(|| format!("cannot start the kubeconfig's exec plugin {program}"))?;
 
     let (mut stderr, mut said) = (child.stderr.take().context("it has no standard error")?, Vec::with_capacity(4096));
-    // It may ask the user to sign in. Pulumi shows each line of our standard error at once.
+    // It may ask the user to sign in.
     let pass_on = async {
         while let Ok(count @ 1..) = stderr.read_buf(&mut said).await {
-            eprintln!("{}", String::from_utf8_lossy(&said[said.len() - count..]).trim_end());
+            prompt(String::from_utf8_lossy(&said[said.len() - count..]).trim_end());
             said.reserve(4096);
         }
     };

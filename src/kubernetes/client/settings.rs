@@ -27,6 +27,9 @@ pub struct Settings {
     /// Whether deleting a Kubernetes resource whose cluster cannot be reached forgets it instead of failing.
     #[serde(default)]
     pub delete_unreachable: bool,
+    /// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is
+    /// true.
+    pub pod_logs: Option<bool>,
 }
 
 /// Where requests go.

@@ -15,6 +15,7 @@ use crate::lifecycle::{NotYet, Operation, WriteError};
 
 /// Another tool in the same run, such as Helm, may be about to create the namespace. After this long it is a mistake.
 const NAMESPACE_PATIENCE: Duration = Duration::from_secs(30);
+pub const ABOUT_A_CONFLICT: &str = "\nSet forceConflicts to take these fields, or leave them out.";
 
 pub struct Applier<'a> {
     pub cluster: &'a Cluster,
@@ -23,13 +24,14 @@ pub struct Applier<'a> {
     pub locator: &'a Locator,
     pub manager: String,
     pub force: bool,
+    pub is_dry_run: bool,
 }
 
 impl Applier<'_> {
     /// The outer error says that no answer came in time.
     pub async fn apply(&self, mut manifest: Json) -> Result<Result<Json, ApiError>> {
         loop {
-            match self.send(&manifest, "").await? {
+            match self.send(&manifest, self.is_dry_run).await? {
                 Ok(stored) => {
                     for path in pruned_fields(&manifest, &stored) {
                         self.operation
@@ -51,7 +53,8 @@ impl Applier<'_> {
         }
     }
 
-    async fn send(&self, manifest: &Json, options: &str) -> Result<Result<Json, ApiError>> {
+    async fn send(&self, manifest: &Json, is_dry_run: bool) -> Result<Result<Json, ApiError>> {
+        let options = if is_dry_run { "&dryRun=All" } else { "" };
         let url =
             format!("{}?fieldManager={}&force={}{options}", self.kind.url_of(self.locator), self.manager, self.force);
         let payload = ("application/apply-patch+yaml", as_yaml(manifest).into());
@@ -62,19 +65,19 @@ impl Applier<'_> {
     /// dry run without our fields gets further, and one with them fails in the same way.
     async fn is_about(&self, manifest: &Json, refusal: &Refusal) -> bool {
         let bare = json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": {"name": self.locator.name}});
-        let gets_further = match self.send(&bare, "&dryRun=All").await {
+        let gets_further = match self.send(&bare, true).await {
             Ok(answer) => answer.err().is_none_or(|error| error.refusal().is_some() && !error.is_transient()),
             Err(_) => false,
         };
         gets_further
-            && matches!(self.send(manifest, "&dryRun=All").await, Ok(Err(again)) if again.to_string() == refusal.to_string())
+            && matches!(self.send(manifest, true).await, Ok(Err(again)) if again.to_string() == refusal.to_string())
     }
 
     pub fn explain(&self, error: ApiError) -> WriteError {
         let ending = if error.changed_nothing() { WriteError::Refused } else { WriteError::Unanswered };
         let may_come = error.is_missing_namespace() && self.operation.elapsed() < NAMESPACE_PATIENCE;
         ending(if error.is_field_conflict() {
-            anyhow!("{error}\nSet forceConflicts to take these fields, or leave them out.")
+            anyhow!("{error}{ABOUT_A_CONFLICT}")
         } else if error.is(StatusCode::NOT_FOUND) && error.missing_name().is_none() {
             self.cluster.forget_kinds(&self.kind.api_version);
             NotYet(anyhow!("the cluster does not serve {} yet", self.kind.name)).into()

@@ -10,6 +10,7 @@ mod managers;
 mod manifest;
 mod mark;
 mod plan;
+mod rehearsal;
 mod state;
 mod store;
 mod write;

@@ -6,11 +6,15 @@ use anyhow::Result;
 
 use super::baseline::Baseline;
 use super::inputs::{self, Inputs, Outputs};
+use super::rehearsal::dry_run;
 use super::state::State;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::locator::group_of;
 use crate::kubernetes::object::{self, VOCABULARY};
-use crate::lifecycle::{Check, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Readiness};
+use crate::kubernetes::rehearsal::{definition_of, rehearse_kind};
+use crate::lifecycle::{
+    Check, Container, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Readiness, Rehearsal,
+};
 use crate::pulumi::{Declaration, Diff, NameRules, Path, Value};
 
 pub struct CustomResource(pub Arc<Cluster>);
@@ -68,8 +72,19 @@ impl Plan for CustomResource {
         Ok(())
     }
 
+    async fn rehearse(
+        &self,
+        operation: &Operation,
+        rehearsal: &Rehearsal<'_, Self>,
+        objections: &mut Objections,
+    ) -> Result<()> {
+        let named = (&rehearsal.inputs.api_version, &rehearsal.inputs.kind);
+        let Some(kind) = rehearse_kind(&self.0, operation, named, objections).await? else { return Ok(()) };
+        dry_run(&self.0, operation, &kind, rehearsal, objections).await
+    }
+
     fn nesting(inputs: &Inputs, state: Option<&State>) -> Nesting {
-        let kind_in = |group: &str, kind: &str| Container::named("CRD of", Some(format!("{kind} in {group}")));
+        let kind_in = |group: &str, kind: &str| Container::named("CRD of", Some(definition_of(group, kind)));
         let spec = inputs.spec.get().unwrap_or_default();
         let is = match (group_of(&inputs.api_version), inputs.kind.as_str()) {
             ("", "Namespace") => Container::named("namespace", inputs.metadata.name.get()),

@@ -10,15 +10,18 @@ use super::baseline::{Baseline, is_unchanged};
 use super::inputs::{self, Inputs, Outputs};
 use super::managers::applied_at;
 use super::plan::CustomResource;
+use super::rehearsal::locate;
 use super::state::{Live, State};
 use super::write::{Writer, being_deleted};
 use super::{drift, dropped, ignored, mark};
-use crate::condition::{Judgement, Verdict};
+use crate::condition::{Judgement, Snapshot, Verdict};
 use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::diagnosis::{Diagnosed, Diagnosis, Role, what_is_left_in};
+use crate::kubernetes::discovery::is_built_in;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::object;
-use crate::kubernetes::watch::{Selection, Watch, WithWarnings};
+use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::{
     Address, Claim, Desired, Imported, Lookup, Marked, NotYet, ObjectStore, Operation, Origin, Owned, Prior, Signature,
     Stamp, Uid, Write, WriteError,
@@ -32,16 +35,12 @@ const DISCOVERY_PATIENCE: Duration = Duration::from_secs(5);
 
 impl CustomResource {
     async fn kind(&self, operation: &Operation, api_version: &str, name: &str) -> Result<Kind> {
-        match operation.persist(|| async { Ok(self.0.kind(operation, api_version, name).await?) }).await? {
-            Some(kind) => Ok(kind),
-            None => Err(NotYet(anyhow!(self.0.missing_kind(api_version, name).await)).into()),
+        if let Some(kind) = operation.persist(|| async { Ok(self.0.kind(operation, api_version, name).await?) }).await?
+        {
+            return Ok(kind);
         }
-    }
-
-    fn locator(&self, kind: &Kind, namespace: Option<&String>, name: &str) -> Result<Locator> {
-        let namespace = kind.namespaced.then(|| namespace.cloned().map_or_else(|| self.0.default_namespace(), Ok));
-        let (api_version, kind) = (kind.api_version.clone(), kind.name.clone());
-        Ok(Locator { api_version, kind, namespace: namespace.transpose()?, name: name.to_owned() })
+        let missing = anyhow!(self.0.missing_kind(api_version, name).await);
+        Err(if is_built_in(api_version) { missing } else { NotYet(missing).into() })
     }
 }
 
@@ -77,7 +76,7 @@ impl ObjectStore for CustomResource {
     async fn locate(&self, operation: &Operation, inputs: &Inputs, old: Option<&State>, claim: Claim) -> Result<State> {
         let kind = self.kind(operation, &inputs.api_version, &inputs.kind).await?;
         let namespace = inputs.metadata.namespace.get().or(old.and_then(|old| old.locator.namespace.as_ref()));
-        let locator = self.locator(&kind, namespace, inputs.metadata.name.as_deref().unwrap_or_default())?;
+        let locator = locate(&self.0, &kind, namespace, inputs.metadata.name.as_deref().unwrap_or_default())?;
         Ok(State { locator, claim, baseline: None, applied_at: None, imported: false })
     }
 
@@ -108,7 +107,7 @@ impl ObjectStore for CustomResource {
             // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
             listed.extend(
                 self.0
-                    .list_metadata(&format!("{collection}?labelSelector={}&resourceVersion=0", encoded(label)))
+                    .list_metadata::<Json>(&format!("{collection}?labelSelector={}&resourceVersion=0", encoded(label)))
                     .await?,
             );
         }
@@ -217,19 +216,20 @@ impl ObjectStore for CustomResource {
         }
         let mut baseline = baseline(&desired.inputs, own, &live);
         let watch = Watch::new(&self.0, operation, own.query(&live.kind));
-        let mut source = WithWarnings::new(watch.starting_at(live.kind, live.object));
+        let mut source = Diagnosed::new(watch.starting_at(live.kind, live.object), operation);
         source.repeat_at = baseline.end_of_doubt();
-        let goal = |selection: &Selection| match selection.objects().next() {
+        let goal = |selection: &Selection, diagnosis: &Diagnosis| match selection.objects().next() {
             Some(object) if object::uid(object) != own.claim.uid.as_deref() => Judgement::because(
                 Verdict::Failed,
                 format!("{} was deleted and made again by someone else", own.locator),
             ),
             Some(object) if !object::is_terminating(object) => {
-                operation.criteria().judge(&baseline.snapshot(object)).with_notes(selection.warnings.clone())
+                let pods_stuck_for = diagnosis.pods_stuck_for(object);
+                operation.criteria().judge(&Snapshot { pods_stuck_for, ..baseline.snapshot(object) })
             }
             _ => Judgement::deleted(&own.locator),
         };
-        let passed = operation.wait_until_ready(&mut source, goal).await?;
+        let passed = source.until_ready(Role::Owner, goal).await?;
         Ok(outputs(passed.objects().next().unwrap_or(&Json::Null)))
     }
 
@@ -257,9 +257,16 @@ impl ObjectStore for CustomResource {
             Some(live) => Judgement::because(Verdict::Pending, object::why_still_there(&own.locator, live)),
             None => Judgement::READY,
         };
-        let waited = operation.wait(&mut Watch::new(&self.0, operation, own.query(&kind)), gone).await;
-        let advice = "A delete waits as long as customTimeouts.delete says, or else readyTimeout.";
-        waited.map(drop).map_err(|error| anyhow!("{error:#}\n{advice}"))
+        let Err(error) = operation.wait(&mut Watch::new(&self.0, operation, own.query(&kind)), gone).await else {
+            return Ok(());
+        };
+        let mut left = Vec::new();
+        if (kind.api_version.as_str(), kind.name.as_str()) == ("v1", "Namespace") {
+            let looked = operation.post_mortem(what_is_left_in(&self.0, &own.locator.name)).await;
+            left = looked.and_then(Result::ok).unwrap_or_default();
+        }
+        let left: String = left.iter().map(|line| format!("\n  {line}")).collect();
+        Err(anyhow!("{error:#}{left}\nA delete waits as long as customTimeouts.delete says, or else readyTimeout."))
     }
 
     fn drift(inputs: &Inputs, state: &State, Live { object, .. }: &Live, raw: &mut Value) {
@@ -285,7 +292,7 @@ impl ObjectStore for CustomResource {
     async fn describe(&self, operation: &Operation, id: &str, claim: Claim) -> Result<(Imported<Self>, Stamp)> {
         let given = Locator::parse(id)?;
         let kind = self.kind(operation, &given.api_version, &given.kind).await?;
-        let locator = self.locator(&kind, given.namespace.as_ref(), &given.name)?;
+        let locator = locate(&self.0, &kind, given.namespace.as_ref(), &given.name)?;
         let read = || async { Ok(self.0.read(&kind, locator.namespace.as_deref(), &locator.name).await?) };
         let missing = || format!("there is no {locator} in the cluster at {}", claim.server.address);
         let object = operation.persist(read).await?.with_context(missing)?;

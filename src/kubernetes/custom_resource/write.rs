@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use http::{Method, StatusCode};
 use serde_json::{Value as Json, json};
 
-use super::apply::Applier;
+use super::apply::{ABOUT_A_CONFLICT, Applier};
 use super::dropped::Dropped;
 use super::inputs::{Inputs, Propagation};
 use super::managers::FIELD_MANAGER;
@@ -42,7 +42,7 @@ impl Writer<'_> {
 
     fn applier(&self, inputs: &Inputs, signature: &Signature) -> Applier<'_> {
         let (Self { cluster, operation, kind, locator }, manager) = (self, mark::manager(signature.mark.as_deref()));
-        Applier { cluster, operation, kind, locator, manager, force: *inputs.force_conflicts }
+        Applier { cluster, operation, kind, locator, manager, force: *inputs.force_conflicts, is_dry_run: false }
     }
 
     pub async fn create(&self, inputs: &Inputs, signature: &Signature, is_auto_named: bool) -> Write<Json> {
@@ -74,13 +74,42 @@ impl Writer<'_> {
         if let Some(patch) = mark::handing_over(&live, &mark::manager(signature.mark.as_deref())) {
             live = self.operation.attempt(self.patch(&unless_changed(&live, patch))).await?.map_err(failure)?;
         }
-        // A built-in kind reads null as empty, and its controller must not see an update in two halves.
-        let emptied =
-            if group_of(&self.kind.api_version).contains('.') { emptied_fields(fields, &live) } else { Vec::new() };
+        let emptied = self.to_remove_first(fields, &live);
         if !emptied.is_empty() {
             live = self.operation.attempt(self.patch(&removing(&live, &emptied))).await?.map_err(failure)?;
         }
         Ok(live)
+    }
+
+    /// A built-in kind reads null as empty, and its controller must not see an update in two halves.
+    fn to_remove_first(&self, fields: &Json, live: &Json) -> Vec<Path> {
+        if group_of(&self.kind.api_version).contains('.') { emptied_fields(fields, live) } else { Vec::new() }
+    }
+
+    /// Gives the server's refusal and our advice. An update that takes several writes cannot be tried in this way.
+    pub async fn dry_run_update(
+        &self,
+        inputs: &Inputs,
+        fields: Json,
+        live: &Json,
+    ) -> Result<Option<(ApiError, String)>> {
+        let signature = Signature { token: object::token(live).map(str::to_owned), mark: None };
+        if mark::of(live).is_some() || !self.to_remove_first(&fields, live).is_empty() {
+            return Ok(None);
+        }
+        let (applier, manifest) = (self.applier(inputs, &signature), self.manifest(fields, &signature, false));
+        let Err(error) = Applier { is_dry_run: true, ..applier }.apply(manifest.clone()).await? else {
+            return Ok(None);
+        };
+        let invalid = Vec::from_iter(error.refusal().into_iter().flat_map(|refusal| refusal.invalid_fields()));
+        let advice = if error.is_field_conflict() {
+            ABOUT_A_CONFLICT.to_owned()
+        } else if claim_on_refused_defaults(&manifest, live, &invalid).is_some() {
+            return Ok(None);
+        } else {
+            self.advise_replacing(inputs, &error).await.unwrap_or_default()
+        };
+        Ok(Some((error, advice)))
     }
 
     /// `manifest` must hold the object's uid, so that it cannot create one.
@@ -130,7 +159,7 @@ impl Writer<'_> {
     }
 
     /// The server validates a new object before it looks whether the name is taken.
-    async fn dry_run_create(&self, inputs: &Inputs) -> Result<(), ApiError> {
+    pub async fn dry_run_create(&self, inputs: &Inputs) -> Result<(), ApiError> {
         let mut manifest = self.manifest(inputs.fields(), &Signature::default(), false);
         let collection = self.kind.collection_url(self.locator.namespace.as_deref());
         let url = format!("{collection}?dryRun=All&fieldValidation=Strict&fieldManager={FIELD_MANAGER}");

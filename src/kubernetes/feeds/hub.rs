@@ -18,16 +18,9 @@ const MOST_WASTED_BYTES: usize = 4 << 20;
 const LINGER: Duration = Duration::from_secs(10);
 const UPKEEP: Duration = Duration::from_millis(500);
 
-/// A Warning event's time, and its line for a message.
-pub type Warning = (String, String);
-/// By the uid of the object that they are about.
-pub type Warnings = HashMap<String, Vec<Warning>>;
-
 pub struct Hub {
     /// Locked while the watch is being opened.
     pub feed: tokio::sync::Mutex<Option<Arc<Feed>>>,
-    /// The last list of Warning events, with its time.
-    pub warnings: tokio::sync::Mutex<Option<(Instant, Arc<Warnings>)>>,
     /// The role may not watch the whole namespace.
     pub is_forbidden: AtomicBool,
     own_watches: Arc<Semaphore>,
@@ -42,7 +35,6 @@ impl Hubs {
     pub fn of(&self, collection_url: String) -> Arc<Hub> {
         let new = || Hub {
             feed: Default::default(),
-            warnings: Default::default(),
             is_forbidden: false.into(),
             own_watches: Arc::new(Semaphore::new(FEW)),
             waits_so_far: 0.into(),
@@ -59,10 +51,6 @@ impl Hub {
         let is_early = self.waits_so_far.fetch_add(1, Ordering::Relaxed) < FEW;
         let may = is_early || self.is_noisy.load(Ordering::Relaxed);
         may.then(|| Arc::clone(&self.own_watches).try_acquire_owned().ok()).flatten()
-    }
-
-    pub fn has_many_waits(&self) -> bool {
-        self.waits_so_far.load(Ordering::Relaxed) > FEW
     }
 
     /// Closes the shared watch once it is idle or wasteful.

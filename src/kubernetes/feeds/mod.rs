@@ -8,7 +8,7 @@ mod mailbox;
 mod stream;
 
 pub use feed::{Feed, Interest};
-pub use hub::{Hub, Hubs, Warnings};
+pub use hub::{Hub, Hubs};
 pub use labels::Selector;
 pub use mailbox::{Change, End, Mail, Mailbox};
 pub use stream::LIFETIME;

@@ -2,8 +2,6 @@
 
 mod query;
 mod source;
-mod warnings;
 
 pub use query::{Query, Selection};
 pub use source::Watch;
-pub use warnings::WithWarnings;

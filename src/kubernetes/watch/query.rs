@@ -29,7 +29,7 @@ impl Query {
     }
 }
 
-pub fn selector_value(text: &str) -> String {
+fn selector_value(text: &str) -> String {
     text.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
 }
 
@@ -41,7 +41,6 @@ pub struct Selection {
     pub by_name: Arc<BTreeMap<String, Json>>,
     /// The names of the objects that have come, changed or gone since the last selection. None if any may have.
     pub changed: Option<Vec<String>>,
-    pub warnings: Vec<String>,
 }
 
 impl Selection {

@@ -32,11 +32,11 @@ struct Subscription {
 
 /// All that outlasts a call of `next` is kept here, so the call may be dropped at any point.
 pub struct Watch<'a> {
-    pub(super) cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     operation: &'a Operation,
     _counted: Arc<()>,
-    pub(super) query: Query,
-    pub(super) selection: Selection,
+    pub query: Query,
+    selection: Selection,
     /// What the selection was current as of when it was last without a subscription. Without it, we must read.
     resource_version: Option<String>,
     subscription: Option<Subscription>,
@@ -83,7 +83,12 @@ impl<'a> Watch<'a> {
         self
     }
 
-    pub(super) fn hub(&self, kind: &Kind) -> Arc<Hub> {
+    /// The selection as it was last given.
+    pub fn current(&self) -> &Selection {
+        &self.selection
+    }
+
+    fn hub(&self, kind: &Kind) -> Arc<Hub> {
         self.cluster.hubs.of(kind.collection_url(self.query.namespace.as_deref()))
     }
 

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::inputs::{Inputs, Outputs};
+use super::rehearsal::rehearse;
 use super::state::State;
 use super::view::VOCABULARY;
 use crate::libvirt::dialect::{foresee_restart, sure_change, touches_any};
 use crate::libvirt::rpc::Libvirt;
-use crate::lifecycle::{Check, Description, Forecast, Nesting, Operation, Plan, Prior, Readiness};
+use crate::lifecycle::{
+    Check, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Readiness, Rehearsal,
+};
 use crate::pulumi::{Declaration, Diff, NameRules, Path, Value};
 
 pub struct Domain(pub Arc<Libvirt>);
@@ -69,6 +72,15 @@ impl Plan for Domain {
             ["status", "ipv4Address", "ipv6Address", "interfaces"].into_iter().for_each(|key| forecast.keep(key));
         }
         Ok(())
+    }
+
+    async fn rehearse(
+        &self,
+        operation: &Operation,
+        rehearsal: &Rehearsal<'_, Self>,
+        objections: &mut Objections,
+    ) -> Result<()> {
+        rehearse(&self.0, operation, rehearsal, objections).await
     }
 
     fn nesting(_: &Inputs, _: Option<&State>) -> Nesting {

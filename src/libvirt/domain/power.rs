@@ -58,7 +58,7 @@ pub async fn stop(libvirt: &Libvirt, operation: &Operation, state: &State, objec
     {
         let mut watch = watch(libvirt, uuid, false, || libvirt.object(&DOMAIN, uuid).boxed());
         let goal = |seen: &Option<Object>| match seen {
-            Some(object) if object.is_active => Judgement::pending("the guest to shut down", "it still running"),
+            Some(object) if object.is_active => Judgement::pending("the guest to shut down", "it is still running"),
             _ => Judgement::READY,
         };
         match operation.wait_at_most(timeout, &mut watch, goal).await {

@@ -8,7 +8,7 @@ use crate::libvirt::objects::{NETWORK, parse_uuid};
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::rpc::xdr::Encoder;
 use crate::libvirt::xml::Tree;
-use crate::lifecycle::Operation;
+use crate::lifecycle::{Missing, Operation};
 
 const READ_CAPABILITIES: u32 = 7;
 
@@ -62,6 +62,15 @@ async fn resolve_disk(
     let bus = disk.bus.as_deref().unwrap_or(if device == "cdrom" { "sata" } else { "virtio" });
     let format = if is_qcow2 { "qcow2" } else { "raw" };
     Ok(DiskXml { path, format: format.to_owned(), is_block, device: device.to_owned(), bus: bus.to_owned() })
+}
+
+pub async fn require_network(libvirt: &Libvirt, operation: &Operation, nic: &Nic) -> Result<()> {
+    match nic.network.get() {
+        Some(name) if libvirt.read(operation, &NETWORK, name).await?.is_none() => {
+            Err(Missing::error(name, format!("{}: there is no network {name}", nic.network.path())))
+        }
+        _ => Ok(()),
+    }
 }
 
 async fn resolve_nic(libvirt: &Libvirt, operation: &Operation, nic: &Nic) -> Result<NicXml> {

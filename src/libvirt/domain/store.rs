@@ -1,19 +1,19 @@
 //! Domains on a host, for the ownership driver.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures::FutureExt;
 use serde_json::json;
 
 use super::define::define;
 use super::inputs::{Inputs, Outputs};
 use super::plan::Domain;
-use super::resolve::resolve;
+use super::resolve::{require_network, resolve};
 use super::state::State;
 use super::view::{self, Status, View};
-use super::{dialect, power, seed};
+use super::{console, dialect, power, seed};
 use crate::condition::Judgement;
 use crate::libvirt::definition::Definition;
-use crate::libvirt::objects::{DOMAIN, NETWORK, Object};
+use crate::libvirt::objects::{DOMAIN, Object};
 use crate::libvirt::owner;
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::watch::watch;
@@ -89,9 +89,8 @@ impl ObjectStore for Domain {
 
     async fn check_create(&self, operation: &Operation, inputs: &Inputs, _: &State) -> Result<()> {
         resolve(&self.0, operation, inputs).await?;
-        for (network, name) in inputs.nics.items().iter().filter_map(|nic| Some((&nic.network, nic.network.get()?))) {
-            let exists = self.0.read(operation, &NETWORK, name).await?.is_some();
-            ensure!(exists || !*inputs.running, "{}: there is no network {name}", network.path());
+        for nic in inputs.nics.items().iter().filter(|_| *inputs.running) {
+            require_network(&self.0, operation, nic).await?;
         }
         Ok(())
     }
@@ -153,7 +152,7 @@ impl ObjectStore for Domain {
         operation: &Operation,
         desired: &Desired<Self>,
         own: &mut Owned<'_, State>,
-        _: Live,
+        live: Live,
     ) -> Result<Outputs> {
         let (criteria, state, earlier_outputs) = (operation.criteria(), &**own, desired.earlier_outputs());
         if !*desired.inputs.running {
@@ -169,7 +168,9 @@ impl ObjectStore for Domain {
         };
         let polls = needs.anything || !needs.probes.is_empty() || needs.types.iter().any(|r#type| r#type != "Running");
         let mut watch = watch(&self.0, state.definition.uuid(), polls, || look().boxed());
-        Ok(operation.wait_until_ready(&mut watch, goal).await?.context("it is gone")?.outputs(earlier_outputs))
+        let wait = operation.wait_until_ready(&mut watch, goal);
+        let passed = console::listen_during(&self.0, operation, &live.object.handle, wait).await?;
+        Ok(passed.context("it is gone")?.outputs(earlier_outputs))
     }
 
     async fn unmark(&self, operation: &Operation, own: &Owned<'_, State>) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tokio::sync::{Mutex, broadcast};
 use tokio::time::Instant;
 
-use super::connection::{Connection, Failure, Stream};
+use super::connection::{Connection, Failure, Listener, Stream};
 use super::error::{Refusal, RpcError};
 use super::xdr::{Decoder, Encoder, Uuid};
 use crate::libvirt::settings::{Settings, Target};
@@ -59,6 +59,10 @@ impl Libvirt {
 
     pub(in crate::libvirt) async fn open_stream(&self, procedure: u32, arguments: Encoder) -> Result<Stream, RpcError> {
         self.connection().await?.open_stream(procedure, &arguments).await.map_err(|failure| self.failed(failure))
+    }
+
+    pub(in crate::libvirt) async fn listen(&self, procedure: u32, arguments: Encoder) -> Result<Listener, RpcError> {
+        self.connection().await?.listen(procedure, &arguments).await.map_err(|failure| self.failed(failure))
     }
 
     /// Only a wait asks for them: libvirtd 9.0 can crash if a client goes away in the middle of asking.

@@ -18,6 +18,7 @@ use super::xdr::{Encoder, Malformed, Uuid};
 
 /// What every version of the daemon accepts in one frame of a stream.
 const STREAM_FRAME_BYTES: usize = 256 * 1024 - 24;
+const HEARD_BYTES: usize = 16 << 10;
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
@@ -38,6 +39,8 @@ pub struct Connection {
     frames: mpsc::Sender<Vec<u8>>,
     calls: Arc<Mutex<Calls>>,
     serial: Arc<AtomicU32>,
+    /// The end of each stream that is being listened to, by its serial.
+    heard: Arc<Mutex<HashMap<u32, Vec<u8>>>>,
     /// Set once the daemon has been asked for them.
     pub gets_events: Arc<OnceCell<()>>,
     /// Closes the link when the last handle goes, as after a refused login. The link's own task has none.
@@ -52,6 +55,13 @@ pub struct Stream {
     ended: oneshot::Receiver<Answer>,
 }
 
+/// A stream that the daemon sends, until this is dropped.
+pub struct Listener {
+    connection: Connection,
+    procedure: u32,
+    serial: u32,
+}
+
 impl Connection {
     pub fn over(link: Link) -> Self {
         let (frames, outgoing) = mpsc::channel(8);
@@ -60,6 +70,7 @@ impl Connection {
             frames,
             calls: Arc::new(Mutex::new(calls)),
             serial: Arc::default(),
+            heard: Arc::default(),
             gets_events: Arc::default(),
             _keeps_open: None,
         };
@@ -85,6 +96,18 @@ impl Connection {
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         self.call_as(serial, procedure, arguments).await?;
         Ok(Stream { connection: self.clone(), procedure, serial, ended: self.expect(serial) })
+    }
+
+    pub async fn listen(&self, procedure: u32, arguments: &Encoder) -> Result<Listener, Failure> {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        self.heard().insert(serial, Vec::new());
+        // Before the call, so that the stream is also ended if this is dropped while it waits for the answer.
+        let listener = Listener { connection: self.clone(), procedure, serial };
+        self.call_as(serial, procedure, arguments).await.map(|_| listener)
+    }
+
+    fn heard(&self) -> MutexGuard<'_, HashMap<u32, Vec<u8>>> {
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn call_as(&self, serial: u32, procedure: u32, arguments: &Encoder) -> Answer {
@@ -153,6 +176,12 @@ impl Connection {
             Message::Answer { serial, result } => {
                 waiting.remove(&serial).map(|caller| caller.send(result.map_err(Failure::Refused)));
             }
+            Message::Data { serial, bytes } => {
+                if let Some(heard) = self.heard().get_mut(&serial) {
+                    heard.extend(bytes);
+                    heard.drain(..heard.len().saturating_sub(HEARD_BYTES));
+                }
+            }
             Message::Other => {}
         }
         Ok(())
@@ -190,6 +219,21 @@ impl Stream {
 
     async fn send_frame(&self, data: Option<&[u8]>) {
         drop(self.connection.frames.send(message::stream(self.procedure, self.serial, data)).await);
+    }
+}
+
+impl Listener {
+    /// The last of what has come.
+    pub fn end(&self) -> String {
+        String::from_utf8_lossy(self.connection.heard().get(&self.serial).map_or(&[], Vec::as_slice)).into_owned()
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.connection.heard().remove(&self.serial);
+        let (frames, finish) = (self.connection.frames.clone(), message::stream(self.procedure, self.serial, None));
+        tokio::spawn(async move { frames.send(finish).await });
     }
 }
 

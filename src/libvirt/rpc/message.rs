@@ -30,6 +30,11 @@ pub enum Message {
         serial: u32,
         result: Result<Vec<u8>, Refusal>,
     },
+    /// Part of a stream that the daemon sends.
+    Data {
+        serial: u32,
+        bytes: Vec<u8>,
+    },
     Other,
 }
 
@@ -51,6 +56,7 @@ impl Message {
                 Self::Answer { serial, result: Err(Refusal { code, message }) }
             }
             (REMOTE, _, OK) => Self::Answer { serial, result: Ok(body.0.to_vec()) },
+            (REMOTE, STREAM, CONTINUE) => Self::Data { serial, bytes: body.0.to_vec() },
             _ => Self::Other,
         })
     }

@@ -45,8 +45,7 @@ impl Contents {
         }
         let mut backing = None;
         if let Some(named) = inputs.backing_volume.get() {
-            let found = libvirt.volume_named(operation, named).await?;
-            backing = Some(found.with_context(|| format!("backingVolume: there is no volume {named}"))?);
+            backing = Some(libvirt.require_volume(operation, named).await.context("backingVolume")?);
         }
         let least = backing.as_ref().map(|backing| backing.capacity);
         let size = inputs.bytes().or(least).context("size: is required for an empty volume")?;

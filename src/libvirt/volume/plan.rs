@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{Inputs, Outputs};
 use crate::libvirt::rpc::Libvirt;
-use crate::lifecycle::{Check, Claim, Container, Description, Forecast, Nesting, Operation, Plan, Prior, Record};
+use crate::lifecycle::{
+    Check, Claim, Container, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Record, Rehearsal,
+};
 use crate::pulumi::{Declaration, Diff, Input, NameRules, Path, Value};
 
 pub struct Volume(pub Arc<Libvirt>);
@@ -106,6 +108,22 @@ impl Plan for Volume {
     }
 
     /// An overlay is nothing without its backing volume.
+    async fn rehearse(
+        &self,
+        operation: &Operation,
+        rehearsal: &Rehearsal<'_, Self>,
+        objections: &mut Objections,
+    ) -> Result<()> {
+        let Rehearsal { inputs, old: None, .. } = rehearsal else { return Ok(()) };
+        if let Some(pool) = inputs.pool.known() {
+            objections.note_missing(self.0.require_pool(operation, pool).await)?;
+        }
+        if let Some(Some(named)) = inputs.backing_volume.known() {
+            objections.note_missing(self.0.require_volume(operation, named).await.context("backingVolume"))?;
+        }
+        Ok(())
+    }
+
     fn nesting(inputs: &Inputs, _: Option<&State>) -> Nesting {
         let backing = inputs.backing_volume.get().and_then(|named| named.rsplit('/').next());
         Nesting {

@@ -1,4 +1,4 @@
-//! The engine's Create and Update, for real and at preview.
+//! The engine's Create and Update.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,40 +8,18 @@ use anyhow::{Result, anyhow};
 use super::context::{AUTO_NAMED, Context};
 use super::outputs::{self, Parts};
 use super::planning::{begin, compare, needs_write};
-use super::private::{self, Private};
+use super::private::{self, Private, STAYS};
 use super::secrecy::{except_id, former_secrets, public_id};
-use crate::lifecycle::forecast::Forecast;
 use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
 use crate::lifecycle::resource::{Applied, Desired, Prior, Resource};
 use crate::lifecycle::waiting::Waiting;
 use crate::pulumi::{Call, Failure, Flag, Path, Reason, Stored, Value};
-use crate::wait::WaitError;
+use crate::wait::{Cause, WaitError};
 
 /// The reason travels twice in a failure's header: for the engine, and in our private state.
 const MAX_STORED_REASON_BYTES: usize = 1600;
 const SETTLE_PATIENCE: Duration = Duration::from_secs(30);
-
-pub async fn preview<R: Resource>(
-    context: &Context<R>,
-    call: Call,
-    old: Option<Stored>,
-    inputs: Value,
-) -> Result<Value, Reason> {
-    let (operation, inputs, raw) = begin(context, &call, old.as_ref(), &inputs)?;
-    let work = async {
-        let mut old = old.as_ref().map(|old| context.open(old)).transpose()?;
-        old.take_if(|old| context.resource.placement(&old.state).is_elsewhere != Some(false));
-        let diff = old.as_ref().map(|old| compare(context, old, &raw)).transpose()?;
-        let earlier = old.as_ref().map_or(&Value::Null, |old| &old.outputs);
-        let mut forecast = Forecast { outputs: outputs::unknown(context, &raw), earlier };
-        context.resource.preview(&operation, old.as_ref().zip(diff.as_ref()), &inputs, &mut forecast).await?;
-        R::unwanted_outputs(&inputs).iter().for_each(|key| forecast.omit(key));
-        outputs::mark_secrets(context, None, &raw, &mut forecast.outputs);
-        Ok(forecast.outputs)
-    };
-    operation.supervise(work).await.map_err(|error| operation.reason(error))
-}
 
 /// An `onError` hook has the engine retry in the same run, and it keeps only what the last attempt tells it. So each
 /// attempt goes on from the one before, and a resource that is unfinished stays so until one succeeds.
@@ -110,6 +88,7 @@ async fn attempt<R: Resource>(
         Work::Nothing => Ok(Applied::Unchanged),
         _ => operation.supervise(context.resource.apply(&operation, desired, &mut ledger)).await,
     };
+    let advice = result.as_ref().err().map(advice).unwrap_or_default();
     let result =
         result.map_err(|error| if is_recheck && error.is::<WaitError>() { mention_recheck(&error) } else { error });
 
@@ -118,8 +97,7 @@ async fn attempt<R: Resource>(
     let Some((id, state)) = entry.or(unchanged) else {
         let error = result.err().unwrap_or_else(|| anyhow!("the provider has a bug: nothing was recorded"));
         let is_wait = stored.is_some() && error.is::<WaitError>();
-        let advice =
-            if is_wait { "\nIt stays in the stack as it was, and the next `pulumi up` tries again." } else { "" };
+        let advice = if is_wait { advice } else { String::new() };
         return Err(operation.reason(format!("{error:#}{advice}")).into());
     };
     if is_marked {
@@ -128,7 +106,7 @@ async fn attempt<R: Resource>(
     let (computed, reason) = match result {
         Ok(Applied::Passed(outputs)) => (Value::of(&outputs), None),
         Ok(Applied::Unchanged) => (Value::Null, None),
-        Err(error) => (reported.unwrap_or_default(), Some(storable_reason(&operation, &error))),
+        Err(error) => (reported.unwrap_or_default(), Some(storable_reason(&operation, &error, &advice))),
     };
     let private = Private {
         detects_drift: context.detects_drift(),
@@ -205,11 +183,20 @@ fn settle_soon<R: Resource>(context: &Arc<Context<R>>, call: &Call, finished: &O
     });
 }
 
-fn storable_reason(operation: &Operation, error: &anyhow::Error) -> Reason {
+fn storable_reason(operation: &Operation, error: &anyhow::Error, advice: &str) -> Reason {
     let whole = operation.reason(error);
     let stored = whole.shortened(MAX_STORED_REASON_BYTES);
     if stored != whole {
         operation.warn(whole);
     }
-    operation.reason(format!("{stored}\nIt stays in the stack, and the next `pulumi up` goes on from here."))
+    operation.reason(format!("{stored}{advice}"))
+}
+
+fn advice(error: &anyhow::Error) -> String {
+    let wait = error.downcast_ref::<WaitError>();
+    match (wait.and_then(|wait| wait.wording()?.advice.as_ref()), wait.map(|wait| &wait.cause)) {
+        (Some(advice), _) => format!("{STAYS}. {advice}"),
+        (_, Some(Cause::Failed)) => format!("{STAYS}. Once the cause is mended, run `pulumi up` again."),
+        _ => format!("{STAYS}, and the next `pulumi up` goes on from here."),
+    }
 }

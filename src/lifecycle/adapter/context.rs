@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::private::Private;
 use super::run::Run;
@@ -18,11 +20,22 @@ pub const AUTO_NAMED: &str = "__autoNamed";
 pub const FRESH_IMPORT: &str = "__imported";
 
 /// What the provider's configuration means for every resource.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Defaults {
     pub ready_timeout: Duration,
     pub detect_drift: bool,
+    pub preview_checks: PreviewChecks,
     pub secrets: Redactor,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum PreviewChecks {
+    #[default]
+    Warn,
+    Strict,
+    Off,
 }
 
 pub struct Context<R> {

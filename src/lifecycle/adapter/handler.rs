@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use super::context::{Context, Defaults};
 use super::run::Run;
 use super::secrecy::redactor;
-use super::{applying, deleting, planning, reading};
+use super::{applying, deleting, planning, previewing, reading};
 use crate::lifecycle::resource::Resource;
 use crate::pulumi::schema::ResourceSchema;
 use crate::pulumi::{Call, Diff, Failure, Handler, NameSource, Path, Reason, Stored, Value};
@@ -48,8 +48,14 @@ impl<R: Resource> Handler for Adapter<R> {
         diff.map_err(|error| redactor(&self.0, Some(old), Some(inputs)).redact(format!("{error:#}")))
     }
 
-    fn preview(&self, call: Call, old: Option<Stored>, inputs: Value) -> BoxFuture<'_, Result<Value, Reason>> {
-        applying::preview(&self.0, call, old, inputs).boxed()
+    fn preview(
+        &self,
+        call: Call,
+        old: Option<Stored>,
+        inputs: Value,
+        ignored: Vec<Path>,
+    ) -> BoxFuture<'_, Result<Value, Reason>> {
+        previewing::preview(&self.0, call, old, inputs, ignored).boxed()
     }
 
     fn apply(

@@ -7,12 +7,13 @@ mod handler;
 mod lull;
 mod outputs;
 mod planning;
+mod previewing;
 mod private;
 mod reading;
 mod run;
 mod secrecy;
 
-pub use context::Defaults;
+pub use context::{Defaults, PreviewChecks};
 pub use handler::Adapter;
 pub use private::stored_state;
 pub use run::Run;

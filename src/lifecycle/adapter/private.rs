@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::pulumi::{Path, Value};
 
+/// The advice at the end of an unfinished resource's reason starts so.
+pub const STAYS: &str = "\nIt stays in the stack";
 const KEY: &str = "__ready";
 const VERSION: u64 = 1;
 const DAMAGED: &str = "the resource's `__ready` state is damaged";

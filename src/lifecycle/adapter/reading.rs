@@ -27,7 +27,8 @@ pub async fn read<R: Resource>(context: &Context<R>, call: Call, stored: Stored)
     let mut operation = Operation::new(call, redactor.except(waiting.criteria.descriptions()), waiting, READ_PATIENCE);
     operation.is_refresh = true;
 
-    let unfinished = old.as_ref().and_then(|old| old.unfinished.clone());
+    // Without its advice, because this read may be part of a destroy.
+    let unfinished = old.as_ref().and_then(|old| old.unfinished.as_ref()?.split(private::STAYS).next());
     let work = async {
         match &old {
             Some(old) => refresh(context, &operation, &stored, old).await,

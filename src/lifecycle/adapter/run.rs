@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::lull::Lull;
 use crate::lifecycle::description::Container;
@@ -42,6 +43,10 @@ pub(super) struct Memory {
     pub importers: HashMap<(&'static str, String), String>,
     /// An `onError` hook has the engine retry with the state from before the failure.
     pub unfinished: HashMap<String, Stored>,
+    /// The names of what this preview has found that `up` would create or change.
+    pub previewed: HashSet<String>,
+    /// By back end. Each is cancelled once its server has left this preview without an answer.
+    pub silent_servers: HashMap<&'static str, CancellationToken>,
 }
 
 pub(super) struct Diffed {

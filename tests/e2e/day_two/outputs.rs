@@ -45,7 +45,7 @@ fn a_refresh_keeps_the_status_that_passed_and_recheck_waits_again() {
     }));
     stack.up_with_status(ready(1)).ok();
     stack.set_status("widget/w", json!({"phase": "Down"}));
-    stack.pulumi(&["up", "--yes", "--refresh"]).ok().says("it is no longer ready").says("saw Down");
+    stack.pulumi(&["up", "--yes", "--refresh"]).ok().says("it is no longer ready").says("is Down");
     assert_eq!(stack.live("configmap/user")["data"]["given"], "Up Up");
 
     stack.inputs("w")["recheck"] = json!(true);

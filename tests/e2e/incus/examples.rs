@@ -22,7 +22,7 @@ fn real_cloud_init_is_waited_for_and_its_error_fails_the_wait() {
     stack.in_guest("ls /finished");
     stack.destroy().ok();
     stack.program["resources"]["box"] = running("exit 7");
-    stack.up().fails().says("wanted condition CloudInit = True, saw False (Failed: ").says("runcmd");
+    stack.up().fails().says("CloudInit is False (Failed: ").says("runcmd");
     stack.destroy().ok();
 }
 

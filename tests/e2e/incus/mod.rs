@@ -1,3 +1,4 @@
+mod diagnosis;
 mod examples;
 mod lifecycle;
 mod mock;

@@ -7,7 +7,9 @@ fn an_instance_waits_until_its_guest_signals_ready_and_then_shows_no_change() {
     needs!("incus");
     let stack = stack(json!({"box": instance(json!({"readyConditions": [{"type": "Ready"}]}))}));
     let mut up = stack.start_up();
-    up.until_it_says("waiting for condition Ready = True, saw False (the guest has not signalled that it is ready)");
+    up.until_it_says(
+        "Ready is False (the guest has not signalled that it is ready); waiting for condition Ready = True",
+    );
     stack.in_guest(SIGNAL_READY);
     up.finish().ok();
     assert_eq!(stack.outputs("box")["status"], "Ready");
@@ -54,7 +56,7 @@ fn ten_instances_without_an_address_all_time_out_stay_resume_and_go() {
     let boots = stack.boots();
     assert!(boots.len() == 10 && boots.iter().all(|boot| boot[1].as_i64() > Some(0)), "{boots:?}");
 
-    up().says("wanted condition IPv4 = True, saw False (it has no NIC)");
+    up().says("IPv4 is False (it has no NIC); readyConditions[0] waits for condition IPv4 = True");
     assert_all_timed_out();
     assert_eq!(stack.boots(), boots);
     stack.destroy().ok();
@@ -68,7 +70,7 @@ fn a_wait_for_a_nic_that_is_not_there_keeps_the_instance_and_can_be_mended() {
     let mut stack = stack(
         json!({"box": instance(json!({"name": "lacks-eth9", "readyConditions": conditions, "readyTimeout": 3}))}),
     );
-    stack.up().fails().says("wanted .status.interfaces.eth9.ipv4 to exist, saw no value");
+    stack.up().fails().says(".status.interfaces.eth9.ipv4 has no value");
     let boots = stack.boots();
     stack.refresh().ok();
     stack.up().fails().says("timed out").never_says("already exists");
@@ -100,7 +102,7 @@ fn ipv6_counts_when_it_is_global_and_never_when_it_is_link_local() {
         json!({"box": instance(json!({"readyConditions": [{"type": "IPv6"}], "readyTimeout": 3}))});
     stack.up().fails();
     stack.in_guest("ip -6 address add fe80::99/64 dev eth0; ip link add other type veth; ip -6 address add 2001:db8:2::1/64 dev other");
-    stack.up().fails().says("wanted condition IPv6 = True, saw False (no global address on eth0)");
+    stack.up().fails().says("IPv6 is False (no global address on eth0)");
     stack.destroy().ok();
 }
 
@@ -115,7 +117,7 @@ fn ctrl_c_keeps_the_instance_and_a_fail_condition_or_a_delete_ends_the_wait() {
     let mut up = stack.start_up();
     up.until_it_says("waiting for");
     stack.incus(&["stop", "--force", &stack.machine_name()]).ok();
-    up.finish().fails().says("failConditions[0] holds: status Stopped");
+    up.finish().fails().says("the status is Stopped; failConditions[0] fails on status Stopped");
 
     stack.inputs("box")["failConditions"] = json!([]);
     let mut up = stack.start_up();
@@ -130,9 +132,9 @@ fn a_command_and_a_port_are_probed() {
     let conditions = json!([{"command": ["ls", "/flag"]}, {"tcpPort": 8080}, {"type": "Agent"}]);
     let stack = stack(json!({"box": instance(json!({"readyConditions": conditions, "stableFor": "1s"}))}));
     let mut up = stack.start_up();
-    up.until_it_says("`ls /flag` to succeed, saw exit code 1 (ls: /flag: No such file or directory)");
+    up.until_it_says("exit code 1 (ls: /flag: No such file or directory); waiting for `ls /flag` to succeed");
     stack.in_guest("touch /flag");
-    up.until_it_says("waiting for port 8080 to accept a connection, saw connection refused at 192.0.2.");
+    up.until_it_says("connection refused at 192.0.2.").until_it_says("waiting for port 8080 to accept a connection");
     stack.in_guest("httpd -p 8080");
     up.finish().ok();
     stack.destroy().ok();
@@ -149,7 +151,7 @@ fn cloud_init_passes_when_done_or_degraded_and_fails_on_an_error() {
         stack.inputs("box")["steps"] = json!([{"name": "stub", "file": stub}]);
         stack.up()
     };
-    up_with_exit_code(1).fails().says("saw False (Failed: module x: 1)");
+    up_with_exit_code(1).fails().says("CloudInit is False (Failed: module x: 1)");
     up_with_exit_code(2).ok().says("cloud-init finished degraded: module x: 2");
     up_with_exit_code(0).ok().never_says("degraded");
     stack.destroy().ok();

@@ -96,7 +96,12 @@ fn a_failed_step_is_explained_and_the_next_up_goes_on_there_with_earlier_results
         run_step("fragile", "echo fragile >>/log; echo checking; cat /needed"),
         logging("restart", json!({"rerunAfter": ["config"]})),
     ]));
-    stack.up().fails().says("step \"fragile\": failed with exit code 1; its last output:").says("can't open '/needed'");
+    stack
+        .up()
+        .fails()
+        .says("step \"fragile\": `")
+        .says("` failed with exit code 1; its last output:")
+        .says("can't open '/needed'");
     assert_eq!(stack.take_log(), "large fragile");
     stack.in_guest("touch /needed");
     stack.up().ok();
@@ -122,7 +127,7 @@ fn retries_and_continue_do_what_they_say() {
         {"name": "third", "run": {"script": "echo try >>/log; [ $(wc -l </log) = 3 ]", "retries": 5}},
         {"name": "absent", "run": {"command": ["no-such-program"], "onFailure": "continue"}},
     ]));
-    stack.up().ok().says("step \"absent\" failed with exit code 127");
+    stack.up().ok().says("step \"absent\" `").says("` failed with exit code 127");
     assert_eq!(stack.take_log(), "try try try");
     assert_eq!(stack.outputs("box")["stepResults"]["absent"]["exitCode"], 127);
     stack.assert_settled();
@@ -134,7 +139,7 @@ fn a_timeout_or_ctrl_c_kills_the_command_with_its_children() {
     needs!("incus");
     let script = "(setsid sleep 901 &); env -i sleep 902 & echo still busy; sleep 903";
     let mut stack = stack_with(json!([{"name": "slow", "run": {"script": script, "timeout": "15s"}}]));
-    stack.up().fails().says("step \"slow\": timed out after 15s, and was killed").says("still busy");
+    stack.up().fails().says("step \"slow\": `").says("` timed out after 15s, and was killed").says("still busy");
     assert!(!stack.in_guest("ps").contains("sleep 90"));
 
     stack.inputs("box")["steps"][0]["run"]["timeout"] = json!("1h");

@@ -34,7 +34,7 @@ fn a_wait_outlasts_an_outage_and_an_unreachable_cluster_forgets_nothing() {
     let mut up = stack.start_up();
     up.until_it_says("waiting for");
     relay.set_up(false);
-    up.until_it_says("retrying: cannot reach the cluster");
+    up.until_it_says("cannot reach the cluster").until_it_says("; retrying");
     stack.set_status("widget/w", ready(1));
     relay.set_up(true);
     up.finish().ok();

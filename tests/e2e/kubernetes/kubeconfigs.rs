@@ -150,5 +150,7 @@ fn we_go_where_kubectl_goes() {
         });
         assert_eq!(theirs.0.0.is_none(), what.starts_with("refused"), "{what}: {}", theirs.1);
         assert_eq!(ours.0, theirs.0, "{what}: {}", ours.1);
+        // A Wait keeps the namespace that it began with.
+        stack.destroy().ok();
     }
 }

@@ -116,7 +116,7 @@ fn a_delete_waits_and_names_what_holds_it() {
         stack(json!({"w": widget(json!({"metadata": {"name": "w", "finalizers": ["ready.example/hold"]}}))}));
     *stack.options("w") = json!({"customTimeouts": {"delete": "10s"}});
     stack.up().ok();
-    stack.destroy().fails().says("held by the finalizer ready.example/hold");
+    stack.destroy().fails().says("the finalizer ready.example/hold holds");
     assert!(stack.resources().contains_key("w"));
     stack.patch("widget/w", json!({"metadata": {"finalizers": null}}));
     stack.destroy().ok();

@@ -190,7 +190,7 @@ fn a_namespace_that_is_not_there_yet_is_waited_for() {
     let namespace = format!("{}-later", stack.name);
     stack.inputs("w")["metadata"]["namespace"] = json!(namespace);
     let mut up = stack.start_up();
-    up.until_it_says(&format!("retrying: namespaces \"{namespace}\" not found"));
+    up.until_it_says(&format!("namespaces \"{namespace}\" not found; retrying"));
     stack.kubectl(&["create", "namespace", &namespace]).ok();
     up.finish().ok();
 }

@@ -1,12 +1,16 @@
 //! The tests play the controller: they write the status of a Widget with kubectl.
 
 mod access;
+mod causes;
+mod diagnosis;
 mod kubeconfigs;
+mod kubelet;
 mod lifecycle;
 mod manifests;
 mod mistakes;
 mod operators;
 mod policies;
+mod previews;
 mod readiness;
 mod relay;
 mod secrets;

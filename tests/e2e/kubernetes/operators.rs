@@ -42,7 +42,7 @@ fn healthy_follows_a_deployment_from_helm_and_fails_at_its_progress_deadline() {
         stack.run("helm", &["upgrade", "--install", "web", "./chart"]).ok();
     };
     let mut up = stack.start_up();
-    up.until_it_says("saw 0");
+    up.until_it_says("the selector finds 0");
     install(&stack, "web:1", 600);
     up.until_it_says("MinimumReplicasUnavailable");
     // There is no kubelet.
@@ -68,9 +68,9 @@ fn cel_compares_one_path_with_another_and_healthy_needs_a_rule() {
         .says("readyConditions[1].healthy: there is no built-in rule for Widget");
     stack.inputs("w")["readyConditions"] = json!([{"cel": "status.ready >= spec.size"}]);
     let mut up = stack.start_up();
-    up.until_it_says("saw no status yet");
+    up.until_it_says("there is no status yet");
     stack.set_status("widget/w", json!({"ready": 0}));
-    up.until_it_says("waiting for status.ready >= spec.size, saw status.ready = 0, spec.size = 1");
+    up.until_it_says("status.ready = 0, spec.size = 1; waiting for status.ready >= spec.size");
     stack.set_status("widget/w", json!({"ready": 1}));
     up.finish().ok();
 }

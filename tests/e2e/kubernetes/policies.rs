@@ -19,7 +19,7 @@ fn a_delete_treats_what_the_object_owns_as_it_is_told() {
         let is_going = || stack.live("configmap/owned")["metadata"]["deletionTimestamp"].is_string();
         let mut destroy = stack.start(&["destroy", "--yes", "--skip-preview"]);
         if policy == "Foreground" {
-            destroy.until_it_says("held by the finalizer foregroundDeletion");
+            destroy.until_it_says("the finalizer foregroundDeletion holds");
             stack.patch("configmap/owned", json!({"metadata": {"finalizers": null}}));
         }
         destroy.finish().ok();

@@ -13,14 +13,14 @@ fn a_dependent_comes_only_after_the_conditions_hold_and_gets_the_status_that_pas
     assert!(!stack.has("widget/w"));
 
     let mut up = stack.start_up();
-    up.until_it_says("waiting for condition Ready = True, saw no status yet");
+    up.until_it_says("there is no status yet; waiting for condition Ready = True");
     stack.set_status(
         "widget/w",
         json!({"url": "early", "conditions": [{"type": "Ready", "status": "False", "reason": "Booting"}]}),
     );
-    up.until_it_says("saw False (Booting)");
+    up.until_it_says("Ready is False (Booting)");
     stack.set_status("widget/w", ready(1));
-    up.until_it_says("waiting for {.status.url} to exist, saw no value");
+    up.until_it_says("{.status.url} has no value; waiting for {.status.url} to exist");
     assert!(!stack.has("configmap/user"));
 
     stack.set_status("widget/w", with(ready(1), json!({"url": "final"})));
@@ -55,7 +55,7 @@ fn a_generation_that_is_never_observed_is_named_and_can_be_ignored() {
         json!({"observedGeneration": -1, "conditions": [{"type": "Ready", "status": "False", "reason": "NoDisk"}]}),
     );
     stack.up().fails().says(
-        "saw False (NoDisk), but the status is stale: its observedGeneration is -1 and the object's generation is 1",
+        "is False (NoDisk), but the status is stale: its observedGeneration is -1 and the object's generation is 1",
     );
 
     stack.set_status("widget/w", ready(0));
@@ -76,9 +76,9 @@ fn without_a_reported_generation_the_old_status_is_doubted_until_it_changes_or_t
 
     stack.inputs("w")["spec"]["size"] = json!(3);
     let mut up = stack.start_up();
-    up.until_it_says("saw Done, but that status is from before our change");
+    up.until_it_says("is Done, but that status is from before our change");
     stack.set_status("widget/w", json!({"phase": "Updating"}));
-    up.until_it_says("saw Updating");
+    up.until_it_says("is Updating");
     stack.set_status("widget/w", json!({"phase": "Done"}));
     up.finish().ok();
 
@@ -94,7 +94,9 @@ fn a_fail_condition_ends_the_wait_with_the_controllers_reason() {
     let failed =
         json!({"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded", "message": "tried 6 times"});
     let up = stack.up_with_status(json!({"conditions": [failed, {"type": "Complete", "status": "True"}]}));
-    up.fails().says("failConditions[0] holds: condition Failed = True, saw True (BackoffLimitExceeded: tried 6 times)");
+    up.fails().says(
+        "Failed is True (BackoffLimitExceeded: tried 6 times); failConditions[0] fails on condition Failed = True",
+    );
     assert!(stack.resources().contains_key("w"));
 }
 
@@ -106,10 +108,10 @@ fn one_of_looks_only_at_its_own_field_and_odd_shapes_mean_not_yet() {
     let mut up = stack.start_up();
     up.until_it_says("waiting for");
     stack.set_status("widget/w", with(ready(1), json!({"phase": "Busy", "note": "Paused"})));
-    up.until_it_says(r#"waiting for .status.phase in ["Up","Paused"], saw "Busy""#);
+    up.until_it_says(r#".status.phase is "Busy"; waiting for .status.phase in ["Up","Paused"]"#);
     for (message, conditions) in [("null", json!(null)), ("a number", json!([7])), ("text", json!("Ready"))] {
         stack.set_status("widget/w", json!({"phase": "Paused", "message": message, "conditions": conditions}));
-        up.until_it_says(&format!("saw no condition Ready ({message})"));
+        up.until_it_says(&format!("there is no condition Ready ({message})"));
     }
     stack.set_status("widget/w", with(ready(1), json!({"phase": "Paused"})));
     up.finish().ok();
@@ -126,14 +128,14 @@ fn a_timeout_explains_itself_keeps_the_object_and_survives_a_refresh() {
         .up()
         .fails()
         .says("timed out after 2s")
-        .says("readyConditions[0]: wanted condition Ready = True, saw no status yet");
+        .says("there is no status yet; readyConditions[0] waits for condition Ready = True");
     let made = stack.outputs("w")["metadata"].take();
     let object = format!("widget/{}", made["name"].as_str().unwrap());
 
     stack.set_status(&object, json!({"replicas": 1, "conditions": [{"type": "Ready", "status": "False", "reason": "Slow", "message": "1 of 3"}]}));
     (stack.up().fails())
-        .says("readyConditions[0]: wanted condition Ready = True, saw False (Slow: 1 of 3)")
-        .says("readyConditions[1]: wanted .status.replicas >= 3, saw 1")
+        .says("Ready is False (Slow: 1 of 3); readyConditions[0] waits for condition Ready = True")
+        .says(".status.replicas is 1; readyConditions[1] waits for .status.replicas >= 3")
         .never_says("readyConditions[2]");
 
     stack.set_status(&object, with(ready(1), json!({"replicas": 3})));
@@ -188,7 +190,7 @@ fn stable_for_starts_again_after_a_break_and_editing_it_changes_nothing() {
     stack.set_status("widget/w", ready(1));
     up.until_it_says("the conditions hold; waiting until they have for 9m");
     stack.set_status("widget/w", json!({"phase": "Down"}));
-    up.until_it_says("saw Down").signal(Signal::INT).finish().fails();
+    up.until_it_says("is Down").signal(Signal::INT).finish().fails();
 
     stack.set_status("widget/w", ready(1));
     stack.inputs("w")["stableFor"] = json!("1s");
@@ -224,6 +226,6 @@ fn a_long_wait_shows_the_objects_warning_events() {
     ] {
         stack.apply(json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": name}, "involvedObject": about, "type": r#type, "reason": "NoQuota", "message": format!("event {name}")}));
     }
-    let ended = up.until_it_says("; Warning event NoQuota: event a").signal(Signal::INT).finish();
+    let ended = up.until_it_says(" Warning event NoQuota: event a").signal(Signal::INT).finish();
     ended.says("  Warning event NoQuota: event a").never_says("event b").never_says("event c");
 }

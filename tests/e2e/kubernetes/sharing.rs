@@ -190,7 +190,7 @@ fn a_wait_that_has_fallen_behind_does_not_pass_on_an_old_picture() {
         stack.set_status("widget/w", ready(1));
         stack.set_status("widget/w", json!({"phase": "Down"}));
         allowed.store(changes, Ordering::Relaxed);
-        up.until_it_says("saw Down");
+        up.until_it_says("is Down");
 
         allowed.store(100, Ordering::Relaxed);
         stack.set_status("widget/w", with(ready(1), json!({"again": true})));
@@ -210,7 +210,7 @@ fn a_provider_that_was_held_up_skips_to_the_newest_state() {
     stack.set_status("widget/w", json!({"phase": "Down"}));
     std::thread::sleep(Duration::from_secs(1));
     providers.iter().for_each(|provider| provider.signal(Signal::CONT));
-    up.until_it_says("saw Down");
+    up.until_it_says("is Down");
     stack.set_status("widget/w", ready(1));
     up.finish().ok();
 }

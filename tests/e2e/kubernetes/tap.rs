@@ -15,6 +15,8 @@ pub enum Treatment {
     /// With another request line.
     Rewrite(String),
     TooManyRequests,
+    /// With this text, and without asking the server.
+    Answer(String),
     /// It is never answered.
     Stall,
     /// Passes on only as many changes of a watch as this allows.
@@ -89,6 +91,10 @@ fn relay(mut client: TcpStream, port: u16, treat: impl FnOnce(&str) -> Treatment
         Treatment::Ration(allowed) => ration = Some(allowed),
         Treatment::CloseAfter(silence) => server.set_read_timeout(Some(silence))?,
         Treatment::Rewrite(other) => line = other,
+        Treatment::Answer(text) => {
+            write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{text}", text.len())?;
+            return copy(&mut request, &mut std::io::sink()).map(drop);
+        }
         Treatment::TooManyRequests => {
             client
                 .write_all(b"HTTP/1.1 429 Busy\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")?;

@@ -10,9 +10,9 @@ fn it_waits_for_a_named_object_to_come_and_be_ready_and_never_touches_it() {
     let mut stack =
         stack(json!({"wait": wait(json!({"name": "w", "readyConditions": [{"type": "Ready"}], "triggers": [1]}))}));
     let mut up = stack.start_up();
-    up.until_it_says("waiting for Widget w, saw no such object");
+    up.until_it_says(&format!("there is no such object in the namespace {}; waiting for Widget w", stack.name));
     stack.apply(their_widget("w", "web"));
-    up.until_it_says("saw no status yet");
+    up.until_it_says("there is no status yet");
     stack.set_status("widget/w", ready(1));
     up.finish().ok();
     assert_eq!(stack.outputs("wait")["status"], ready(1));
@@ -39,9 +39,9 @@ fn a_selector_needs_enough_objects_and_all_of_them_ready() {
     stack.set_status("widget/b", ready(1));
 
     let mut up = stack.start_up();
-    up.until_it_says("waiting for at least 2 of Widget with app in (web), saw 1");
+    up.until_it_says("the selector finds 1").until_it_says("waiting for at least 2 of Widget with app in (web)");
     stack.apply(their_widget("a", "web"));
-    up.until_it_says("condition Ready = True on a, saw no status yet");
+    up.until_it_says("a: there is no status yet; waiting for condition Ready = True");
     stack.set_status("widget/a", ready(1));
     up.finish().ok();
     let objects = stack.outputs("wait")["objects"].take();
@@ -59,16 +59,17 @@ fn it_waits_for_a_kind_to_come_and_for_an_event_by_its_fields() {
         "event": wait(json!({"apiVersion": "v1", "kind": "Event", "fieldSelector": "reason=Issued"})),
     }));
     let mut up = stack.start_up();
-    up.until_it_says("saw no kind Awaited").until_it_says("Event with reason=Issued, saw 0");
+    up.until_it_says("the cluster has no kind Awaited")
+        .until_it_says("waiting for at least 1 of Event with reason=Issued");
     stack.apply(definition("awaited.example", "Awaited", &["v1"]));
-    up.until_it_says("saw no such object");
+    up.until_it_says("there is no such object");
     stack.apply(json!({"apiVersion": "awaited.example/v1", "kind": "Awaited", "metadata": {"name": "a"}}));
     stack.apply(json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "involvedObject": {"namespace": stack.name}, "reason": "Issued"}));
     up.finish().ok();
 }
 
 #[test]
-fn mistakes_are_refused_and_preview_does_not_connect() {
+fn mistakes_are_refused_and_preview_needs_no_cluster() {
     needs!("kubernetes");
     let mut stack = stack(json!({"wait": wait(json!({}))}));
     stack.preview().fails().says("name: is required, unless");

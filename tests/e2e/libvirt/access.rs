@@ -106,9 +106,9 @@ fn an_agent_that_errs_or_has_no_usable_address_and_an_outage_all_mean_not_yet() 
     let relay = Relay::listen(&socket);
     stack.configure("libvirtUri", &format!("qemu+unix:///system?socket={}", socket.display()));
     let mut up = stack.start_up();
-    up.until_it_says("waiting for condition Agent = True, saw False (not responding)");
+    up.until_it_says("Agent is False (not responding)");
     relay.lock().unwrap().agent = Some((mac.to_owned(), "169.254.0.7".to_owned()));
-    up.until_it_says("waiting for condition IPv4 = True, saw False (no global address on net0)");
+    up.until_it_says("IPv4 is False (no global address on net0)");
     relay.lock().unwrap().set_down(true);
     up.until_it_says("retrying");
     relay.lock().unwrap().agent = Some((mac.to_owned(), "203.0.113.119".to_owned()));

@@ -21,7 +21,7 @@ fn a_domain_without_an_address_stays_and_is_waited_for_again() {
     let inputs = json!({"boot": ["hd"], "readyTimeout": 2});
     let mut stack =
         Stack::new(json!({"network": network(5, json!({"dhcp": false})), "domain": leasing_domain(inputs)}));
-    stack.up().fails().says("readyConditions[0]: wanted condition IPv4 = True, saw False (no global address on net0)");
+    stack.up().fails().says("IPv4 is False (no global address on net0); readyConditions[0] waits for condition IPv4");
     let name = stack.name_of("domain");
     let id = stack.domain_id(&name);
     stack.refresh().ok();
@@ -35,7 +35,7 @@ fn a_domain_without_an_address_stays_and_is_waited_for_again() {
     let mut up = stack.start_up();
     up.until_it_says("waiting for");
     stack.virsh(&["destroy", &name]).ok();
-    up.finish().fails().says("failConditions[0] holds: status Shutoff");
+    up.finish().fails().says("the status is Shutoff; failConditions[0] fails on status Shutoff");
     stack.destroy().ok();
     stack.virsh(&["dominfo", &name]).fails();
 }
@@ -55,8 +55,8 @@ fn a_cloud_image_boots_from_an_overlay_reads_our_seed_and_opens_its_port() {
 
     let mut up = stack.start_up();
     up.until_it_says("uploading: 50%")
-        .until_it_says("saw no address yet")
-        .until_it_says("saw connection refused at 203.0.113.");
+        .until_it_says("no address yet")
+        .until_it_says("connection refused at 203.0.113.");
     stack.virsh(&["vol-list", "default"]).ok().never_says("203.0.113.");
     up.finish().ok();
     stack

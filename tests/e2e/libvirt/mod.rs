@@ -1,6 +1,7 @@
 //! The domains here run under software emulation. Most have no disk, and take their lease through the boot ROM.
 
 mod access;
+mod diagnosis;
 mod domains;
 mod networks;
 mod volumes;

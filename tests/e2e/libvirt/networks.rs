@@ -14,7 +14,11 @@ fn after_a_reboot_a_plain_up_starts_the_network_then_the_domain_and_waits_for_a_
     stack.virsh(&["destroy", &domain]).ok();
     stack.virsh(&["net-destroy", &network]).ok();
     stack.preview().ok().says("~ active: false => true").says("~ running: false => true").says("2 to update");
-    stack.up().ok().says("saw False (no global address on net0)").says_in_order("network updated", "domain updating");
+    stack
+        .up()
+        .ok()
+        .says("IPv4 is False (no global address on net0)")
+        .says_in_order("network updated", "domain updating");
     assert_ne!(leases(), old_leases, "the old lease of the same MAC must not end the wait");
     stack.pulumi(&["preview", "--expect-no-changes"]).ok();
 

@@ -215,7 +215,7 @@ fn a_kubeconfig_shows_nowhere_whether_it_is_broken_refused_or_sound() {
     }
     with_provider(&mut stack, json!({"kubeconfig": secret(&sound)}));
     searched(&stack, "up", &[&token]).ok();
-    assert!(stack.outputs("main")["__ready"]["state"]["ciphertext"].is_string());
+    assert!(stack.outputs("main")["__ready"]["state"].is_string(), "the credentials have made the state a secret");
     searched(&stack, "refresh", &[&token]).ok();
     searched(&stack, "destroy", &[&token]).ok();
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::memory::{Fault, Memory, Object};
 use crate::lifecycle::{Adapter, Defaults};
-use crate::pulumi::{Call, Failure, Handler, Reason, Redactor, Stored, Value};
+use crate::pulumi::{Call, Failure, Handler, Reason, Stored, Value};
 
 const OURS: &str = "urn:pulumi:dev::shop::memory:index:Object::ours";
 const RENAMED: &str = "urn:pulumi:dev::shop::memory:index:Object::renamed";
@@ -19,8 +19,7 @@ fn call(urn: &str) -> Call {
 
 impl<const X: bool> Memory<X> {
     fn handler(&self) -> Adapter<Self> {
-        let defaults =
-            Defaults { ready_timeout: Duration::from_secs(1), detect_drift: true, secrets: Redactor::default() };
+        let defaults = Defaults { ready_timeout: Duration::from_secs(1), detect_drift: true, ..Defaults::default() };
         Adapter::new(self.clone(), &defaults, &Arc::default())
     }
 

@@ -1,0 +1,59 @@
+//! One reason why a pod is not ready, or is not there.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A registry's redirect carries its token in the query.
+static QUERY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(://[^\s"?]*\?)[^\s"]+"#).expect("our own pattern is valid"));
+
+/// In the order in which causes are shown.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gravity {
+    /// What `podsStuckFor` counts.
+    Stuck,
+    /// It has crashed before, and is running again.
+    BetweenCrashes,
+    #[default]
+    Faulty,
+    /// Nothing is wrong yet.
+    Starting,
+}
+
+#[derive(Clone, Default)]
+pub struct Cause {
+    /// For the status line.
+    pub brief: String,
+    /// It is the same for all the pods that have the same trouble.
+    pub sentence: String,
+    pub gravity: Gravity,
+    pub crash: Option<Crash>,
+}
+
+#[derive(Clone)]
+pub struct Crash {
+    pub container: String,
+    pub restarts: u32,
+    /// The log is that of the run before the present one.
+    pub is_previous: bool,
+    /// Its termination message.
+    pub message: String,
+    pub message_may_be_log: bool,
+}
+
+impl Cause {
+    pub fn new(gravity: Gravity, brief: impl Into<String>, sentence: impl Into<String>) -> Self {
+        Self { brief: quotable(&brief.into()), sentence: quotable(&sentence.into()), gravity, crash: None }
+    }
+
+    pub fn plain(gravity: Gravity, sentence: impl Into<String>) -> Self {
+        let sentence = sentence.into();
+        Self::new(gravity, sentence.clone(), sentence)
+    }
+}
+
+/// The cluster's text on one line, and without tokens.
+pub fn quotable(text: &str) -> String {
+    QUERY.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), "$1…").into_owned()
+}

@@ -1,0 +1,16 @@
+//! Finds the root cause of a slow wait, by following owner references down to pods. But for `podsStuckFor`, which asks
+//! for it, nothing here changes a verdict.
+
+mod cause;
+mod containers;
+mod leftovers;
+mod owners;
+mod pods;
+mod progress;
+mod report;
+mod source;
+mod surveying;
+
+pub use leftovers::what_is_left_in;
+pub use report::Diagnosis;
+pub use source::{Diagnosed, Role};

@@ -1,0 +1,223 @@
+//! A wait that looks for the root cause once it is slow, and once more if it fails.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde_json::Value as Json;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::report::Diagnosis;
+use super::surveying::survey;
+use crate::condition::{Judgement, Needs, Verdict};
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::object;
+use crate::kubernetes::survey::Survey;
+use crate::kubernetes::watch::{Selection, Watch};
+use crate::lifecycle::Operation;
+use crate::wait::{Cause, Observation, Source, SourceError, WaitError};
+use crate::web::encoded;
+
+/// Most waits are over before this, and so cost nothing more.
+const FIRST_LOOK: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// While `podsStuckFor` hangs on the looks.
+const LONGEST_PAUSE_IF_JUDGED: Duration = Duration::from_secs(5);
+const LOG_OPTIONS: &str = "tailLines=40&limitBytes=65536";
+
+/// What the waiting resource is to its objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Owner,
+    Onlooker,
+}
+
+struct Look {
+    survey: Option<Arc<Survey>>,
+    typos: Vec<String>,
+}
+
+pub struct Diagnosed<'a> {
+    watch: Watch<'a>,
+    operation: &'a Operation,
+    needs: Arc<Needs>,
+    diagnosis: Arc<Diagnosis>,
+    /// After an error, the last selection must not be given again as if it were current.
+    is_current: bool,
+    look: Option<BoxFuture<'a, Look>>,
+    pause: Duration,
+    /// When to give the last selection again, for a verdict that changes with time alone.
+    pub repeat_at: Option<Instant>,
+}
+
+impl<'a> Diagnosed<'a> {
+    pub fn new(watch: Watch<'a>, operation: &'a Operation) -> Self {
+        let (needs, diagnosis) = (Arc::new(operation.criteria().needs()), Arc::default());
+        Self { watch, operation, needs, diagnosis, is_current: false, look: None, pause: FIRST_LOOK, repeat_at: None }
+    }
+
+    pub async fn until_ready(
+        mut self,
+        role: Role,
+        mut goal: impl FnMut(&Selection, &Diagnosis) -> Judgement,
+    ) -> Result<Selection> {
+        let (operation, is_single, mut unexplained) = (self.operation, self.watch.query.name.is_some(), None);
+        let explained = |(selection, diagnosis): &(Selection, Arc<Diagnosis>)| {
+            let judgement = unexplained.insert(goal(selection, diagnosis)).clone();
+            diagnosis.explain(judgement, selection.objects().next().filter(|_| is_single))
+        };
+        let mut error = match operation.wait_until_ready(&mut self, explained).await {
+            Ok((passed, _)) => return Ok(passed),
+            Err(error) => error,
+        };
+        if let Some(WaitError { cause: cause @ (Cause::TimedOut | Cause::Failed), judgement, trouble: None, .. }) =
+            error.downcast_mut()
+            && let Some(unexplained) = unexplained.filter(|last| last.unmet().next().is_some())
+        {
+            self.look_back(matches!(cause, Cause::Failed)).await;
+            let object = self.watch.current().objects().next().filter(|_| is_single);
+            let advice =
+                object.filter(|_| unexplained.verdict == Verdict::Failed).and_then(|object| self.advice(role, object));
+            let explained = judgement.insert(self.diagnosis.explain(unexplained, object));
+            explained.wording.iter_mut().for_each(|wording| wording.advice.clone_from(&advice));
+        }
+        Err(error)
+    }
+
+    fn advice(&self, role: Role, object: &Json) -> Option<String> {
+        let has_ended =
+            |entry: &Json| entry["status"] == "True" && (entry["type"] == "Failed" || entry["type"] == "FailureTarget");
+        let kind = match (object["apiVersion"].as_str()?, object["kind"].as_str()?) {
+            ("batch/v1", "Job") if object["status"]["conditions"].as_array()?.iter().any(has_ended) => "Job",
+            ("v1", "Pod") if object["status"]["phase"] == "Failed" => "Pod",
+            _ => return None,
+        };
+        Some(match role {
+            Role::Owner => {
+                format!(
+                    "A failed {kind} never runs again. To run a new one: pulumi up --replace '{}'",
+                    self.operation.urn()
+                )
+            }
+            Role::Onlooker => {
+                format!("A failed {kind} never runs again, so create it anew before the next `pulumi up`.")
+            }
+        })
+    }
+
+    /// Events about an object without a namespace go to the default one.
+    fn namespace(&self) -> String {
+        let is_namespaced = self.watch.current().kind.as_ref().is_some_and(|kind| kind.namespaced);
+        self.watch.query.namespace.clone().filter(|_| is_namespaced).unwrap_or_else(|| "default".to_owned())
+    }
+
+    /// It takes another wait's survey if that is no older than `age`.
+    fn look(&self, pause: Duration, age: Duration) -> BoxFuture<'a, Look> {
+        let (cluster, needs, namespace) = (self.watch.cluster, Arc::clone(&self.needs), self.namespace());
+        let kind = self.watch.current().kind.clone();
+        async move {
+            sleep(pause).await;
+            let since = Instant::now().checked_sub(age).unwrap_or_else(Instant::now);
+            let typos = match &kind {
+                Some(kind) => cluster.typos(kind, &needs.fields).await.unwrap_or_default(),
+                None => Vec::new(),
+            };
+            Look {
+                survey: survey(cluster, &namespace, since).await,
+                typos: typos.into_iter().map(|(_, typo)| typo).collect(),
+            }
+        }
+        .boxed()
+    }
+
+    fn take_in(&mut self, Look { survey, typos }: Look) {
+        let (criteria, selection) = (self.operation.criteria(), self.watch.current());
+        // Stuck pods fail even an object that is ready.
+        let is_unmet = |object: &&Json| {
+            (self.needs.stuck_pods && self.watch.query.name.is_some())
+                || !criteria.judge(&object::snapshot_of(object, false)).is_ready()
+        };
+        let survey = survey.unwrap_or_else(|| Survey::empty(None).into());
+        let mut diagnosis = self.diagnosis.renewed(selection.objects().filter(is_unmet), &self.namespace(), &survey);
+        diagnosis.typos = typos;
+        self.diagnosis = diagnosis.into();
+    }
+
+    /// A failure is news that no earlier survey has.
+    async fn look_back(&mut self, has_failed: bool) {
+        self.look = None;
+        let age = if has_failed { Duration::ZERO } else { self.pause };
+        let (operation, cluster) = (self.operation, self.watch.cluster);
+        let work = async {
+            let look = self.look(Duration::ZERO, age).await;
+            if look.survey.is_some() {
+                self.take_in(look);
+            }
+            let (diagnosis, namespace) = (Arc::clone(&self.diagnosis), self.namespace());
+            show_logs(cluster, operation, &namespace, &diagnosis).await;
+        };
+        operation.post_mortem(work).await;
+    }
+
+    fn with_diagnosis(&self, selection: Selection) -> (Selection, Arc<Diagnosis>) {
+        (selection, Arc::clone(&self.diagnosis))
+    }
+}
+
+async fn show_logs(cluster: &Cluster, operation: &Operation, namespace: &str, diagnosis: &Diagnosis) {
+    let (may_show, crashes) = (cluster.settings.pod_logs != Some(false), Vec::from_iter(diagnosis.crashes()));
+    for (pod, crash) in crashes {
+        if may_show || !crash.message_may_be_log {
+            operation.show_log(format!("the termination message of {pod}"), &crash.message);
+        }
+        if may_show {
+            let path = format!("/api/v1/namespaces/{}/pods/{}/log", encoded(namespace), encoded(pod));
+            let url =
+                format!("{path}?container={}&previous={}&{LOG_OPTIONS}", encoded(&crash.container), crash.is_previous);
+            cluster.surveys.budget.spend().await;
+            operation
+                .show_log(format!("the last log lines of {pod}"), &cluster.get_text(&url).await.unwrap_or_default());
+        }
+    }
+}
+
+impl Source for Diagnosed<'_> {
+    type Seen = (Selection, Arc<Diagnosis>);
+
+    async fn next(&mut self) -> Result<Observation<Self::Seen>, SourceError> {
+        if self.look.is_none() && self.is_current {
+            self.look = Some(self.look(self.pause, self.pause));
+        }
+        let mut changed = Some(Vec::new());
+        tokio::select! {
+            biased;
+            next = self.watch.next() => {
+                self.is_current = next.is_ok();
+                let Observation { seen, after_gap } = next?;
+                return Ok(Observation { seen: self.with_diagnosis(seen), after_gap });
+            }
+            Some(look) = futures::future::OptionFuture::from(self.look.as_mut()), if self.is_current => {
+                let longest = if self.needs.stuck_pods { LONGEST_PAUSE_IF_JUDGED } else { LONGEST_PAUSE };
+                (self.look, self.pause) = (None, (self.pause + FIRST_LOOK / 2).min(longest));
+                self.take_in(look);
+                changed.take_if(|_| self.needs.stuck_pods);
+            }
+            () = sleep_until(self.repeat_at.unwrap_or_else(Instant::now)), if self.repeat_at.is_some() && self.is_current => {
+                self.repeat_at = None;
+            }
+        }
+        let seen = Selection { changed, ..self.watch.current().clone() };
+        Ok(Observation { seen: self.with_diagnosis(seen), after_gap: false })
+    }
+
+    async fn confirm(&mut self) -> Result<Self::Seen, SourceError> {
+        let confirmed = self.watch.confirm().await.inspect_err(|_| self.is_current = false)?;
+        Ok(self.with_diagnosis(confirmed))
+    }
+
+    fn may_be_behind(&self) -> bool {
+        self.watch.may_be_behind()
+    }
+}

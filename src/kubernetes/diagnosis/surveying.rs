@@ -1,0 +1,121 @@
+//! Takes the survey of a namespace. It climbs from the pods that are not ready to their owners, so that it lists only
+//! the kinds that matter, whichever those are.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use http::StatusCode;
+use tokio::time::Instant;
+
+use crate::kubernetes::api_error::ApiError;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::kind::base_url;
+use crate::kubernetes::survey::{Claim, Event, Metadata, Owner, Pod, Reference, Survey};
+use crate::web::encoded;
+
+const MOST_KINDS: usize = 10;
+
+/// Gives one that was begun at `since` or later, unless the cluster does not answer.
+pub async fn survey(cluster: &Cluster, namespace: &str, since: Instant) -> Option<Arc<Survey>> {
+    let mut latest = cluster.surveys.latest_of(namespace).lock_owned().await;
+    if latest.as_ref().is_none_or(|latest| latest.taken < since) {
+        let mut surveyor = Surveyor { cluster, namespace, survey: Survey::empty(latest.as_deref()) };
+        surveyor.fill().await.inspect_err(|error| tracing::debug!("cannot survey the namespace: {error}")).ok()?;
+        *latest = Some(surveyor.survey.into());
+    }
+    latest.clone()
+}
+
+struct Surveyor<'a> {
+    cluster: &'a Cluster,
+    namespace: &'a str,
+    survey: Survey,
+}
+
+impl Surveyor<'_> {
+    async fn fill(&mut self) -> Result<(), ApiError> {
+        let (cluster, mut wanted) = (self.cluster, Vec::new());
+        let url = self.url("v1", "pods?fieldSelector=status.phase!%3DSucceeded");
+        for pod in self.ask("pods", cluster.list::<Pod>(&url)).await? {
+            wanted.extend(pod.metadata.owner_references.iter().filter(|_| pod.is_suspect()).cloned());
+            self.link(&pod.metadata);
+            self.survey.pods.insert(pod.metadata.uid.clone(), pod);
+        }
+        let url = self.url("v1", "events?fieldSelector=type%3DWarning");
+        let mut events = self.ask("events", cluster.list::<Event>(&url)).await?;
+        events.sort_by(|a, b| b.time().cmp(&a.time()));
+        for event in events {
+            // An owner whose pods are refused has none to climb from.
+            wanted.extend((event.reason == "FailedCreate").then(|| event.involved_object.clone()));
+            self.survey.events.entry(event.involved_object.uid.clone()).or_default().push(event);
+        }
+        if self.survey.pods.values().any(|pod| pod.spec.node_name.is_empty() && pod.claim_names().next().is_some()) {
+            let url = self.url("v1", "persistentvolumeclaims");
+            let claims = self.ask("persistentvolumeclaims", cluster.list::<Claim>(&url)).await?;
+            self.survey.claims.extend(claims.into_iter().map(|claim| (claim.metadata.name.clone(), claim)));
+        }
+        self.climb(wanted).await
+    }
+
+    async fn climb(&mut self, mut wanted: Vec<Reference>) -> Result<(), ApiError> {
+        let (mut listed, mut climbed) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(Reference { api_version, kind, uid, .. }) = wanted.pop() {
+            if listed.len() < MOST_KINDS && listed.insert((api_version.clone(), kind.clone())) {
+                for owner in self.owners(&api_version, &kind).await? {
+                    self.link(&owner.metadata);
+                    let owner = Owner { api_version: api_version.clone(), kind: kind.clone(), ..owner };
+                    self.survey.owners.insert(owner.metadata.uid.clone(), owner);
+                }
+            }
+            let owner = self.survey.owners.get(&uid).filter(|_| climbed.insert(uid.clone()));
+            wanted.extend(owner.into_iter().flat_map(|owner| owner.metadata.owner_references.clone()));
+        }
+        Ok(())
+    }
+
+    async fn owners(&mut self, api_version: &str, kind: &str) -> Result<Vec<Owner>, ApiError> {
+        let cluster = self.cluster;
+        if ["apps/v1", "batch/v1"].contains(&api_version) {
+            let plural = format!("{}s", encoded(&kind.to_lowercase()));
+            return self.ask(&plural, cluster.list(&self.url(api_version, &plural))).await;
+        }
+        // Of any other kind only the references count, and its objects may be Secrets.
+        let namespace = self.namespace;
+        let list = async {
+            match cluster.look_up(api_version, kind).await?.filter(|kind| kind.namespaced) {
+                Some(kind) => cluster.list_metadata(&kind.collection_url(Some(namespace))).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        self.ask(&format!("objects of the kind {kind}"), list).await
+    }
+
+    /// It does without what the role may not list.
+    async fn ask<T>(
+        &mut self,
+        what: &str,
+        list: impl Future<Output = Result<Vec<T>, ApiError>>,
+    ) -> Result<Vec<T>, ApiError> {
+        if self.survey.forbidden.contains(what) {
+            return Ok(Vec::new());
+        }
+        self.cluster.surveys.budget.spend().await;
+        match list.await {
+            Err(error) if error.refusal().is_some() && !error.is_transient() => {
+                self.survey.forbidden.extend(error.is(StatusCode::FORBIDDEN).then(|| what.to_owned()));
+                Ok(Vec::new())
+            }
+            listed => listed,
+        }
+    }
+
+    fn url(&self, api_version: &str, rest: &str) -> String {
+        format!("{}/namespaces/{}/{rest}", base_url(api_version), encoded(self.namespace))
+    }
+
+    fn link(&mut self, child: &Metadata) {
+        for owner in &child.owner_references {
+            self.survey.children.entry(owner.uid.clone()).or_default().push(child.uid.clone());
+        }
+    }
+}

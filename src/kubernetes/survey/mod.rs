@@ -1,0 +1,66 @@
+//! What is going wrong in a namespace: its pods, their owners and its Warning events. All slow waits there share one.
+
+mod budget;
+mod shapes;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::time::Instant;
+
+use self::budget::Budget;
+pub use self::shapes::{Claim, ContainerSpec, ContainerStatus, Event, Metadata, Owner, Pod, Reference, Termination};
+
+/// Its maps are by uid, unless they say otherwise.
+pub struct Survey {
+    pub taken: Instant,
+    pub pods: HashMap<String, Pod>,
+    pub owners: HashMap<String, Owner>,
+    /// The uids of the pods and owners that each object owns.
+    pub children: HashMap<String, Vec<String>>,
+    /// The latest first.
+    pub events: HashMap<String, Vec<Event>>,
+    /// By name.
+    pub claims: HashMap<String, Claim>,
+    /// The kinds that the role may not list, which are not asked for again.
+    pub forbidden: BTreeSet<String>,
+}
+
+impl Survey {
+    /// `earlier` is the last survey of the same namespace.
+    pub fn empty(earlier: Option<&Self>) -> Self {
+        Self {
+            taken: Instant::now(),
+            pods: HashMap::new(),
+            owners: HashMap::new(),
+            children: HashMap::new(),
+            events: HashMap::new(),
+            claims: HashMap::new(),
+            forbidden: earlier.map(|earlier| earlier.forbidden.clone()).unwrap_or_default(),
+        }
+    }
+
+    pub fn events_of(&self, uid: &str) -> &[Event] {
+        self.events.get(uid).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn children_of(&self, uid: &str) -> &[String] {
+        self.children.get(uid).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// It is locked while a new survey is being taken.
+type Latest = Arc<tokio::sync::Mutex<Option<Arc<Survey>>>>;
+
+#[derive(Default)]
+pub struct Surveys {
+    by_namespace: Mutex<HashMap<String, Latest>>,
+    pub budget: Budget,
+}
+
+impl Surveys {
+    pub fn latest_of(&self, namespace: &str) -> Latest {
+        let mut all = self.by_namespace.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(all.entry(namespace.to_owned()).or_default())
+    }
+}

@@ -1,0 +1,184 @@
+//! The parts of pods, owners, claims and events that a diagnosis reads. A namespace may hold thousands of each.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub uid: String,
+    pub generation: Option<i64>,
+    pub creation_timestamp: Option<String>,
+    pub deletion_timestamp: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: Revisions,
+    pub owner_references: Vec<Reference>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Revisions {
+    #[serde(rename = "deployment.kubernetes.io/revision")]
+    pub of_deployment: Option<String>,
+    #[serde(rename = "deprecated.daemonset.template.generation")]
+    pub of_daemon_set: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reference {
+    pub api_version: String,
+    pub kind: String,
+    pub uid: String,
+    /// In an event about a container, such as `spec.containers{web}`.
+    pub field_path: String,
+}
+
+/// Any object that may own pods, or own their owners.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: Metadata,
+    pub status: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Metadata,
+    pub spec: PodSpec,
+    pub status: PodStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub node_name: String,
+    pub volumes: Vec<Volume>,
+    pub init_containers: Vec<ContainerSpec>,
+    pub containers: Vec<ContainerSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerSpec {
+    pub name: String,
+    pub image: String,
+    /// `Always` makes an init container a sidecar.
+    pub restart_policy: String,
+    pub termination_message_policy: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Volume {
+    pub persistent_volume_claim: Option<ClaimName>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimName {
+    pub claim_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: String,
+    pub reason: String,
+    pub message: String,
+    #[serde(rename = "podIP")]
+    pub address: Option<String>,
+    pub conditions: Vec<Condition>,
+    pub init_container_statuses: Vec<ContainerStatus>,
+    pub container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub name: String,
+    pub ready: bool,
+    pub restart_count: u32,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+pub struct ContainerState {
+    pub waiting: Option<Waiting>,
+    pub terminated: Option<Termination>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Waiting {
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Termination {
+    pub exit_code: i32,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    pub metadata: Metadata,
+    pub spec: Json,
+    pub status: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Event {
+    pub involved_object: Reference,
+    pub reason: String,
+    pub message: String,
+    last_timestamp: Option<String>,
+    event_time: Option<String>,
+}
+
+impl Event {
+    pub fn time(&self) -> Option<&String> {
+        self.last_timestamp.as_ref().or(self.event_time.as_ref())
+    }
+}
+
+impl Owner {
+    /// The entry of `status.conditions` with this type, if it is True.
+    pub fn condition(&self, r#type: &str) -> Option<&Json> {
+        self.status["conditions"].as_array()?.iter().find(|entry| entry["type"] == r#type && entry["status"] == "True")
+    }
+}
+
+impl Pod {
+    pub fn condition(&self, r#type: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    /// Whether it may be what a wait is held up by.
+    pub fn is_suspect(&self) -> bool {
+        self.metadata.deletion_timestamp.is_none() && self.condition("Ready").is_none_or(|ready| ready.status != "True")
+    }
+
+    pub fn claim_names(&self) -> impl Iterator<Item = &String> {
+        self.spec.volumes.iter().filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
+    }
+}

@@ -1,0 +1,80 @@
+//! The engine's Create and Update at preview.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::context::{Context, PreviewChecks};
+use super::outputs;
+use super::planning::{begin, compare};
+use crate::lifecycle::forecast::Forecast;
+use crate::lifecycle::objections::Objections;
+use crate::lifecycle::operation::Operation;
+use crate::lifecycle::resource::{Rehearsal, Resource};
+use crate::pulumi::{Call, Flag, Path, Reason, Stored, Value};
+
+/// After this long without an answer, the rest of the preview leaves that server alone.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+pub async fn preview<R: Resource>(
+    context: &Context<R>,
+    call: Call,
+    old: Option<Stored>,
+    inputs: Value,
+    ignored: Vec<Path>,
+) -> Result<Value, Reason> {
+    let (operation, inputs, raw) = begin(context, &call, old.as_ref(), &inputs)?;
+    let work = async {
+        let mut old = old.as_ref().map(|old| context.open(old)).transpose()?;
+        old.take_if(|old| context.resource.placement(&old.state).is_elsewhere != Some(false));
+        let diff = old.as_ref().map(|old| compare(context, old, &raw)).transpose()?;
+        let earlier = old.as_ref().map_or(&Value::Null, |old| &old.outputs);
+        let mut forecast = Forecast { outputs: outputs::unknown(context, &raw), earlier };
+        context.resource.preview(&operation, old.as_ref().zip(diff.as_ref()), &inputs, &mut forecast).await?;
+        if context.defaults.preview_checks != PreviewChecks::Off {
+            rehearse(context, &operation, &Rehearsal { inputs: &inputs, old: old.as_ref(), ignored: &ignored }).await?;
+            let name = context.inputs.paths(Flag::Name).pop().and_then(|path| raw.get(&path)?.as_str());
+            let container = R::nesting(&inputs, None).is.map(|container| container.name);
+            context.run.memory().previewed.extend(name.map(str::to_owned).into_iter().chain(container));
+        }
+        R::unwanted_outputs(&inputs).iter().for_each(|key| forecast.omit(key));
+        outputs::mark_secrets(context, None, &raw, &mut forecast.outputs);
+        Ok(forecast.outputs)
+    };
+    operation.supervise(work).await.map_err(|error| operation.reason(error))
+}
+
+async fn rehearse<R: Resource>(
+    context: &Context<R>,
+    operation: &Operation,
+    rehearsal: &Rehearsal<'_, R>,
+) -> Result<()> {
+    let back_end = context.description.token.split(':').nth(1).unwrap_or_default();
+    let given_up = context.run.memory().silent_servers.entry(back_end).or_default().clone();
+    let mut objections = Objections::default();
+    let asking = tokio::time::timeout(PATIENCE, context.resource.rehearse(operation, rehearsal, &mut objections));
+    match given_up.run_until_cancelled(Box::pin(asking)).await {
+        Some(Err(_)) if !given_up.is_cancelled() => {
+            given_up.cancel();
+            let seconds = PATIENCE.as_secs();
+            operation.inform(format!(
+                "the server has not answered in {seconds} seconds, so this preview goes on without it"
+            ));
+        }
+        Some(Ok(Err(error))) => tracing::debug!("the preview goes on without the server: {error:#}"),
+        _ => {}
+    }
+
+    let (memory, mut errors) = (context.run.memory(), Vec::new());
+    objections.0.retain(|objection| !objection.names.iter().any(|name| memory.previewed.contains(name)));
+    for objection in objections.0 {
+        match objection.is_certain {
+            true if context.defaults.preview_checks == PreviewChecks::Strict => errors.push(objection.text),
+            true => operation.warn(objection.text),
+            false => operation
+                .warn(format!("{}\nThat is fine if something earlier in this run provides it.", objection.text)),
+        }
+    }
+    ensure!(errors.is_empty(), "{}\nThis fails the preview because previewChecks is strict.", errors.join("\n"));
+    Ok(())
+}

@@ -1,0 +1,66 @@
+//! What a failure and a preview tell of the cause.
+
+use super::*;
+
+#[test]
+fn a_guest_that_never_answers_shows_its_console_which_is_not_stored() {
+    needs!("incus");
+    let boot = "echo no disk $((6 * 7)) >/dev/console; touch /said";
+    let steps = json!([{"name": "said", "waitFor": [{"command": ["ls", "/said"]}]}]);
+    let mut stack =
+        stack(json!({"box": instance(json!({"name": "box", "config": {"user.boot": boot}, "steps": steps}))}));
+    stack.up().ok().never_says("console");
+    stack.inputs("box")["readyConditions"] = json!([{"type": "Ready"}]);
+    stack.inputs("box")["readyTimeout"] = json!(1);
+    stack.up().fails().says("the end of the console of the instance box:").says("\n  no disk 42");
+    stack.export().never_says("no disk 42");
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_guest_that_cannot_start_shows_its_start_log() {
+    needs!("incus");
+    let stack = stack(
+        json!({"box": instance(json!({"name": "box", "config": {"raw.lxc": "lxc.hook.pre-mount = /bin/false"}}))}),
+    );
+    stack.up().fails().says("the end of the start log of the instance box:").says("pre-mount");
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_failed_step_names_its_command_and_where_its_whole_result_is() {
+    needs!("incus");
+    let stack = stack(
+        json!({"box": instance(json!({"name": "box", "steps": [run_step("count", "seq 1000\necho oh >&2; exit 3")]}))}),
+    );
+    let run = stack.up().fails().says("step \"count\": `seq 1000 …` failed with exit code 3; its last output:");
+    let command = run.text.split_once("Its whole result: ").unwrap().1.lines().next().unwrap();
+    let kept = stack.run("sh", &["-c", command]).ok().says("exit code: 3").says("standard output:\n1\n2\n");
+    kept.says("\n1000\n").says("standard error:\noh");
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_preview_names_what_is_missing_unless_the_run_makes_it() {
+    needs!("incus");
+    let devices = json!({"eth1": {"type": "nic", "network": "nonet"}, "data": {"type": "disk", "pool": "nopool", "source": "v", "path": "/v"}});
+    let mut stack =
+        stack(json!({"box": instance(json!({"image": "busybx", "profiles": ["default", "web"], "devices": devices}))}));
+    stack.configure("previewChecks", "strict");
+    let run = stack
+        .preview()
+        .ok()
+        .says("image: the server has no image \"busybx\"")
+        .says("profiles: the server has no profile web");
+    run.says("devices.eth1: the server has no network nonet")
+        .says("devices.data: the server has no storage pool nopool");
+
+    stack.program["resources"] = json!({
+        "profile": resource("Profile", json!({"name": "web"})),
+        "box": instance(json!({"profiles": ["default", "${profile.name}"], "allowRestart": true})),
+    });
+    stack.pulumi(&["up", "--yes"]).ok().never_says("has no");
+    stack.inputs("box")["config"] = json!({"linux.sysctl.net.ipv4.ip_forward": "1"});
+    stack.preview().ok().says("this change restarts it");
+    stack.destroy().ok();
+}
