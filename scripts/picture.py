@@ -15,10 +15,10 @@ import termios
 
 import pyte
 
-COLUMNS, ROWS = 180, 60
+COLUMNS, ROWS = 130, 60
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8, 18, 14
 # What the screen shows at each moment that is drawn.
-MOMENTS = ["Restoring", "Duration"]
+MOMENTS = ["not found", "Duration"]
 COLOURS = {"default": "#d8dee9", "green": "#a3be8c", "brown": "#ebcb8b", "blue": "#81a1c1", "magenta": "#b48ead"}
 
 Line = list[pyte.screens.Char]

@@ -148,6 +148,10 @@ fn judge_group(inner: &[Condition], snapshot: &Snapshot, needed: Quantifier) -> 
     let deciding = outcomes.iter().filter(|outcome| outcome.verdict == verdict);
     let mut facts: Vec<_> = deciding.map(|outcome| outcome.fact.as_str()).collect();
     facts.dedup();
+    // A doubt about the whole status is said once, at the end.
+    if let Some(doubt) = facts.last().and_then(|last| Some(&last[last.rfind(", but ")?..])) {
+        facts.iter_mut().rev().skip(1).for_each(|fact| *fact = fact.strip_suffix(doubt).unwrap_or(fact));
+    }
     Outcome { verdict, seen: seen.join("; "), fact: facts.join(", and ") }
 }
 

@@ -234,7 +234,7 @@ impl Operation {
 
     pub fn status(&self, line: impl Display) {
         let one_line = self.redactor.redact(line).as_str().replace('\n', " ");
-        self.call.log.status(&self.redactor.redact(one_line).shortened(MAX_STATUS_BYTES));
+        self.call.log.status(&self.redactor.redact(one_line).with_lines_shortened(MAX_STATUS_BYTES));
     }
 
     pub fn inform(&self, text: impl Display) {

@@ -1,6 +1,6 @@
 name: demo-kubernetes
 runtime: yaml
-description: A database that takes a while, and settings that need its address
+description: A database that takes a while, and an app that needs its address
 resources:
   database:
     type: ready:kubernetes:CustomResource
@@ -10,13 +10,22 @@ resources:
       metadata: {name: orders}
       readyConditions: [{type: Ready}]
       failConditions: [{status: Failed}]
-  settings:
+  web:
     type: ready:kubernetes:CustomResource
     properties:
-      apiVersion: v1
-      kind: ConfigMap
-      otherFields:
-        data:
-          DATABASE: ${database.status.address}
+      apiVersion: apps/v1
+      kind: Deployment
+      spec:
+        replicas: 3
+        selector: {matchLabels: {app: web}}
+        template:
+          metadata: {labels: {app: web}}
+          spec:
+            containers:
+              - name: web
+                image: shop:v2
+                env: [{name: DATABASE, value: "${database.status.address}"}]
+      readyConditions: [{healthy: true}]
 outputs:
-  settings: ${settings.object.data}
+  database: ${database.status.address}
+  replicas: ${web.status.availableReplicas}

@@ -7,12 +7,11 @@ fn a_guest_that_never_answers_shows_its_console_which_is_not_stored() {
     needs!("incus");
     let boot = "echo no disk $((6 * 7)) >/dev/console; touch /said";
     let steps = json!([{"name": "said", "waitFor": [{"command": ["ls", "/said"]}]}]);
-    let mut stack =
-        stack(json!({"box": instance(json!({"name": "box", "config": {"user.boot": boot}, "steps": steps}))}));
+    let mut stack = stack(json!({"box": instance(json!({"config": {"user.boot": boot}, "steps": steps}))}));
     stack.up().ok().never_says("console");
     stack.inputs("box")["readyConditions"] = json!([{"type": "Ready"}]);
     stack.inputs("box")["readyTimeout"] = json!(1);
-    stack.up().fails().says("the end of the console of the instance box:").says("\n  no disk 42");
+    stack.up().fails().says("the end of the console of the instance box-").says("  no disk 42");
     stack.export().never_says("no disk 42");
     stack.destroy().ok();
 }
@@ -20,19 +19,15 @@ fn a_guest_that_never_answers_shows_its_console_which_is_not_stored() {
 #[test]
 fn a_guest_that_cannot_start_shows_its_start_log() {
     needs!("incus");
-    let stack = stack(
-        json!({"box": instance(json!({"name": "box", "config": {"raw.lxc": "lxc.hook.pre-mount = /bin/false"}}))}),
-    );
-    stack.up().fails().says("the end of the start log of the instance box:").says("pre-mount");
+    let stack = stack(json!({"box": instance(json!({"config": {"raw.lxc": "lxc.hook.pre-mount = /bin/false"}}))}));
+    stack.up().fails().says("the end of the start log of the instance box-").says("pre-mount");
     stack.destroy().ok();
 }
 
 #[test]
 fn a_failed_step_names_its_command_and_where_its_whole_result_is() {
     needs!("incus");
-    let stack = stack(
-        json!({"box": instance(json!({"name": "box", "steps": [run_step("count", "seq 1000\necho oh >&2; exit 3")]}))}),
-    );
+    let stack = stack(json!({"box": instance(json!({"steps": [run_step("count", "seq 1000\necho oh >&2; exit 3")]}))}));
     let run = stack.up().fails().says("step \"count\": `seq 1000 …` failed with exit code 3; its last output:");
     let command = run.text.split_once("Its whole result: ").unwrap().1.lines().next().unwrap();
     let kept = stack.run("sh", &["-c", command]).ok().says("exit code: 3").says("standard output:\n1\n2\n");

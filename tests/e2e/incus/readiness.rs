@@ -132,7 +132,8 @@ fn a_command_and_a_port_are_probed() {
     let conditions = json!([{"command": ["ls", "/flag"]}, {"tcpPort": 8080}, {"type": "Agent"}]);
     let stack = stack(json!({"box": instance(json!({"readyConditions": conditions, "stableFor": "1s"}))}));
     let mut up = stack.start_up();
-    up.until_it_says("exit code 1 (ls: /flag: No such file or directory); waiting for `ls /flag` to succeed");
+    up.until_it_says("exit code 1 (ls: /flag: No such file or directory)")
+        .until_it_says("waiting for `ls /flag` to succeed");
     stack.in_guest("touch /flag");
     up.until_it_says("connection refused at 192.0.2.").until_it_says("waiting for port 8080 to accept a connection");
     stack.in_guest("httpd -p 8080");

@@ -224,8 +224,8 @@ fn a_crash_shows_its_log_which_is_redacted_and_never_stored() {
     let run = stack
         .up()
         .fails()
-        .says(&format!("the last log lines of {pod}:\n  starting\n  FATAL: the password [secret] is wrong"));
-    run.says(&format!("the termination message of {pod}:\n  no database")).never_says("swordfish");
+        .says(&format!("the last log lines of {pod}:\n      starting\n      FATAL: the password [secret] is wrong"));
+    run.says(&format!("the termination message of {pod}:\n      no database")).never_says("swordfish");
     assert_eq!(
         stack.stored_error(),
         format!(
@@ -271,6 +271,7 @@ fn a_failed_job_names_its_pod_and_how_to_run_it_again() {
     );
 
     let mut up = stack.start(&["up", "--yes", "--replace", &urn]);
+    up.until_it_says("waiting for");
     let new = eventually("a new pod", || Some(stack.pods(1, "shop:v2")).filter(|new| name_of(&new[0]) != pod));
     stack.report(&new, &ended("Succeeded", 0));
     up.finish().ok();
@@ -289,11 +290,11 @@ fn a_terminating_namespace_names_what_holds_it() {
     stack.destroy().fails();
     stack.kubectl(&["wait", "namespace", &name, "--for=condition=NamespaceFinalizersRemaining", "--timeout=5m"]).ok();
     stack.destroy().fails().says(&format!(
-        "\n  Some content in the namespace has finalizers remaining: ready.example/hold in 1 resource instances; \
+        "\n      Some content in the namespace has finalizers remaining: ready.example/hold in 1 resource instances; \
          Some resources are remaining: widgets.ready.example has 1 resource instances; \
          the finalizer kubernetes holds Namespace {name}, which is terminating\
-         \n  the finalizer ready.example/hold holds widgets.ready.example/w, which is terminating\
-         \nA delete waits as long as"
+         \n      the finalizer ready.example/hold holds widgets.ready.example/w, which is terminating\
+         \n    A delete waits as long as"
     ));
     stack
         .kubectl(&["patch", "-n", &name, "widget/w", "--type=merge", "-p", r#"{"metadata": {"finalizers": null}}"#])

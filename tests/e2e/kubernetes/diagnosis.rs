@@ -76,7 +76,7 @@ fn healthy_alone_outlasts_stuck_pods_and_pods_stuck_for_needs_them_all() {
     stack.report(&pods[..1], &misconfigured("still"));
     up.until_it_says("1/3 available: still");
     stack.report(&pods[1..2], &misconfigured("still"));
-    let run = up.finish().fails().says("; failConditions[0] fails on pods that are stuck for 2s\n  2 pods: ");
+    let run = up.finish().fails().says("; failConditions[0] fails on pods that are stuck for 2s\n      2 pods: ");
     run.says("Once the cause is mended, run `pulumi up` again.");
     stack.report(&pods, &serving());
     stack.up().ok();
@@ -140,7 +140,7 @@ fn two_hundred_stuck_deployments_cost_at_most_one_request_a_second() {
     eventually("a long wait", || (started.elapsed().as_secs() >= 30).then_some(()));
     let lists = ["/pods?", "/events?", "/replicasets ", "/deployments "].map(|list| tap.count(list));
     assert!(!lists.contains(&0) && lists.iter().sum::<usize>() as u64 <= started.elapsed().as_secs(), "{lists:?}");
-    let others = tap.count("GET") - lists.iter().sum::<usize>() - tap.count("watch=true") - tap.count("metadata.name");
+    let others = tap.count("GET") - lists.iter().sum::<usize>() - tap.count("watch=true");
     assert!(others <= 5, "{:?}", tap.requests.lock().unwrap());
     up.signal(Signal::INT).finish();
     stack.kubectl(&["delete", "namespace", &stack.name, "--wait=false"]).ok();

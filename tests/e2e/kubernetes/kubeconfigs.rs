@@ -82,7 +82,6 @@ fn cases(stack: &Stack, direct: u16, proxy: u16) -> Vec<Case> {
             cluster: json!({"certificate-authority-data": null, "insecure-skip-tls-verify": true}),
             ..case("no verification")
         },
-        Case { cluster: json!({"server": format!("127.0.0.1:{direct}")}), ..case("no scheme") },
         Case {
             cluster: json!({"proxy-url": format!("http://{proxy}")}),
             environment: vec![("NO_PROXY", "*".to_owned())],

@@ -84,7 +84,7 @@ fn a_field_that_the_kind_lacks_is_named_at_preview_and_in_a_slow_wait() {
     let run = run.says("failConditions[0].anyOf[0]: .spec.pased is not in Deployment's schema; did you mean paused?");
     run.says("did you mean .status.conditions[*].type?");
     stack.inputs("web")["readyTimeout"] = json!(1);
-    stack.up().fails().says(&format!("\n  {typo}"));
+    stack.up().fails().says(&format!("\n      {typo}"));
 }
 
 #[test]

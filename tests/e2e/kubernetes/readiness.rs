@@ -69,7 +69,7 @@ fn without_a_reported_generation_the_old_status_is_doubted_until_it_changes_or_t
     needs!("kubernetes");
     let inputs = json!({"readyConditions": [{"status": "Done"}], "failConditions": [{"status": "Broken"}]});
     let mut stack = stack(json!({"w": widget(inputs)}));
-    stack.up_with_status(json!({"phase": "Broken"})).fails().says("failConditions[0] holds");
+    stack.up_with_status(json!({"phase": "Broken"})).fails().says("failConditions[0] fails on");
 
     stack.inputs("w")["spec"]["size"] = json!(2);
     stack.up_with_status(json!({"phase": "Done"})).ok();
@@ -154,7 +154,7 @@ fn many_long_unmet_conditions_still_keep_the_object() {
     let conditions: Vec<_> =
         (0..200).map(|index| json!({"jsonPath": format!(".status.field{index}"), "equals": "é".repeat(100)})).collect();
     let stack = stack(json!({"w": widget(json!({"readyConditions": conditions, "readyTimeout": 2}))}));
-    stack.up().fails().says("readyConditions[199]: wanted");
+    stack.up().fails().says("readyConditions[199] waits for");
     stack.destroy().ok();
     assert!(!stack.has("widget/w"));
 }

@@ -2,6 +2,8 @@ name: released
 runtime: yaml
 config:
   ready:kubeconfig: {value: kubeconfig}
+  ready:previewChecks: {value: strict}
+  ready:podLogs: {value: false}
 resources:
   secret:
     type: ready:kubernetes:CustomResource
@@ -19,6 +21,7 @@ resources:
       metadata: {name: tracer}
       spec: {text: tracer}
       readyConditions: [{jsonPath: .spec.text, equals: tracer}]
+      failConditions: [{podsStuckFor: 1m}]
       recheck: true
       once: true
       deletionPropagation: Background
