@@ -14,17 +14,24 @@ impl Guest<'_> {
     /// Passes `result` on, and shows the end of the console if it is a wait that has not passed.
     pub async fn show_console_after<T>(&self, operation: &Operation, result: Result<T>) -> Result<T> {
         if result.as_ref().is_err_and(|error| error.is::<WaitError>()) {
-            self.show(operation, "console", &self.url().child("console")).await;
+            let log = self.read_log(operation, &self.url().child("console")).await;
+            operation.show_log(format!("the end of the console of {}", self.subject()), &log);
         }
         result
     }
 
     pub async fn show_start_log(&self, operation: &Operation, live: &Instance) {
         let file = if live.is_virtual_machine() { "qemu.log" } else { "lxc.log" };
-        self.show(operation, "start log", &self.url().child("logs").child(file)).await;
+        let log = self.read_log(operation, &self.url().child("logs").child(file)).await;
+        // LXC names the cause first. What follows these lines is its tidying up.
+        let log = log.split("An error occurred in another process").next().unwrap_or_default();
+        let log = log.split("Received container state").next().unwrap_or_default();
+        let whole_lines = log.rsplit_once('\n').map_or(log, |(lines, _)| lines);
+        operation.show_log(format!("the start log of {}", self.subject()), whole_lines);
     }
 
-    async fn show(&self, operation: &Operation, what: &str, url: &Url) {
+    /// Gives its end, or nothing if it cannot be read.
+    async fn read_log(&self, operation: &Operation, url: &Url) -> String {
         let read = async {
             let (mut download, mut end) = (self.download_from(url).await.ok()??, Vec::new());
             while let Some(chunk) = download.chunk().await.ok()? {
@@ -33,7 +40,6 @@ impl Guest<'_> {
             }
             Some(end)
         };
-        let end = operation.post_mortem(read).await.flatten().unwrap_or_default();
-        operation.show_log(format!("the end of the {what} of {}", self.subject()), &String::from_utf8_lossy(&end));
+        String::from_utf8_lossy(&operation.post_mortem(read).await.flatten().unwrap_or_default()).into_owned()
     }
 }

@@ -96,10 +96,9 @@ impl<'a> Diagnosed<'a> {
         };
         Some(match role {
             Role::Owner => {
-                format!(
-                    "A failed {kind} never runs again. To run a new one: pulumi up --replace '{}'",
-                    self.operation.urn()
-                )
+                let delete =
+                    format!("kubectl delete {} -n {} {}", kind.to_lowercase(), self.namespace(), object::name(object));
+                format!("A failed {kind} never runs again. To run a new one: {delete} && pulumi up --refresh")
             }
             Role::Onlooker => {
                 format!("A failed {kind} never runs again, so create it anew before the next `pulumi up`.")

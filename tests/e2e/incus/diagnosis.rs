@@ -20,7 +20,7 @@ fn a_guest_that_never_answers_shows_its_console_which_is_not_stored() {
 fn a_guest_that_cannot_start_shows_its_start_log() {
     needs!("incus");
     let stack = stack(json!({"box": instance(json!({"config": {"raw.lxc": "lxc.hook.pre-mount = /bin/false"}}))}));
-    stack.up().fails().says("the end of the start log of the instance box-").says("pre-mount");
+    stack.up().fails().says("the start log of the instance box-").says("pre-mount");
     stack.destroy().ok();
 }
 

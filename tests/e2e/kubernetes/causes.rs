@@ -255,7 +255,7 @@ fn a_failed_job_names_its_pod_and_how_to_run_it_again() {
     let pods = stack.pods(1, "shop:v2");
     stack.report(&pods, &ended("Failed", 3));
     up.finish().fails();
-    let (pod, urn) = (name_of(&pods[0]), stack.urn("web"));
+    let pod = name_of(&pods[0]);
     // The controller says FailureTarget a moment before it says Failed.
     assert_eq!(
         stack.stored_error().replace("FailureTarget", "Failed"),
@@ -265,12 +265,13 @@ fn a_failed_job_names_its_pod_and_how_to_run_it_again() {
              readyConditions[0] waits for the object to be healthy\n  \
              pod {pod}: container \"web\" has failed: exit code 3\n  \
              more: kubectl logs -n shop {pod} -c web\n\
-             It stays in the stack. A failed Job never runs again. To run a new one: pulumi up --replace '{}'",
-            urn.replace(&stack.name, "shop")
+             It stays in the stack. A failed Job never runs again. To run a new one: \
+             kubectl delete job -n shop web && pulumi up --refresh"
         )
     );
 
-    let mut up = stack.start(&["up", "--yes", "--replace", &urn]);
+    stack.kubectl(&["delete", "job", "-n", &stack.name, "web"]).ok();
+    let mut up = stack.start(&["up", "--yes", "--refresh"]);
     up.until_it_says("waiting for");
     let new = eventually("a new pod", || Some(stack.pods(1, "shop:v2")).filter(|new| name_of(&new[0]) != pod));
     stack.report(&new, &ended("Succeeded", 0));
