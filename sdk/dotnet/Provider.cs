@@ -84,7 +84,7 @@ namespace PulumiReady.Ready
         }
 
         /// <summary>
-        /// The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+        /// The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
         /// </summary>
         [Input("incusConfigDir")]
         public Input<string>? IncusConfigDir { get; set; }
@@ -123,7 +123,7 @@ namespace PulumiReady.Ready
         private Input<string>? _kubeconfig;
 
         /// <summary>
-        /// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        /// The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         /// </summary>
         public Input<string>? Kubeconfig
         {
@@ -140,6 +140,18 @@ namespace PulumiReady.Ready
         /// </summary>
         [Input("libvirtUri")]
         public Input<string>? LibvirtUri { get; set; }
+
+        /// <summary>
+        /// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        /// </summary>
+        [Input("podLogs", json: true)]
+        public Input<bool>? PodLogs { get; set; }
+
+        /// <summary>
+        /// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+        /// </summary>
+        [Input("previewChecks")]
+        public Input<string>? PreviewChecks { get; set; }
 
         /// <summary>
         /// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.

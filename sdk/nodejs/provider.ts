@@ -47,6 +47,8 @@ export class Provider extends pulumi.ProviderResource {
             resourceInputs["kubeNamespace"] = args?.kubeNamespace;
             resourceInputs["kubeconfig"] = args?.kubeconfig ? pulumi.secret(args.kubeconfig) : undefined;
             resourceInputs["libvirtUri"] = args?.libvirtUri;
+            resourceInputs["podLogs"] = pulumi.output(args?.podLogs).apply(JSON.stringify);
+            resourceInputs["previewChecks"] = args?.previewChecks;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
@@ -79,7 +81,7 @@ export interface ProviderArgs {
      */
     incusClientKey?: pulumi.Input<string | undefined>;
     /**
-     * The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+     * The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
      */
     incusConfigDir?: pulumi.Input<string | undefined>;
     /**
@@ -103,13 +105,21 @@ export interface ProviderArgs {
      */
     kubeNamespace?: pulumi.Input<string | undefined>;
     /**
-     * The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+     * The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
      */
     kubeconfig?: pulumi.Input<string | undefined>;
     /**
      * Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
      */
     libvirtUri?: pulumi.Input<string | undefined>;
+    /**
+     * Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+     */
+    podLogs?: pulumi.Input<boolean | undefined>;
+    /**
+     * Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+     */
+    previewChecks?: pulumi.Input<string | undefined>;
     /**
      * How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
      */

@@ -84,7 +84,7 @@ namespace PulumiReady.Ready
 
         private static readonly __Value<string?> _incusConfigDir = new __Value<string?>(() => __config.Get("incusConfigDir"));
         /// <summary>
-        /// The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+        /// The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
         /// </summary>
         public static string? IncusConfigDir
         {
@@ -144,7 +144,7 @@ namespace PulumiReady.Ready
 
         private static readonly __Value<string?> _kubeconfig = new __Value<string?>(() => __config.Get("kubeconfig"));
         /// <summary>
-        /// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        /// The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         /// </summary>
         public static string? Kubeconfig
         {
@@ -160,6 +160,26 @@ namespace PulumiReady.Ready
         {
             get => _libvirtUri.Get();
             set => _libvirtUri.Set(value);
+        }
+
+        private static readonly __Value<bool?> _podLogs = new __Value<bool?>(() => __config.GetBoolean("podLogs"));
+        /// <summary>
+        /// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        /// </summary>
+        public static bool? PodLogs
+        {
+            get => _podLogs.Get();
+            set => _podLogs.Set(value);
+        }
+
+        private static readonly __Value<string?> _previewChecks = new __Value<string?>(() => __config.Get("previewChecks"));
+        /// <summary>
+        /// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+        /// </summary>
+        public static string? PreviewChecks
+        {
+            get => _previewChecks.Get();
+            set => _previewChecks.Set(value);
         }
 
         private static readonly __Value<string?> _readyTimeout = new __Value<string?>(() => __config.Get("readyTimeout"));

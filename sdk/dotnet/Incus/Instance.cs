@@ -107,6 +107,12 @@ namespace PulumiReady.Ready.Incus
         public Output<string?> ReadyTimeout { get; private set; } = null!;
 
         /// <summary>
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Output("recheck")]
+        public Output<bool?> Recheck { get; private set; } = null!;
+
+        /// <summary>
         /// Whether the instance is to run. If not, nothing starts and nothing waits.
         /// </summary>
         [Output("running")]
@@ -288,6 +294,12 @@ namespace PulumiReady.Ready.Incus
         /// </summary>
         [Input("readyTimeout")]
         public Input<string>? ReadyTimeout { get; set; }
+
+        /// <summary>
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Input("recheck")]
+        public Input<bool>? Recheck { get; set; }
 
         /// <summary>
         /// Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.

@@ -12,7 +12,7 @@ namespace PulumiReady.Ready.Inputs
 {
 
     /// <summary>
-    /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+    /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
     /// </summary>
     public sealed class ConditionArgs : global::Pulumi.ResourceArgs
     {
@@ -71,7 +71,7 @@ namespace PulumiReady.Ready.Inputs
         }
 
         /// <summary>
-        /// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+        /// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
         /// </summary>
         [Input("equals")]
         public Input<object>? EqualTo { get; set; }
@@ -119,7 +119,13 @@ namespace PulumiReady.Ready.Inputs
         }
 
         /// <summary>
-        /// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+        /// Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+        /// </summary>
+        [Input("podsStuckFor")]
+        public Input<string>? PodsStuckFor { get; set; }
+
+        /// <summary>
+        /// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
         /// </summary>
         [Input("quantifier")]
         public Input<string>? Quantifier { get; set; }

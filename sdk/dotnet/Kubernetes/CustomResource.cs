@@ -23,13 +23,19 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<string> ApiVersion { get; private set; } = null!;
 
         /// <summary>
+        /// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+        /// </summary>
+        [Output("deletionPropagation")]
+        public Output<string?> DeletionPropagation { get; private set; } = null!;
+
+        /// <summary>
         /// If any of these holds, the wait fails at once, even if the resource is ready too.
         /// </summary>
         [Output("failConditions")]
         public Output<ImmutableArray<PulumiReady.Ready.Outputs.Condition>> FailConditions { get; private set; } = null!;
 
         /// <summary>
-        /// Whether to take over fields that another field manager has set, instead of failing.
+        /// Whether to take fields that another field manager has set, instead of failing.
         /// </summary>
         [Output("forceConflicts")]
         public Output<bool?> ForceConflicts { get; private set; } = null!;
@@ -53,10 +59,16 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<Outputs.CompletedObjectMeta> Metadata { get; private set; } = null!;
 
         /// <summary>
-        /// The whole live object at that moment, without `managedFields`.
+        /// The whole live object at that moment, without `managedFields`. It is absent if `storeObject` is false.
         /// </summary>
         [Output("object")]
         public Output<object> Object { get; private set; } = null!;
+
+        /// <summary>
+        /// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+        /// </summary>
+        [Output("once")]
+        public Output<bool?> Once { get; private set; } = null!;
 
         /// <summary>
         /// Further top-level keys of the object, such as a ConfigMap's `data`.
@@ -77,7 +89,13 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<string?> ReadyTimeout { get; private set; } = null!;
 
         /// <summary>
-        /// For a Secret: its entries that are text, decoded.
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Output("recheck")]
+        public Output<bool?> Recheck { get; private set; } = null!;
+
+        /// <summary>
+        /// For a Secret: its entries that are UTF-8, decoded.
         /// </summary>
         [Output("secretData")]
         public Output<ImmutableDictionary<string, string>?> SecretData { get; private set; } = null!;
@@ -99,6 +117,12 @@ namespace PulumiReady.Ready.Kubernetes
         /// </summary>
         [Output("status")]
         public Output<object?> Status { get; private set; } = null!;
+
+        /// <summary>
+        /// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+        /// </summary>
+        [Output("storeObject")]
+        public Output<bool?> StoreObject { get; private set; } = null!;
 
 
         /// <summary>
@@ -155,6 +179,12 @@ namespace PulumiReady.Ready.Kubernetes
         [Input("apiVersion", required: true)]
         public Input<string> ApiVersion { get; set; } = null!;
 
+        /// <summary>
+        /// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+        /// </summary>
+        [Input("deletionPropagation")]
+        public Input<string>? DeletionPropagation { get; set; }
+
         [Input("failConditions")]
         private InputList<PulumiReady.Ready.Inputs.ConditionArgs>? _failConditions;
 
@@ -168,7 +198,7 @@ namespace PulumiReady.Ready.Kubernetes
         }
 
         /// <summary>
-        /// Whether to take over fields that another field manager has set, instead of failing.
+        /// Whether to take fields that another field manager has set, instead of failing.
         /// </summary>
         [Input("forceConflicts")]
         public Input<bool>? ForceConflicts { get; set; }
@@ -190,6 +220,12 @@ namespace PulumiReady.Ready.Kubernetes
         /// </summary>
         [Input("metadata")]
         public Input<Inputs.ObjectMetaArgs>? Metadata { get; set; }
+
+        /// <summary>
+        /// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+        /// </summary>
+        [Input("once")]
+        public Input<bool>? Once { get; set; }
 
         [Input("otherFields")]
         private InputMap<object>? _otherFields;
@@ -222,6 +258,12 @@ namespace PulumiReady.Ready.Kubernetes
         public Input<string>? ReadyTimeout { get; set; }
 
         /// <summary>
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Input("recheck")]
+        public Input<bool>? Recheck { get; set; }
+
+        /// <summary>
         /// The object's `spec`.
         /// </summary>
         [Input("spec")]
@@ -232,6 +274,12 @@ namespace PulumiReady.Ready.Kubernetes
         /// </summary>
         [Input("stableFor")]
         public Input<string>? StableFor { get; set; }
+
+        /// <summary>
+        /// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+        /// </summary>
+        [Input("storeObject")]
+        public Input<bool>? StoreObject { get; set; }
 
         public CustomResourceArgs()
         {

@@ -95,7 +95,13 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<string?> ReadyTimeout { get; private set; } = null!;
 
         /// <summary>
-        /// If the first object is a Secret: its entries that are text, decoded.
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Output("recheck")]
+        public Output<bool?> Recheck { get; private set; } = null!;
+
+        /// <summary>
+        /// If the first object is a Secret: its entries that are UTF-8, decoded.
         /// </summary>
         [Output("secretData")]
         public Output<ImmutableDictionary<string, string>?> SecretData { get; private set; } = null!;
@@ -244,6 +250,12 @@ namespace PulumiReady.Ready.Kubernetes
         /// </summary>
         [Input("readyTimeout")]
         public Input<string>? ReadyTimeout { get; set; }
+
+        /// <summary>
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Input("recheck")]
+        public Input<bool>? Recheck { get; set; }
 
         /// <summary>
         /// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.

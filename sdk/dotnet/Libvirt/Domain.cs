@@ -113,6 +113,12 @@ namespace PulumiReady.Ready.Libvirt
         public Output<string?> ReadyTimeout { get; private set; } = null!;
 
         /// <summary>
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Output("recheck")]
+        public Output<bool?> Recheck { get; private set; } = null!;
+
+        /// <summary>
         /// Whether the domain is to run. If not, nothing starts and nothing waits.
         /// </summary>
         [Output("running")]
@@ -312,6 +318,12 @@ namespace PulumiReady.Ready.Libvirt
         /// </summary>
         [Input("readyTimeout")]
         public Input<string>? ReadyTimeout { get; set; }
+
+        /// <summary>
+        /// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        /// </summary>
+        [Input("recheck")]
+        public Input<bool>? Recheck { get; set; }
 
         /// <summary>
         /// Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.

@@ -12,7 +12,7 @@ namespace PulumiReady.Ready.Outputs
 {
 
     /// <summary>
-    /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+    /// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
     /// </summary>
     [OutputType]
     public sealed class Condition
@@ -42,7 +42,7 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly ImmutableArray<string> Command;
         /// <summary>
-        /// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+        /// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
         /// </summary>
         public readonly object? EqualTo;
         /// <summary>
@@ -70,7 +70,11 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly ImmutableArray<object> OneOf;
         /// <summary>
-        /// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+        /// Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+        /// </summary>
+        public readonly string? PodsStuckFor;
+        /// <summary>
+        /// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
         /// </summary>
         public readonly string? Quantifier;
         /// <summary>
@@ -118,6 +122,8 @@ namespace PulumiReady.Ready.Outputs
 
             ImmutableArray<object> oneOf,
 
+            string? podsStuckFor,
+
             string? quantifier,
 
             string? reason,
@@ -141,6 +147,7 @@ namespace PulumiReady.Ready.Outputs
             Matches = matches;
             NotEquals = notEquals;
             OneOf = oneOf;
+            PodsStuckFor = podsStuckFor;
             Quantifier = quantifier;
             Reason = reason;
             Status = status;

@@ -49,7 +49,7 @@ type providerArgs struct {
 	IncusClientCertificate *string `pulumi:"incusClientCertificate"`
 	// The client certificate's key, as a path or as PEM text. The default is the CLI's.
 	IncusClientKey *string `pulumi:"incusClientKey"`
-	// The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+	// The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
 	IncusConfigDir *string `pulumi:"incusConfigDir"`
 	// The project for new resources that name none. The default is `INCUS_PROJECT`, and else the remote's.
 	IncusProject *string `pulumi:"incusProject"`
@@ -61,10 +61,14 @@ type providerArgs struct {
 	KubeContext *string `pulumi:"kubeContext"`
 	// The namespace for new objects that name none. The default is the context's.
 	KubeNamespace *string `pulumi:"kubeNamespace"`
-	// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+	// The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 	Kubeconfig *string `pulumi:"kubeconfig"`
 	// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
 	LibvirtUri *string `pulumi:"libvirtUri"`
+	// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+	PodLogs *bool `pulumi:"podLogs"`
+	// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+	PreviewChecks *string `pulumi:"previewChecks"`
 	// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 }
@@ -81,7 +85,7 @@ type ProviderArgs struct {
 	IncusClientCertificate pulumi.StringPtrInput
 	// The client certificate's key, as a path or as PEM text. The default is the CLI's.
 	IncusClientKey pulumi.StringPtrInput
-	// The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+	// The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
 	IncusConfigDir pulumi.StringPtrInput
 	// The project for new resources that name none. The default is `INCUS_PROJECT`, and else the remote's.
 	IncusProject pulumi.StringPtrInput
@@ -93,10 +97,14 @@ type ProviderArgs struct {
 	KubeContext pulumi.StringPtrInput
 	// The namespace for new objects that name none. The default is the context's.
 	KubeNamespace pulumi.StringPtrInput
-	// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+	// The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 	Kubeconfig pulumi.StringPtrInput
 	// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
 	LibvirtUri pulumi.StringPtrInput
+	// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+	PodLogs pulumi.BoolPtrInput
+	// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+	PreviewChecks pulumi.StringPtrInput
 	// How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
 	ReadyTimeout pulumi.StringPtrInput
 }

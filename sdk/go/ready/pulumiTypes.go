@@ -13,7 +13,7 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
-// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
 type Condition struct {
 	// Holds when all of these hold.
 	AllOf []Condition `pulumi:"allOf"`
@@ -27,7 +27,7 @@ type Condition struct {
 	Cel *string `pulumi:"cel"`
 	// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
 	Command []string `pulumi:"command"`
-	// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+	// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
 	Equals interface{} `pulumi:"equals"`
 	// With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
 	Exists *bool `pulumi:"exists"`
@@ -41,7 +41,9 @@ type Condition struct {
 	NotEquals interface{} `pulumi:"notEquals"`
 	// With `jsonPath`: the value must equal one of these.
 	OneOf []interface{} `pulumi:"oneOf"`
-	// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+	// Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+	PodsStuckFor *string `pulumi:"podsStuckFor"`
+	// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
 	Quantifier *string `pulumi:"quantifier"`
 	// With `type`: the reason that the entry must give. Letter case is ignored.
 	Reason *string `pulumi:"reason"`
@@ -64,7 +66,7 @@ type ConditionInput interface {
 	ToConditionOutputWithContext(context.Context) ConditionOutput
 }
 
-// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
 type ConditionArgs struct {
 	// Holds when all of these hold.
 	AllOf ConditionArrayInput `pulumi:"allOf"`
@@ -78,7 +80,7 @@ type ConditionArgs struct {
 	Cel pulumi.StringPtrInput `pulumi:"cel"`
 	// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
 	Command pulumi.StringArrayInput `pulumi:"command"`
-	// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+	// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
 	Equals pulumi.Input `pulumi:"equals"`
 	// With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
 	Exists pulumi.BoolPtrInput `pulumi:"exists"`
@@ -92,7 +94,9 @@ type ConditionArgs struct {
 	NotEquals pulumi.Input `pulumi:"notEquals"`
 	// With `jsonPath`: the value must equal one of these.
 	OneOf pulumi.ArrayInput `pulumi:"oneOf"`
-	// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+	// Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+	PodsStuckFor pulumi.StringPtrInput `pulumi:"podsStuckFor"`
+	// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
 	Quantifier pulumi.StringPtrInput `pulumi:"quantifier"`
 	// With `type`: the reason that the entry must give. Letter case is ignored.
 	Reason pulumi.StringPtrInput `pulumi:"reason"`
@@ -141,7 +145,7 @@ func (i ConditionArray) ToConditionArrayOutputWithContext(ctx context.Context) C
 	return pulumi.ToOutputWithContext(ctx, i).(ConditionArrayOutput)
 }
 
-// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+// A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
 type ConditionOutput struct{ *pulumi.OutputState }
 
 func (ConditionOutput) ElementType() reflect.Type {
@@ -186,7 +190,7 @@ func (o ConditionOutput) Command() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Condition) []string { return v.Command }).(pulumi.StringArrayOutput)
 }
 
-// With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
 func (o ConditionOutput) Equals() pulumi.AnyOutput {
 	return o.ApplyT(func(v Condition) interface{} { return v.Equals }).(pulumi.AnyOutput)
 }
@@ -221,7 +225,12 @@ func (o ConditionOutput) OneOf() pulumi.ArrayOutput {
 	return o.ApplyT(func(v Condition) []interface{} { return v.OneOf }).(pulumi.ArrayOutput)
 }
 
-// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+// Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+func (o ConditionOutput) PodsStuckFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Condition) *string { return v.PodsStuckFor }).(pulumi.StringPtrOutput)
+}
+
+// With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
 func (o ConditionOutput) Quantifier() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Condition) *string { return v.Quantifier }).(pulumi.StringPtrOutput)
 }

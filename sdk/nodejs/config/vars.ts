@@ -63,7 +63,7 @@ Object.defineProperty(exports, "incusClientKey", {
 });
 
 /**
- * The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+ * The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
  */
 export declare const incusConfigDir: string | undefined;
 Object.defineProperty(exports, "incusConfigDir", {
@@ -129,7 +129,7 @@ Object.defineProperty(exports, "kubeNamespace", {
 });
 
 /**
- * The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+ * The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
  */
 export declare const kubeconfig: string | undefined;
 Object.defineProperty(exports, "kubeconfig", {
@@ -146,6 +146,28 @@ export declare const libvirtUri: string | undefined;
 Object.defineProperty(exports, "libvirtUri", {
     get() {
         return __config.get("libvirtUri");
+    },
+    enumerable: true,
+});
+
+/**
+ * Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+ */
+export declare const podLogs: boolean | undefined;
+Object.defineProperty(exports, "podLogs", {
+    get() {
+        return __config.getObject<boolean>("podLogs");
+    },
+    enumerable: true,
+});
+
+/**
+ * Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+ */
+export declare const previewChecks: string | undefined;
+Object.defineProperty(exports, "previewChecks", {
+    get() {
+        return __config.get("previewChecks");
     },
     enumerable: true,
 });

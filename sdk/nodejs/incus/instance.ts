@@ -107,6 +107,10 @@ export class Instance extends pulumi.CustomResource {
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    declare public readonly recheck: pulumi.Output<boolean | undefined>;
+    /**
      * Whether the instance is to run. If not, nothing starts and nothing waits.
      */
     declare public readonly running: pulumi.Output<boolean>;
@@ -157,6 +161,7 @@ export class Instance extends pulumi.CustomResource {
             resourceInputs["project"] = args?.project;
             resourceInputs["readyConditions"] = args?.readyConditions;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["recheck"] = args?.recheck;
             resourceInputs["running"] = args?.running;
             resourceInputs["stableFor"] = args?.stableFor;
             resourceInputs["steps"] = args?.steps;
@@ -185,6 +190,7 @@ export class Instance extends pulumi.CustomResource {
             resourceInputs["project"] = undefined /*out*/;
             resourceInputs["readyConditions"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
+            resourceInputs["recheck"] = undefined /*out*/;
             resourceInputs["running"] = undefined /*out*/;
             resourceInputs["stableFor"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
@@ -246,6 +252,10 @@ export interface InstanceArgs {
      * How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    recheck?: pulumi.Input<boolean | undefined>;
     /**
      * Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
      */

@@ -51,11 +51,15 @@ export class CustomResource extends pulumi.CustomResource {
      */
     declare public readonly apiVersion: pulumi.Output<string>;
     /**
+     * What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+     */
+    declare public readonly deletionPropagation: pulumi.Output<string | undefined>;
+    /**
      * If any of these holds, the wait fails at once, even if the resource is ready too.
      */
     declare public readonly failConditions: pulumi.Output<outputs.Condition[] | undefined>;
     /**
-     * Whether to take over fields that another field manager has set, instead of failing.
+     * Whether to take fields that another field manager has set, instead of failing.
      */
     declare public readonly forceConflicts: pulumi.Output<boolean | undefined>;
     /**
@@ -71,9 +75,13 @@ export class CustomResource extends pulumi.CustomResource {
      */
     declare public readonly metadata: pulumi.Output<outputs.kubernetes.CompletedObjectMeta>;
     /**
-     * The whole live object at that moment, without `managedFields`.
+     * The whole live object at that moment, without `managedFields`. It is absent if `storeObject` is false.
      */
     declare public /*out*/ readonly object: pulumi.Output<any>;
+    /**
+     * Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+     */
+    declare public readonly once: pulumi.Output<boolean | undefined>;
     /**
      * Further top-level keys of the object, such as a ConfigMap's `data`.
      */
@@ -87,7 +95,11 @@ export class CustomResource extends pulumi.CustomResource {
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
-     * For a Secret: its entries that are text, decoded.
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    declare public readonly recheck: pulumi.Output<boolean | undefined>;
+    /**
+     * For a Secret: its entries that are UTF-8, decoded.
      */
     declare public /*out*/ readonly secretData: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -102,6 +114,10 @@ export class CustomResource extends pulumi.CustomResource {
      * The object's status, as it was when the conditions held.
      */
     declare public /*out*/ readonly status: pulumi.Output<any | undefined>;
+    /**
+     * Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+     */
+    declare public readonly storeObject: pulumi.Output<boolean | undefined>;
 
     /**
      * Create a CustomResource resource with the given unique name, arguments, and options.
@@ -121,34 +137,42 @@ export class CustomResource extends pulumi.CustomResource {
                 throw new Error("Missing required property 'kind'");
             }
             resourceInputs["apiVersion"] = args?.apiVersion;
+            resourceInputs["deletionPropagation"] = args?.deletionPropagation;
             resourceInputs["failConditions"] = args?.failConditions;
             resourceInputs["forceConflicts"] = args?.forceConflicts;
             resourceInputs["ignoreObservedGeneration"] = args?.ignoreObservedGeneration;
             resourceInputs["kind"] = args?.kind;
             resourceInputs["metadata"] = args?.metadata;
+            resourceInputs["once"] = args?.once;
             resourceInputs["otherFields"] = args?.otherFields;
             resourceInputs["readyConditions"] = args?.readyConditions;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["recheck"] = args?.recheck;
             resourceInputs["spec"] = args?.spec;
             resourceInputs["stableFor"] = args?.stableFor;
+            resourceInputs["storeObject"] = args?.storeObject;
             resourceInputs["object"] = undefined /*out*/;
             resourceInputs["secretData"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
         } else {
             resourceInputs["apiVersion"] = undefined /*out*/;
+            resourceInputs["deletionPropagation"] = undefined /*out*/;
             resourceInputs["failConditions"] = undefined /*out*/;
             resourceInputs["forceConflicts"] = undefined /*out*/;
             resourceInputs["ignoreObservedGeneration"] = undefined /*out*/;
             resourceInputs["kind"] = undefined /*out*/;
             resourceInputs["metadata"] = undefined /*out*/;
             resourceInputs["object"] = undefined /*out*/;
+            resourceInputs["once"] = undefined /*out*/;
             resourceInputs["otherFields"] = undefined /*out*/;
             resourceInputs["readyConditions"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
+            resourceInputs["recheck"] = undefined /*out*/;
             resourceInputs["secretData"] = undefined /*out*/;
             resourceInputs["spec"] = undefined /*out*/;
             resourceInputs["stableFor"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
+            resourceInputs["storeObject"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         const secretOpts = { additionalSecretOutputs: ["secretData"] };
@@ -166,11 +190,15 @@ export interface CustomResourceArgs {
      */
     apiVersion: pulumi.Input<string>;
     /**
+     * What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+     */
+    deletionPropagation?: pulumi.Input<string | undefined>;
+    /**
      * If any of these holds, the wait fails at once, even if the resource is ready too.
      */
     failConditions?: pulumi.Input<pulumi.Input<inputs.ConditionArgs>[] | undefined>;
     /**
-     * Whether to take over fields that another field manager has set, instead of failing.
+     * Whether to take fields that another field manager has set, instead of failing.
      */
     forceConflicts?: pulumi.Input<boolean | undefined>;
     /**
@@ -186,6 +214,10 @@ export interface CustomResourceArgs {
      */
     metadata?: pulumi.Input<inputs.kubernetes.ObjectMetaArgs | undefined>;
     /**
+     * Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+     */
+    once?: pulumi.Input<boolean | undefined>;
+    /**
      * Further top-level keys of the object, such as a ConfigMap's `data`.
      */
     otherFields?: pulumi.Input<{[key: string]: any} | undefined>;
@@ -198,6 +230,10 @@ export interface CustomResourceArgs {
      */
     readyTimeout?: pulumi.Input<string | undefined>;
     /**
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    recheck?: pulumi.Input<boolean | undefined>;
+    /**
      * The object's `spec`.
      */
     spec?: any | undefined;
@@ -205,4 +241,8 @@ export interface CustomResourceArgs {
      * How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
      */
     stableFor?: pulumi.Input<string | undefined>;
+    /**
+     * Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+     */
+    storeObject?: pulumi.Input<boolean | undefined>;
 }

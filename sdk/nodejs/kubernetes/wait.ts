@@ -99,7 +99,11 @@ export class Wait extends pulumi.CustomResource {
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
-     * If the first object is a Secret: its entries that are text, decoded.
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    declare public readonly recheck: pulumi.Output<boolean | undefined>;
+    /**
+     * If the first object is a Secret: its entries that are UTF-8, decoded.
      */
     declare public /*out*/ readonly secretData: pulumi.Output<{[key: string]: string} | undefined>;
     /**
@@ -143,6 +147,7 @@ export class Wait extends pulumi.CustomResource {
             resourceInputs["namespace"] = args?.namespace;
             resourceInputs["readyConditions"] = args?.readyConditions;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["recheck"] = args?.recheck;
             resourceInputs["stableFor"] = args?.stableFor;
             resourceInputs["triggers"] = args?.triggers;
             resourceInputs["object"] = undefined /*out*/;
@@ -163,6 +168,7 @@ export class Wait extends pulumi.CustomResource {
             resourceInputs["objects"] = undefined /*out*/;
             resourceInputs["readyConditions"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
+            resourceInputs["recheck"] = undefined /*out*/;
             resourceInputs["secretData"] = undefined /*out*/;
             resourceInputs["stableFor"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
@@ -223,6 +229,10 @@ export interface WaitArgs {
      * How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    recheck?: pulumi.Input<boolean | undefined>;
     /**
      * How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
      */

@@ -99,6 +99,10 @@ export class Network extends pulumi.CustomResource {
      */
     declare public readonly readyTimeout: pulumi.Output<string | undefined>;
     /**
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    declare public readonly recheck: pulumi.Output<boolean | undefined>;
+    /**
      * How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
      */
     declare public readonly stableFor: pulumi.Output<string | undefined>;
@@ -135,6 +139,7 @@ export class Network extends pulumi.CustomResource {
             resourceInputs["name"] = args?.name;
             resourceInputs["readyConditions"] = args?.readyConditions;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
+            resourceInputs["recheck"] = args?.recheck;
             resourceInputs["stableFor"] = args?.stableFor;
             resourceInputs["xml"] = args?.xml;
             resourceInputs["uuid"] = undefined /*out*/;
@@ -152,6 +157,7 @@ export class Network extends pulumi.CustomResource {
             resourceInputs["name"] = undefined /*out*/;
             resourceInputs["readyConditions"] = undefined /*out*/;
             resourceInputs["readyTimeout"] = undefined /*out*/;
+            resourceInputs["recheck"] = undefined /*out*/;
             resourceInputs["stableFor"] = undefined /*out*/;
             resourceInputs["uuid"] = undefined /*out*/;
             resourceInputs["xml"] = undefined /*out*/;
@@ -217,6 +223,10 @@ export interface NetworkArgs {
      * How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
      */
     readyTimeout?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+     */
+    recheck?: pulumi.Input<boolean | undefined>;
     /**
      * How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
      */

@@ -6,7 +6,7 @@ import * as inputs from "../types/input";
 import * as outputs from "../types/output";
 
 /**
- * A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+ * A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
  */
 export interface ConditionArgs {
     /**
@@ -34,7 +34,7 @@ export interface ConditionArgs {
      */
     command?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+     * With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
      */
     equals?: any | undefined;
     /**
@@ -62,7 +62,11 @@ export interface ConditionArgs {
      */
     oneOf?: pulumi.Input<any[] | undefined>;
     /**
-     * With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+     * Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+     */
+    podsStuckFor?: pulumi.Input<string | undefined>;
+    /**
+     * With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
      */
     quantifier?: pulumi.Input<string | undefined>;
     /**
@@ -89,7 +93,7 @@ export namespace incus {
      */
     export interface FileStepArgs {
         /**
-         * An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+         * An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
          */
         archive?: pulumi.Input<pulumi.asset.Archive | undefined>;
         /**
@@ -105,7 +109,7 @@ export namespace incus {
          */
         mode?: pulumi.Input<string | undefined>;
         /**
-         * The absolute path in the guest. Missing parent folders are made.
+         * The absolute path in the guest. Missing parent directories are made.
          */
         path: pulumi.Input<string>;
         /**
@@ -153,7 +157,7 @@ export namespace incus {
          */
         command?: pulumi.Input<pulumi.Input<string>[] | undefined>;
         /**
-         * The folder to run in.
+         * The directory to run in.
          */
         cwd?: pulumi.Input<string | undefined>;
         /**

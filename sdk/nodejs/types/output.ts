@@ -6,7 +6,7 @@ import * as inputs from "../types/input";
 import * as outputs from "../types/output";
 
 /**
- * A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+ * A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
  */
 export interface Condition {
     /**
@@ -34,7 +34,7 @@ export interface Condition {
      */
     command?: string[];
     /**
-     * With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+     * With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
      */
     equals?: any;
     /**
@@ -62,7 +62,11 @@ export interface Condition {
      */
     oneOf?: any[];
     /**
-     * With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+     * Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+     */
+    podsStuckFor?: string;
+    /**
+     * With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
      */
     quantifier?: string;
     /**

@@ -21,7 +21,7 @@ __all__ = [
 
 class ConditionArgsDict(TypedDict):
     """
-    A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+    A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
     """
     all_of: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['ConditionArgsDict']]]]]
     """
@@ -49,7 +49,7 @@ class ConditionArgsDict(TypedDict):
     """
     equals: NotRequired[Any]
     """
-    With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+    With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
     """
     exists: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -75,9 +75,13 @@ class ConditionArgsDict(TypedDict):
     """
     With `jsonPath`: the value must equal one of these.
     """
+    pods_stuck_for: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+    """
     quantifier: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+    With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
     """
     reason: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -112,13 +116,14 @@ class ConditionArgs:
                  matches: pulumi.Input[Optional[_builtins.str]] = None,
                  not_equals: Optional[Any] = None,
                  one_of: pulumi.Input[Optional[Sequence[Any]]] = None,
+                 pods_stuck_for: pulumi.Input[Optional[_builtins.str]] = None,
                  quantifier: pulumi.Input[Optional[_builtins.str]] = None,
                  reason: pulumi.Input[Optional[_builtins.str]] = None,
                  status: pulumi.Input[Optional[_builtins.str]] = None,
                  tcp_port: pulumi.Input[Optional[_builtins.int]] = None,
                  type: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `command`, `tcpPort`, `anyOf` or `allOf`.
+        A test of an object's state, as plain data. It takes exactly one form: `type`, `status` alone, `jsonPath`, `cel`, `healthy`, `podsStuckFor`, `command`, `tcpPort`, `anyOf` or `allOf`.
 
         :param pulumi.Input[Sequence[pulumi.Input['ConditionArgs']]] all_of: Holds when all of these hold.
         :param pulumi.Input[Sequence[pulumi.Input['ConditionArgs']]] any_of: Holds when one of these holds.
@@ -126,14 +131,15 @@ class ConditionArgs:
         :param pulumi.Input[_builtins.float] at_most: With `jsonPath`: the value must be a number no greater than this. May be combined with `atLeast`.
         :param pulumi.Input[_builtins.str] cel: A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its variables, and `self` is the whole object. A missing key means "not yet".
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] command: Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
-        :param Any equals: With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+        :param Any equals: With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
         :param pulumi.Input[_builtins.bool] exists: With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
         :param pulumi.Input[_builtins.bool] healthy: Kubernetes only: `true` to wait by the built-in rule for the object's kind, which also knows when the object has failed.
         :param pulumi.Input[_builtins.str] json_path: A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no operator, a value must exist there.
         :param pulumi.Input[_builtins.str] matches: With `jsonPath`: a regular expression that the whole value must match.
         :param Any not_equals: With `jsonPath`: a value must exist, and differ from this.
         :param pulumi.Input[Sequence[Any]] one_of: With `jsonPath`: the value must equal one of these.
-        :param pulumi.Input[_builtins.str] quantifier: With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+        :param pulumi.Input[_builtins.str] pods_stuck_for: Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+        :param pulumi.Input[_builtins.str] quantifier: With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
         :param pulumi.Input[_builtins.str] reason: With `type`: the reason that the entry must give. Letter case is ignored.
         :param pulumi.Input[_builtins.str] status: With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
         :param pulumi.Input[_builtins.int] tcp_port: Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
@@ -165,6 +171,8 @@ class ConditionArgs:
             pulumi.set(__self__, "not_equals", not_equals)
         if one_of is not None:
             pulumi.set(__self__, "one_of", one_of)
+        if pods_stuck_for is not None:
+            pulumi.set(__self__, "pods_stuck_for", pods_stuck_for)
         if quantifier is not None:
             pulumi.set(__self__, "quantifier", quantifier)
         if reason is not None:
@@ -252,7 +260,7 @@ class ConditionArgs:
     @pulumi.getter
     def equals(self) -> Optional[Any]:
         """
-        With `jsonPath`: the value must equal this. `3` equals `"3"`, and `true` equals `"true"`.
+        With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
         """
         return pulumi.get(self, "equals")
 
@@ -333,10 +341,22 @@ class ConditionArgs:
         pulumi.set(self, "one_of", value)
 
     @_builtins.property
+    @pulumi.getter(name="podsStuckFor")
+    def pods_stuck_for(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
+        """
+        return pulumi.get(self, "pods_stuck_for")
+
+    @pods_stuck_for.setter
+    def pods_stuck_for(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "pods_stuck_for", value)
+
+    @_builtins.property
     @pulumi.getter
     def quantifier(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`.
+        With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
         """
         return pulumi.get(self, "quantifier")
 

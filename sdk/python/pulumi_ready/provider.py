@@ -32,6 +32,8 @@ class ProviderArgs:
                  kube_namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  kubeconfig: pulumi.Input[Optional[_builtins.str]] = None,
                  libvirt_uri: pulumi.Input[Optional[_builtins.str]] = None,
+                 pod_logs: pulumi.Input[Optional[_builtins.bool]] = None,
+                 preview_checks: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Provider resource.
@@ -41,14 +43,16 @@ class ProviderArgs:
         :param pulumi.Input[_builtins.str] incus_address: The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
         :param pulumi.Input[_builtins.str] incus_client_certificate: The client certificate for HTTPS, as a path or as PEM text. The default is the CLI's.
         :param pulumi.Input[_builtins.str] incus_client_key: The client certificate's key, as a path or as PEM text. The default is the CLI's.
-        :param pulumi.Input[_builtins.str] incus_config_dir: The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+        :param pulumi.Input[_builtins.str] incus_config_dir: The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
         :param pulumi.Input[_builtins.str] incus_project: The project for new resources that name none. The default is `INCUS_PROJECT`, and else the remote's.
         :param pulumi.Input[_builtins.str] incus_remote: The name of a remote in the `incus` CLI's configuration. The default is `INCUS_REMOTE`, and else the CLI's default remote.
         :param pulumi.Input[_builtins.str] incus_server_certificate: The certificate that the server must show, as a path or as PEM text. The default is the one that the CLI saved for the remote; without any, the system's certificate authorities decide.
         :param pulumi.Input[_builtins.str] kube_context: The context of the kubeconfig to use. The default is its current one.
         :param pulumi.Input[_builtins.str] kube_namespace: The namespace for new objects that name none. The default is the context's.
-        :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         :param pulumi.Input[_builtins.str] libvirt_uri: Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+        :param pulumi.Input[_builtins.bool] pod_logs: Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        :param pulumi.Input[_builtins.str] preview_checks: Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
         """
         if delete_unreachable is not None:
@@ -77,6 +81,10 @@ class ProviderArgs:
             pulumi.set(__self__, "kubeconfig", kubeconfig)
         if libvirt_uri is not None:
             pulumi.set(__self__, "libvirt_uri", libvirt_uri)
+        if pod_logs is not None:
+            pulumi.set(__self__, "pod_logs", pod_logs)
+        if preview_checks is not None:
+            pulumi.set(__self__, "preview_checks", preview_checks)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
 
@@ -144,7 +152,7 @@ class ProviderArgs:
     @pulumi.getter(name="incusConfigDir")
     def incus_config_dir(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+        The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
         """
         return pulumi.get(self, "incus_config_dir")
 
@@ -216,7 +224,7 @@ class ProviderArgs:
     @pulumi.getter
     def kubeconfig(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         """
         return pulumi.get(self, "kubeconfig")
 
@@ -235,6 +243,30 @@ class ProviderArgs:
     @libvirt_uri.setter
     def libvirt_uri(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "libvirt_uri", value)
+
+    @_builtins.property
+    @pulumi.getter(name="podLogs")
+    def pod_logs(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        """
+        return pulumi.get(self, "pod_logs")
+
+    @pod_logs.setter
+    def pod_logs(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "pod_logs", value)
+
+    @_builtins.property
+    @pulumi.getter(name="previewChecks")
+    def preview_checks(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+        """
+        return pulumi.get(self, "preview_checks")
+
+    @preview_checks.setter
+    def preview_checks(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "preview_checks", value)
 
     @_builtins.property
     @pulumi.getter(name="readyTimeout")
@@ -268,6 +300,8 @@ class Provider(pulumi.ProviderResource):
                  kube_namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  kubeconfig: pulumi.Input[Optional[_builtins.str]] = None,
                  libvirt_uri: pulumi.Input[Optional[_builtins.str]] = None,
+                 pod_logs: pulumi.Input[Optional[_builtins.bool]] = None,
+                 preview_checks: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
@@ -280,14 +314,16 @@ class Provider(pulumi.ProviderResource):
         :param pulumi.Input[_builtins.str] incus_address: The server's address, instead of a remote: `unix:///path/to/unix.socket` or `https://host:8443`.
         :param pulumi.Input[_builtins.str] incus_client_certificate: The client certificate for HTTPS, as a path or as PEM text. The default is the CLI's.
         :param pulumi.Input[_builtins.str] incus_client_key: The client certificate's key, as a path or as PEM text. The default is the CLI's.
-        :param pulumi.Input[_builtins.str] incus_config_dir: The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+        :param pulumi.Input[_builtins.str] incus_config_dir: The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
         :param pulumi.Input[_builtins.str] incus_project: The project for new resources that name none. The default is `INCUS_PROJECT`, and else the remote's.
         :param pulumi.Input[_builtins.str] incus_remote: The name of a remote in the `incus` CLI's configuration. The default is `INCUS_REMOTE`, and else the CLI's default remote.
         :param pulumi.Input[_builtins.str] incus_server_certificate: The certificate that the server must show, as a path or as PEM text. The default is the one that the CLI saved for the remote; without any, the system's certificate authorities decide.
         :param pulumi.Input[_builtins.str] kube_context: The context of the kubeconfig to use. The default is its current one.
         :param pulumi.Input[_builtins.str] kube_namespace: The namespace for new objects that name none. The default is the context's.
-        :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         :param pulumi.Input[_builtins.str] libvirt_uri: Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+        :param pulumi.Input[_builtins.bool] pod_logs: Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        :param pulumi.Input[_builtins.str] preview_checks: Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
         """
         ...
@@ -327,6 +363,8 @@ class Provider(pulumi.ProviderResource):
                  kube_namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  kubeconfig: pulumi.Input[Optional[_builtins.str]] = None,
                  libvirt_uri: pulumi.Input[Optional[_builtins.str]] = None,
+                 pod_logs: pulumi.Input[Optional[_builtins.bool]] = None,
+                 preview_checks: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
@@ -350,6 +388,8 @@ class Provider(pulumi.ProviderResource):
             __props__.__dict__["kube_namespace"] = kube_namespace
             __props__.__dict__["kubeconfig"] = None if kubeconfig is None else pulumi.Output.secret(kubeconfig)
             __props__.__dict__["libvirt_uri"] = libvirt_uri
+            __props__.__dict__["pod_logs"] = pulumi.Output.from_input(pod_logs).apply(pulumi.runtime.to_json) if pod_logs is not None else None
+            __props__.__dict__["preview_checks"] = preview_checks
             __props__.__dict__["ready_timeout"] = ready_timeout
         super(Provider, __self__).__init__(
             'ready',

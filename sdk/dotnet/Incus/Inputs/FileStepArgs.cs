@@ -17,7 +17,7 @@ namespace PulumiReady.Ready.Incus.Inputs
     public sealed class FileStepArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
-        /// An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+        /// An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
         /// </summary>
         [Input("archive")]
         public Input<Archive>? Archive { get; set; }
@@ -41,7 +41,7 @@ namespace PulumiReady.Ready.Incus.Inputs
         public Input<string>? Mode { get; set; }
 
         /// <summary>
-        /// The absolute path in the guest. Missing parent folders are made.
+        /// The absolute path in the guest. Missing parent directories are made.
         /// </summary>
         [Input("path", required: true)]
         public Input<string> Path { get; set; } = null!;

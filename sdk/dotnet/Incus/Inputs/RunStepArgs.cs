@@ -29,7 +29,7 @@ namespace PulumiReady.Ready.Incus.Inputs
         }
 
         /// <summary>
-        /// The folder to run in.
+        /// The directory to run in.
         /// </summary>
         [Input("cwd")]
         public Input<string>? Cwd { get; set; }

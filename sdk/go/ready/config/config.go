@@ -36,7 +36,7 @@ func GetIncusClientKey(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:incusClientKey")
 }
 
-// The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+// The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
 func GetIncusConfigDir(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:incusConfigDir")
 }
@@ -66,7 +66,7 @@ func GetKubeNamespace(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:kubeNamespace")
 }
 
-// The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+// The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 func GetKubeconfig(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:kubeconfig")
 }
@@ -74,6 +74,16 @@ func GetKubeconfig(ctx *pulumi.Context) string {
 // Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
 func GetLibvirtUri(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:libvirtUri")
+}
+
+// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+func GetPodLogs(ctx *pulumi.Context) bool {
+	return config.GetBool(ctx, "ready:podLogs")
+}
+
+// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+func GetPreviewChecks(ctx *pulumi.Context) string {
+	return config.Get(ctx, "ready:previewChecks")
 }
 
 // How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.

@@ -46,6 +46,8 @@ type Instance struct {
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrOutput `pulumi:"recheck"`
 	// Whether the instance is to run. If not, nothing starts and nothing waits.
 	Running pulumi.BoolOutput `pulumi:"running"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -130,6 +132,8 @@ type instanceArgs struct {
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck *bool `pulumi:"recheck"`
 	// Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
 	Running *bool `pulumi:"running"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -168,6 +172,8 @@ type InstanceArgs struct {
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrInput
 	// Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
 	Running pulumi.BoolPtrInput
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -342,6 +348,11 @@ func (o InstanceOutput) ReadyConditions() ready.ConditionArrayOutput {
 // How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 func (o InstanceOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Instance) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+func (o InstanceOutput) Recheck() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Instance) pulumi.BoolPtrOutput { return v.Recheck }).(pulumi.BoolPtrOutput)
 }
 
 // Whether the instance is to run. If not, nothing starts and nothing waits.

@@ -16,7 +16,7 @@ var _ = internal.GetEnvOrDefault
 
 // A file to write in the guest. It has exactly one of `content`, `source` and `archive`.
 type FileStep struct {
-	// An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+	// An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
 	Archive pulumi.Archive `pulumi:"archive"`
 	// The file's text.
 	Content *string `pulumi:"content"`
@@ -24,7 +24,7 @@ type FileStep struct {
 	Gid *int `pulumi:"gid"`
 	// The permissions in octal, such as `0755`. The default is `0644`, or `0600` for secret contents; a file that is executable in an archive stays so.
 	Mode *string `pulumi:"mode"`
-	// The absolute path in the guest. Missing parent folders are made.
+	// The absolute path in the guest. Missing parent directories are made.
 	Path string `pulumi:"path"`
 	// An asset with the file's contents, such as a `FileAsset`.
 	Source pulumi.AssetOrArchive `pulumi:"source"`
@@ -45,7 +45,7 @@ type FileStepInput interface {
 
 // A file to write in the guest. It has exactly one of `content`, `source` and `archive`.
 type FileStepArgs struct {
-	// An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+	// An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
 	Archive pulumi.ArchiveInput `pulumi:"archive"`
 	// The file's text.
 	Content pulumi.StringPtrInput `pulumi:"content"`
@@ -53,7 +53,7 @@ type FileStepArgs struct {
 	Gid pulumi.IntPtrInput `pulumi:"gid"`
 	// The permissions in octal, such as `0755`. The default is `0644`, or `0600` for secret contents; a file that is executable in an archive stays so.
 	Mode pulumi.StringPtrInput `pulumi:"mode"`
-	// The absolute path in the guest. Missing parent folders are made.
+	// The absolute path in the guest. Missing parent directories are made.
 	Path pulumi.StringInput `pulumi:"path"`
 	// An asset with the file's contents, such as a `FileAsset`.
 	Source pulumi.AssetOrArchiveInput `pulumi:"source"`
@@ -139,7 +139,7 @@ func (o FileStepOutput) ToFileStepPtrOutputWithContext(ctx context.Context) File
 	}).(FileStepPtrOutput)
 }
 
-// An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+// An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
 func (o FileStepOutput) Archive() pulumi.ArchiveOutput {
 	return o.ApplyT(func(v FileStep) pulumi.Archive { return v.Archive }).(pulumi.ArchiveOutput)
 }
@@ -159,7 +159,7 @@ func (o FileStepOutput) Mode() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v FileStep) *string { return v.Mode }).(pulumi.StringPtrOutput)
 }
 
-// The absolute path in the guest. Missing parent folders are made.
+// The absolute path in the guest. Missing parent directories are made.
 func (o FileStepOutput) Path() pulumi.StringOutput {
 	return o.ApplyT(func(v FileStep) string { return v.Path }).(pulumi.StringOutput)
 }
@@ -198,7 +198,7 @@ func (o FileStepPtrOutput) Elem() FileStepOutput {
 	}).(FileStepOutput)
 }
 
-// An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+// An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
 func (o FileStepPtrOutput) Archive() pulumi.ArchiveOutput {
 	return o.ApplyT(func(v *FileStep) pulumi.Archive {
 		if v == nil {
@@ -238,7 +238,7 @@ func (o FileStepPtrOutput) Mode() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The absolute path in the guest. Missing parent folders are made.
+// The absolute path in the guest. Missing parent directories are made.
 func (o FileStepPtrOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *FileStep) *string {
 		if v == nil {
@@ -408,7 +408,7 @@ func (o ForwardedPortArrayOutput) Index(i pulumi.IntInput) ForwardedPortOutput {
 type RunStep struct {
 	// The program and its arguments. No shell is involved.
 	Command []string `pulumi:"command"`
-	// The folder to run in.
+	// The directory to run in.
 	Cwd *string `pulumi:"cwd"`
 	// Environment variables to add.
 	Environment map[string]string `pulumi:"environment"`
@@ -445,7 +445,7 @@ type RunStepInput interface {
 type RunStepArgs struct {
 	// The program and its arguments. No shell is involved.
 	Command pulumi.StringArrayInput `pulumi:"command"`
-	// The folder to run in.
+	// The directory to run in.
 	Cwd pulumi.StringPtrInput `pulumi:"cwd"`
 	// Environment variables to add.
 	Environment pulumi.StringMapInput `pulumi:"environment"`
@@ -550,7 +550,7 @@ func (o RunStepOutput) Command() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v RunStep) []string { return v.Command }).(pulumi.StringArrayOutput)
 }
 
-// The folder to run in.
+// The directory to run in.
 func (o RunStepOutput) Cwd() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v RunStep) *string { return v.Cwd }).(pulumi.StringPtrOutput)
 }
@@ -634,7 +634,7 @@ func (o RunStepPtrOutput) Command() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// The folder to run in.
+// The directory to run in.
 func (o RunStepPtrOutput) Cwd() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *RunStep) *string {
 		if v == nil {

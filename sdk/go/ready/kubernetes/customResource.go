@@ -19,9 +19,11 @@ type CustomResource struct {
 
 	// The API group and version, such as `cert-manager.io/v1`. Another version of the same group changes the object in place; another group replaces it.
 	ApiVersion pulumi.StringOutput `pulumi:"apiVersion"`
+	// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+	DeletionPropagation pulumi.StringPtrOutput `pulumi:"deletionPropagation"`
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions ready.ConditionArrayOutput `pulumi:"failConditions"`
-	// Whether to take over fields that another field manager has set, instead of failing.
+	// Whether to take fields that another field manager has set, instead of failing.
 	ForceConflicts pulumi.BoolPtrOutput `pulumi:"forceConflicts"`
 	// Whether to trust a status although it may be older than our write, for a controller that reports its `observedGeneration` wrongly.
 	IgnoreObservedGeneration pulumi.BoolPtrOutput `pulumi:"ignoreObservedGeneration"`
@@ -29,15 +31,19 @@ type CustomResource struct {
 	Kind pulumi.StringOutput `pulumi:"kind"`
 	// The metadata that the program set, completed with the name, the namespace and the uid.
 	Metadata CompletedObjectMetaOutput `pulumi:"metadata"`
-	// The whole live object at that moment, without `managedFields`.
+	// The whole live object at that moment, without `managedFields`. It is absent if `storeObject` is false.
 	Object pulumi.AnyOutput `pulumi:"object"`
+	// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+	Once pulumi.BoolPtrOutput `pulumi:"once"`
 	// Further top-level keys of the object, such as a ConfigMap's `data`.
 	OtherFields pulumi.MapOutput `pulumi:"otherFields"`
 	// The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
-	// For a Secret: its entries that are text, decoded.
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrOutput `pulumi:"recheck"`
+	// For a Secret: its entries that are UTF-8, decoded.
 	SecretData pulumi.StringMapOutput `pulumi:"secretData"`
 	// The object's `spec`.
 	Spec pulumi.AnyOutput `pulumi:"spec"`
@@ -45,6 +51,8 @@ type CustomResource struct {
 	StableFor pulumi.StringPtrOutput `pulumi:"stableFor"`
 	// The object's status, as it was when the conditions held.
 	Status pulumi.AnyOutput `pulumi:"status"`
+	// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+	StoreObject pulumi.BoolPtrOutput `pulumi:"storeObject"`
 }
 
 // NewCustomResource registers a new resource with the given unique name, arguments, and options.
@@ -105,9 +113,11 @@ func CustomResourceExists(ctx *pulumi.Context,
 type customResourceArgs struct {
 	// The API group and version, such as `cert-manager.io/v1`. Another version of the same group changes the object in place; another group replaces it.
 	ApiVersion string `pulumi:"apiVersion"`
+	// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+	DeletionPropagation *string `pulumi:"deletionPropagation"`
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions []ready.Condition `pulumi:"failConditions"`
-	// Whether to take over fields that another field manager has set, instead of failing.
+	// Whether to take fields that another field manager has set, instead of failing.
 	ForceConflicts *bool `pulumi:"forceConflicts"`
 	// Whether to trust a status although it may be older than our write, for a controller that reports its `observedGeneration` wrongly.
 	IgnoreObservedGeneration *bool `pulumi:"ignoreObservedGeneration"`
@@ -115,25 +125,33 @@ type customResourceArgs struct {
 	Kind string `pulumi:"kind"`
 	// The object's name, namespace, labels and so on.
 	Metadata *ObjectMeta `pulumi:"metadata"`
+	// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+	Once *bool `pulumi:"once"`
 	// Further top-level keys of the object, such as a ConfigMap's `data`.
 	OtherFields map[string]interface{} `pulumi:"otherFields"`
 	// The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck *bool `pulumi:"recheck"`
 	// The object's `spec`.
 	Spec interface{} `pulumi:"spec"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor *string `pulumi:"stableFor"`
+	// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+	StoreObject *bool `pulumi:"storeObject"`
 }
 
 // The set of arguments for constructing a CustomResource resource.
 type CustomResourceArgs struct {
 	// The API group and version, such as `cert-manager.io/v1`. Another version of the same group changes the object in place; another group replaces it.
 	ApiVersion pulumi.StringInput
+	// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+	DeletionPropagation pulumi.StringPtrInput
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions ready.ConditionArrayInput
-	// Whether to take over fields that another field manager has set, instead of failing.
+	// Whether to take fields that another field manager has set, instead of failing.
 	ForceConflicts pulumi.BoolPtrInput
 	// Whether to trust a status although it may be older than our write, for a controller that reports its `observedGeneration` wrongly.
 	IgnoreObservedGeneration pulumi.BoolPtrInput
@@ -141,16 +159,22 @@ type CustomResourceArgs struct {
 	Kind pulumi.StringInput
 	// The object's name, namespace, labels and so on.
 	Metadata ObjectMetaPtrInput
+	// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+	Once pulumi.BoolPtrInput
 	// Further top-level keys of the object, such as a ConfigMap's `data`.
 	OtherFields pulumi.MapInput
 	// The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrInput
 	// The object's `spec`.
 	Spec pulumi.Input
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor pulumi.StringPtrInput
+	// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+	StoreObject pulumi.BoolPtrInput
 }
 
 func (CustomResourceArgs) ElementType() reflect.Type {
@@ -245,12 +269,17 @@ func (o CustomResourceOutput) ApiVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.StringOutput { return v.ApiVersion }).(pulumi.StringOutput)
 }
 
+// What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+func (o CustomResourceOutput) DeletionPropagation() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *CustomResource) pulumi.StringPtrOutput { return v.DeletionPropagation }).(pulumi.StringPtrOutput)
+}
+
 // If any of these holds, the wait fails at once, even if the resource is ready too.
 func (o CustomResourceOutput) FailConditions() ready.ConditionArrayOutput {
 	return o.ApplyT(func(v *CustomResource) ready.ConditionArrayOutput { return v.FailConditions }).(ready.ConditionArrayOutput)
 }
 
-// Whether to take over fields that another field manager has set, instead of failing.
+// Whether to take fields that another field manager has set, instead of failing.
 func (o CustomResourceOutput) ForceConflicts() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.BoolPtrOutput { return v.ForceConflicts }).(pulumi.BoolPtrOutput)
 }
@@ -270,9 +299,14 @@ func (o CustomResourceOutput) Metadata() CompletedObjectMetaOutput {
 	return o.ApplyT(func(v *CustomResource) CompletedObjectMetaOutput { return v.Metadata }).(CompletedObjectMetaOutput)
 }
 
-// The whole live object at that moment, without `managedFields`.
+// The whole live object at that moment, without `managedFields`. It is absent if `storeObject` is false.
 func (o CustomResourceOutput) Object() pulumi.AnyOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.AnyOutput { return v.Object }).(pulumi.AnyOutput)
+}
+
+// Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+func (o CustomResourceOutput) Once() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *CustomResource) pulumi.BoolPtrOutput { return v.Once }).(pulumi.BoolPtrOutput)
 }
 
 // Further top-level keys of the object, such as a ConfigMap's `data`.
@@ -290,7 +324,12 @@ func (o CustomResourceOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
-// For a Secret: its entries that are text, decoded.
+// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+func (o CustomResourceOutput) Recheck() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *CustomResource) pulumi.BoolPtrOutput { return v.Recheck }).(pulumi.BoolPtrOutput)
+}
+
+// For a Secret: its entries that are UTF-8, decoded.
 func (o CustomResourceOutput) SecretData() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.StringMapOutput { return v.SecretData }).(pulumi.StringMapOutput)
 }
@@ -308,6 +347,11 @@ func (o CustomResourceOutput) StableFor() pulumi.StringPtrOutput {
 // The object's status, as it was when the conditions held.
 func (o CustomResourceOutput) Status() pulumi.AnyOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.AnyOutput { return v.Status }).(pulumi.AnyOutput)
+}
+
+// Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+func (o CustomResourceOutput) StoreObject() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *CustomResource) pulumi.BoolPtrOutput { return v.StoreObject }).(pulumi.BoolPtrOutput)
 }
 
 type CustomResourceArrayOutput struct{ *pulumi.OutputState }

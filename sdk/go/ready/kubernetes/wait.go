@@ -43,7 +43,9 @@ type Wait struct {
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
-	// If the first object is a Secret: its entries that are text, decoded.
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrOutput `pulumi:"recheck"`
+	// If the first object is a Secret: its entries that are UTF-8, decoded.
 	SecretData pulumi.StringMapOutput `pulumi:"secretData"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor pulumi.StringPtrOutput `pulumi:"stableFor"`
@@ -131,6 +133,8 @@ type waitArgs struct {
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck *bool `pulumi:"recheck"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor *string `pulumi:"stableFor"`
 	// Any values. When one changes, the wait is made again.
@@ -161,6 +165,8 @@ type WaitArgs struct {
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrInput
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor pulumi.StringPtrInput
 	// Any values. When one changes, the wait is made again.
@@ -319,7 +325,12 @@ func (o WaitOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Wait) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
 }
 
-// If the first object is a Secret: its entries that are text, decoded.
+// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+func (o WaitOutput) Recheck() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Wait) pulumi.BoolPtrOutput { return v.Recheck }).(pulumi.BoolPtrOutput)
+}
+
+// If the first object is a Secret: its entries that are UTF-8, decoded.
 func (o WaitOutput) SecretData() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *Wait) pulumi.StringMapOutput { return v.SecretData }).(pulumi.StringMapOutput)
 }

@@ -48,6 +48,8 @@ type Domain struct {
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrOutput `pulumi:"recheck"`
 	// Whether the domain is to run. If not, nothing starts and nothing waits.
 	Running pulumi.BoolOutput `pulumi:"running"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -138,6 +140,8 @@ type domainArgs struct {
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck *bool `pulumi:"recheck"`
 	// Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
 	Running *bool `pulumi:"running"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -180,6 +184,8 @@ type DomainArgs struct {
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrInput
 	// Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
 	Running pulumi.BoolPtrInput
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -359,6 +365,11 @@ func (o DomainOutput) ReadyConditions() ready.ConditionArrayOutput {
 // How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 func (o DomainOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+func (o DomainOutput) Recheck() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Domain) pulumi.BoolPtrOutput { return v.Recheck }).(pulumi.BoolPtrOutput)
 }
 
 // Whether the domain is to run. If not, nothing starts and nothing waits.

@@ -42,6 +42,8 @@ type Network struct {
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrOutput `pulumi:"recheck"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor pulumi.StringPtrOutput `pulumi:"stableFor"`
 	// The network's UUID.
@@ -122,6 +124,8 @@ type networkArgs struct {
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck *bool `pulumi:"recheck"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor *string `pulumi:"stableFor"`
 	// The whole `<network>` element, instead of the inputs from `mode` to `hosts`.
@@ -156,6 +160,8 @@ type NetworkArgs struct {
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
+	// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+	Recheck pulumi.BoolPtrInput
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor pulumi.StringPtrInput
 	// The whole `<network>` element, instead of the inputs from `mode` to `hosts`.
@@ -312,6 +318,11 @@ func (o NetworkOutput) ReadyConditions() ready.ConditionArrayOutput {
 // How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 func (o NetworkOutput) ReadyTimeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Network) pulumi.StringPtrOutput { return v.ReadyTimeout }).(pulumi.StringPtrOutput)
+}
+
+// Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+func (o NetworkOutput) Recheck() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Network) pulumi.BoolPtrOutput { return v.Recheck }).(pulumi.BoolPtrOutput)
 }
 
 // How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.

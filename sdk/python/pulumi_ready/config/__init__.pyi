@@ -41,7 +41,7 @@ The client certificate's key, as a path or as PEM text. The default is the CLI's
 
 incusConfigDir: Optional[str]
 """
-The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
 """
 
 incusProject: Optional[str]
@@ -71,12 +71,22 @@ The namespace for new objects that name none. The default is the context's.
 
 kubeconfig: Optional[str]
 """
-The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
 """
 
 libvirtUri: Optional[str]
 """
 Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
+"""
+
+podLogs: Optional[bool]
+"""
+Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+"""
+
+previewChecks: Optional[str]
+"""
+Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
 """
 
 readyTimeout: Optional[str]

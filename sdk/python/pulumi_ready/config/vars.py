@@ -58,7 +58,7 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def incus_config_dir(self) -> Optional[str]:
         """
-        The folder of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
+        The directory of the `incus` CLI's configuration. The default is `INCUS_CONF`, and else `~/.config/incus`.
         """
         return __config__.get('incusConfigDir')
 
@@ -100,7 +100,7 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def kubeconfig(self) -> Optional[str]:
         """
-        The path of a kubeconfig, or its text. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
+        The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         """
         return __config__.get('kubeconfig')
 
@@ -110,6 +110,20 @@ class _ExportableConfig(types.ModuleType):
         Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
         """
         return __config__.get('libvirtUri')
+
+    @_builtins.property
+    def pod_logs(self) -> Optional[bool]:
+        """
+        Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        """
+        return __config__.get_bool('podLogs')
+
+    @_builtins.property
+    def preview_checks(self) -> Optional[str]:
+        """
+        Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
+        """
+        return __config__.get('previewChecks')
 
     @_builtins.property
     def ready_timeout(self) -> Optional[str]:

@@ -32,11 +32,11 @@ class FileStepArgsDict(TypedDict):
     """
     path: pulumi.Input[_builtins.str]
     """
-    The absolute path in the guest. Missing parent folders are made.
+    The absolute path in the guest. Missing parent directories are made.
     """
     archive: NotRequired[pulumi.Input[Optional[pulumi.Archive]]]
     """
-    An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+    An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
     """
     content: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -72,8 +72,8 @@ class FileStepArgs:
         """
         A file to write in the guest. It has exactly one of `content`, `source` and `archive`.
 
-        :param pulumi.Input[_builtins.str] path: The absolute path in the guest. Missing parent folders are made.
-        :param pulumi.Input[pulumi.Archive] archive: An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+        :param pulumi.Input[_builtins.str] path: The absolute path in the guest. Missing parent directories are made.
+        :param pulumi.Input[pulumi.Archive] archive: An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
         :param pulumi.Input[_builtins.str] content: The file's text.
         :param pulumi.Input[_builtins.int] gid: The group's numeric id. The default is root's.
         :param pulumi.Input[_builtins.str] mode: The permissions in octal, such as `0755`. The default is `0644`, or `0600` for secret contents; a file that is executable in an archive stays so.
@@ -98,7 +98,7 @@ class FileStepArgs:
     @pulumi.getter
     def path(self) -> pulumi.Input[_builtins.str]:
         """
-        The absolute path in the guest. Missing parent folders are made.
+        The absolute path in the guest. Missing parent directories are made.
         """
         return pulumi.get(self, "path")
 
@@ -110,7 +110,7 @@ class FileStepArgs:
     @pulumi.getter
     def archive(self) -> pulumi.Input[Optional[pulumi.Archive]]:
         """
-        An archive to unpack at `path`, such as a `FileArchive` of a folder. It deletes nothing.
+        An archive to unpack at `path`, such as a `FileArchive` of a directory. It deletes nothing.
         """
         return pulumi.get(self, "archive")
 
@@ -301,7 +301,7 @@ class RunStepArgsDict(TypedDict):
     """
     cwd: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The folder to run in.
+    The directory to run in.
     """
     environment: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
@@ -358,7 +358,7 @@ class RunStepArgs:
         A command to run in the guest. It has exactly one of `command` and `script`.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] command: The program and its arguments. No shell is involved.
-        :param pulumi.Input[_builtins.str] cwd: The folder to run in.
+        :param pulumi.Input[_builtins.str] cwd: The directory to run in.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Environment variables to add.
         :param pulumi.Input[_builtins.int] gid: The numeric id of the group to run as. The default is root's.
         :param pulumi.Input[_builtins.str] on_failure: `fail`, the default, stops the update. With `continue`, a failure is a warning and counts as done.
@@ -408,7 +408,7 @@ class RunStepArgs:
     @pulumi.getter
     def cwd(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The folder to run in.
+        The directory to run in.
         """
         return pulumi.get(self, "cwd")
 

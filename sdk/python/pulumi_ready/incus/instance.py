@@ -34,6 +34,7 @@ class InstanceArgs:
                  project: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  steps: pulumi.Input[Optional[Sequence[pulumi.Input['StepArgs']]]] = None,
@@ -54,6 +55,7 @@ class InstanceArgs:
         :param pulumi.Input[_builtins.str] project: The project. The default is the one that it was made in; for a new one, the provider's `incusProject`. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.bool] running: Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[Sequence[pulumi.Input['StepArgs']]] steps: Files to write, commands to run and waits in between, in this order. Each runs again only if it changes.
@@ -83,6 +85,8 @@ class InstanceArgs:
             pulumi.set(__self__, "ready_conditions", ready_conditions)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if recheck is not None:
+            pulumi.set(__self__, "recheck", recheck)
         if running is not None:
             pulumi.set(__self__, "running", running)
         if stable_for is not None:
@@ -230,6 +234,18 @@ class InstanceArgs:
 
     @_builtins.property
     @pulumi.getter
+    def recheck(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @recheck.setter
+    def recheck(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "recheck", value)
+
+    @_builtins.property
+    @pulumi.getter
     def running(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
         Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
@@ -318,6 +334,7 @@ class Instance(pulumi.CustomResource):
                  project: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  steps: pulumi.Input[Optional[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]]] = None,
@@ -341,6 +358,7 @@ class Instance(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] project: The project. The default is the one that it was made in; for a new one, the provider's `incusProject`. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.bool] running: Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]] steps: Files to write, commands to run and waits in between, in this order. Each runs again only if it changes.
@@ -383,6 +401,7 @@ class Instance(pulumi.CustomResource):
                  project: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  steps: pulumi.Input[Optional[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]]] = None,
@@ -409,6 +428,7 @@ class Instance(pulumi.CustomResource):
             __props__.__dict__["project"] = project
             __props__.__dict__["ready_conditions"] = ready_conditions
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["recheck"] = recheck
             __props__.__dict__["running"] = running
             __props__.__dict__["stable_for"] = stable_for
             __props__.__dict__["steps"] = steps
@@ -458,6 +478,7 @@ class Instance(pulumi.CustomResource):
         __props__.__dict__["project"] = None
         __props__.__dict__["ready_conditions"] = None
         __props__.__dict__["ready_timeout"] = None
+        __props__.__dict__["recheck"] = None
         __props__.__dict__["running"] = None
         __props__.__dict__["stable_for"] = None
         __props__.__dict__["status"] = None
@@ -592,6 +613,14 @@ class Instance(pulumi.CustomResource):
         How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         """
         return pulumi.get(self, "ready_timeout")
+
+    @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
 
     @_builtins.property
     @pulumi.getter

@@ -25,32 +25,42 @@ class CustomResourceArgs:
     def __init__(__self__, *,
                  api_version: pulumi.Input[_builtins.str],
                  kind: pulumi.Input[_builtins.str],
+                 deletion_propagation: pulumi.Input[Optional[_builtins.str]] = None,
                  fail_conditions: pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]] = None,
                  force_conflicts: pulumi.Input[Optional[_builtins.bool]] = None,
                  ignore_observed_generation: pulumi.Input[Optional[_builtins.bool]] = None,
                  metadata: pulumi.Input[Optional['ObjectMetaArgs']] = None,
+                 once: pulumi.Input[Optional[_builtins.bool]] = None,
                  other_fields: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  spec: Optional[Any] = None,
-                 stable_for: pulumi.Input[Optional[_builtins.str]] = None):
+                 stable_for: pulumi.Input[Optional[_builtins.str]] = None,
+                 store_object: pulumi.Input[Optional[_builtins.bool]] = None):
         """
         The set of arguments for constructing a CustomResource resource.
 
         :param pulumi.Input[_builtins.str] api_version: The API group and version, such as `cert-manager.io/v1`. Another version of the same group changes the object in place; another group replaces it.
         :param pulumi.Input[_builtins.str] kind: The kind, such as `Certificate`. Changing it replaces the resource.
+        :param pulumi.Input[_builtins.str] deletion_propagation: What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
-        :param pulumi.Input[_builtins.bool] force_conflicts: Whether to take over fields that another field manager has set, instead of failing.
+        :param pulumi.Input[_builtins.bool] force_conflicts: Whether to take fields that another field manager has set, instead of failing.
         :param pulumi.Input[_builtins.bool] ignore_observed_generation: Whether to trust a status although it may be older than our write, for a controller that reports its `observedGeneration` wrongly.
         :param pulumi.Input['ObjectMetaArgs'] metadata: The object's name, namespace, labels and so on.
+        :param pulumi.Input[_builtins.bool] once: Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
         :param pulumi.Input[Mapping[str, Any]] other_fields: Further top-level keys of the object, such as a ConfigMap's `data`.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param Any spec: The object's `spec`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
+        :param pulumi.Input[_builtins.bool] store_object: Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
         """
         pulumi.set(__self__, "api_version", api_version)
         pulumi.set(__self__, "kind", kind)
+        if deletion_propagation is not None:
+            pulumi.set(__self__, "deletion_propagation", deletion_propagation)
         if fail_conditions is not None:
             pulumi.set(__self__, "fail_conditions", fail_conditions)
         if force_conflicts is not None:
@@ -59,16 +69,22 @@ class CustomResourceArgs:
             pulumi.set(__self__, "ignore_observed_generation", ignore_observed_generation)
         if metadata is not None:
             pulumi.set(__self__, "metadata", metadata)
+        if once is not None:
+            pulumi.set(__self__, "once", once)
         if other_fields is not None:
             pulumi.set(__self__, "other_fields", other_fields)
         if ready_conditions is not None:
             pulumi.set(__self__, "ready_conditions", ready_conditions)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if recheck is not None:
+            pulumi.set(__self__, "recheck", recheck)
         if spec is not None:
             pulumi.set(__self__, "spec", spec)
         if stable_for is not None:
             pulumi.set(__self__, "stable_for", stable_for)
+        if store_object is not None:
+            pulumi.set(__self__, "store_object", store_object)
 
     @_builtins.property
     @pulumi.getter(name="apiVersion")
@@ -95,6 +111,18 @@ class CustomResourceArgs:
         pulumi.set(self, "kind", value)
 
     @_builtins.property
+    @pulumi.getter(name="deletionPropagation")
+    def deletion_propagation(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+        """
+        return pulumi.get(self, "deletion_propagation")
+
+    @deletion_propagation.setter
+    def deletion_propagation(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "deletion_propagation", value)
+
+    @_builtins.property
     @pulumi.getter(name="failConditions")
     def fail_conditions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]]:
         """
@@ -110,7 +138,7 @@ class CustomResourceArgs:
     @pulumi.getter(name="forceConflicts")
     def force_conflicts(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether to take over fields that another field manager has set, instead of failing.
+        Whether to take fields that another field manager has set, instead of failing.
         """
         return pulumi.get(self, "force_conflicts")
 
@@ -141,6 +169,18 @@ class CustomResourceArgs:
     @metadata.setter
     def metadata(self, value: pulumi.Input[Optional['ObjectMetaArgs']]):
         pulumi.set(self, "metadata", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def once(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+        """
+        return pulumi.get(self, "once")
+
+    @once.setter
+    def once(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "once", value)
 
     @_builtins.property
     @pulumi.getter(name="otherFields")
@@ -180,6 +220,18 @@ class CustomResourceArgs:
 
     @_builtins.property
     @pulumi.getter
+    def recheck(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @recheck.setter
+    def recheck(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "recheck", value)
+
+    @_builtins.property
+    @pulumi.getter
     def spec(self) -> Optional[Any]:
         """
         The object's `spec`.
@@ -202,6 +254,18 @@ class CustomResourceArgs:
     def stable_for(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "stable_for", value)
 
+    @_builtins.property
+    @pulumi.getter(name="storeObject")
+    def store_object(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+        """
+        return pulumi.get(self, "store_object")
+
+    @store_object.setter
+    def store_object(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "store_object", value)
+
 
 @pulumi.type_token("ready:kubernetes:CustomResource")
 class CustomResource(pulumi.CustomResource):
@@ -210,16 +274,20 @@ class CustomResource(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  api_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 deletion_propagation: pulumi.Input[Optional[_builtins.str]] = None,
                  fail_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  force_conflicts: pulumi.Input[Optional[_builtins.bool]] = None,
                  ignore_observed_generation: pulumi.Input[Optional[_builtins.bool]] = None,
                  kind: pulumi.Input[Optional[_builtins.str]] = None,
                  metadata: pulumi.Input[Optional[Union['ObjectMetaArgs', 'ObjectMetaArgsDict']]] = None,
+                 once: pulumi.Input[Optional[_builtins.bool]] = None,
                  other_fields: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  spec: Optional[Any] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
+                 store_object: pulumi.Input[Optional[_builtins.bool]] = None,
                  __props__=None):
         """
         A Kubernetes object of any kind, custom or built in, that is done only when its `readyConditions` hold. It is written by server-side apply. Import id: `apiVersion:kind:[namespace/]name`.
@@ -227,16 +295,20 @@ class CustomResource(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] api_version: The API group and version, such as `cert-manager.io/v1`. Another version of the same group changes the object in place; another group replaces it.
+        :param pulumi.Input[_builtins.str] deletion_propagation: What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
-        :param pulumi.Input[_builtins.bool] force_conflicts: Whether to take over fields that another field manager has set, instead of failing.
+        :param pulumi.Input[_builtins.bool] force_conflicts: Whether to take fields that another field manager has set, instead of failing.
         :param pulumi.Input[_builtins.bool] ignore_observed_generation: Whether to trust a status although it may be older than our write, for a controller that reports its `observedGeneration` wrongly.
         :param pulumi.Input[_builtins.str] kind: The kind, such as `Certificate`. Changing it replaces the resource.
         :param pulumi.Input[Union['ObjectMetaArgs', 'ObjectMetaArgsDict']] metadata: The object's name, namespace, labels and so on.
+        :param pulumi.Input[_builtins.bool] once: Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
         :param pulumi.Input[Mapping[str, Any]] other_fields: Further top-level keys of the object, such as a ConfigMap's `data`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param Any spec: The object's `spec`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
+        :param pulumi.Input[_builtins.bool] store_object: Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
         """
         ...
     @overload
@@ -263,16 +335,20 @@ class CustomResource(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  api_version: pulumi.Input[Optional[_builtins.str]] = None,
+                 deletion_propagation: pulumi.Input[Optional[_builtins.str]] = None,
                  fail_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  force_conflicts: pulumi.Input[Optional[_builtins.bool]] = None,
                  ignore_observed_generation: pulumi.Input[Optional[_builtins.bool]] = None,
                  kind: pulumi.Input[Optional[_builtins.str]] = None,
                  metadata: pulumi.Input[Optional[Union['ObjectMetaArgs', 'ObjectMetaArgsDict']]] = None,
+                 once: pulumi.Input[Optional[_builtins.bool]] = None,
                  other_fields: pulumi.Input[Optional[Mapping[str, Any]]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  spec: Optional[Any] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
+                 store_object: pulumi.Input[Optional[_builtins.bool]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -285,6 +361,7 @@ class CustomResource(pulumi.CustomResource):
             if api_version is None and not opts.urn:
                 raise TypeError("Missing required property 'api_version'")
             __props__.__dict__["api_version"] = api_version
+            __props__.__dict__["deletion_propagation"] = deletion_propagation
             __props__.__dict__["fail_conditions"] = fail_conditions
             __props__.__dict__["force_conflicts"] = force_conflicts
             __props__.__dict__["ignore_observed_generation"] = ignore_observed_generation
@@ -292,11 +369,14 @@ class CustomResource(pulumi.CustomResource):
                 raise TypeError("Missing required property 'kind'")
             __props__.__dict__["kind"] = kind
             __props__.__dict__["metadata"] = metadata
+            __props__.__dict__["once"] = once
             __props__.__dict__["other_fields"] = other_fields
             __props__.__dict__["ready_conditions"] = ready_conditions
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["recheck"] = recheck
             __props__.__dict__["spec"] = spec
             __props__.__dict__["stable_for"] = stable_for
+            __props__.__dict__["store_object"] = store_object
             __props__.__dict__["object"] = None
             __props__.__dict__["secret_data"] = None
             __props__.__dict__["status"] = None
@@ -325,19 +405,23 @@ class CustomResource(pulumi.CustomResource):
         __props__ = CustomResourceArgs.__new__(CustomResourceArgs)
 
         __props__.__dict__["api_version"] = None
+        __props__.__dict__["deletion_propagation"] = None
         __props__.__dict__["fail_conditions"] = None
         __props__.__dict__["force_conflicts"] = None
         __props__.__dict__["ignore_observed_generation"] = None
         __props__.__dict__["kind"] = None
         __props__.__dict__["metadata"] = None
         __props__.__dict__["object"] = None
+        __props__.__dict__["once"] = None
         __props__.__dict__["other_fields"] = None
         __props__.__dict__["ready_conditions"] = None
         __props__.__dict__["ready_timeout"] = None
+        __props__.__dict__["recheck"] = None
         __props__.__dict__["secret_data"] = None
         __props__.__dict__["spec"] = None
         __props__.__dict__["stable_for"] = None
         __props__.__dict__["status"] = None
+        __props__.__dict__["store_object"] = None
         return CustomResource(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -355,6 +439,14 @@ class CustomResource(pulumi.CustomResource):
         return pulumi.get(self, "api_version")
 
     @_builtins.property
+    @pulumi.getter(name="deletionPropagation")
+    def deletion_propagation(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        What a delete does to the objects that this one owns. `Background`, the default, deletes them afterwards; `Foreground` deletes them first and waits for that; and `Orphan` keeps them.
+        """
+        return pulumi.get(self, "deletion_propagation")
+
+    @_builtins.property
     @pulumi.getter(name="failConditions")
     def fail_conditions(self) -> pulumi.Output[Optional[Sequence['_root_outputs.Condition']]]:
         """
@@ -366,7 +458,7 @@ class CustomResource(pulumi.CustomResource):
     @pulumi.getter(name="forceConflicts")
     def force_conflicts(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Whether to take over fields that another field manager has set, instead of failing.
+        Whether to take fields that another field manager has set, instead of failing.
         """
         return pulumi.get(self, "force_conflicts")
 
@@ -398,9 +490,17 @@ class CustomResource(pulumi.CustomResource):
     @pulumi.getter
     def object(self) -> pulumi.Output[Any]:
         """
-        The whole live object at that moment, without `managedFields`.
+        The whole live object at that moment, without `managedFields`. It is absent if `storeObject` is false.
         """
         return pulumi.get(self, "object")
+
+    @_builtins.property
+    @pulumi.getter
+    def once(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
+        """
+        return pulumi.get(self, "once")
 
     @_builtins.property
     @pulumi.getter(name="otherFields")
@@ -427,10 +527,18 @@ class CustomResource(pulumi.CustomResource):
         return pulumi.get(self, "ready_timeout")
 
     @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @_builtins.property
     @pulumi.getter(name="secretData")
     def secret_data(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        For a Secret: its entries that are text, decoded.
+        For a Secret: its entries that are UTF-8, decoded.
         """
         return pulumi.get(self, "secret_data")
 
@@ -457,4 +565,12 @@ class CustomResource(pulumi.CustomResource):
         The object's status, as it was when the conditions held.
         """
         return pulumi.get(self, "status")
+
+    @_builtins.property
+    @pulumi.getter(name="storeObject")
+    def store_object(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether `object`, `spec` and `otherFields` are among the outputs. Leaving them out keeps a large object from filling the state. The default is true.
+        """
+        return pulumi.get(self, "store_object")
 

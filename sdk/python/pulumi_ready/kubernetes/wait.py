@@ -32,6 +32,7 @@ class WaitArgs:
                  namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None):
         """
@@ -48,6 +49,7 @@ class WaitArgs:
         :param pulumi.Input[_builtins.str] namespace: The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[Sequence[Any]] triggers: Any values. When one changes, the wait is made again.
         """
@@ -71,6 +73,8 @@ class WaitArgs:
             pulumi.set(__self__, "ready_conditions", ready_conditions)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if recheck is not None:
+            pulumi.set(__self__, "recheck", recheck)
         if stable_for is not None:
             pulumi.set(__self__, "stable_for", stable_for)
         if triggers is not None:
@@ -209,6 +213,18 @@ class WaitArgs:
         pulumi.set(self, "ready_timeout", value)
 
     @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @recheck.setter
+    def recheck(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "recheck", value)
+
+    @_builtins.property
     @pulumi.getter(name="stableFor")
     def stable_for(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -250,6 +266,7 @@ class Wait(pulumi.CustomResource):
                  namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
                  __props__=None):
@@ -269,6 +286,7 @@ class Wait(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] namespace: The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[Sequence[Any]] triggers: Any values. When one changes, the wait is made again.
         """
@@ -307,6 +325,7 @@ class Wait(pulumi.CustomResource):
                  namespace: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
                  __props__=None):
@@ -333,6 +352,7 @@ class Wait(pulumi.CustomResource):
             __props__.__dict__["namespace"] = namespace
             __props__.__dict__["ready_conditions"] = ready_conditions
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["recheck"] = recheck
             __props__.__dict__["stable_for"] = stable_for
             __props__.__dict__["triggers"] = triggers
             __props__.__dict__["object"] = None
@@ -376,6 +396,7 @@ class Wait(pulumi.CustomResource):
         __props__.__dict__["objects"] = None
         __props__.__dict__["ready_conditions"] = None
         __props__.__dict__["ready_timeout"] = None
+        __props__.__dict__["recheck"] = None
         __props__.__dict__["secret_data"] = None
         __props__.__dict__["stable_for"] = None
         __props__.__dict__["status"] = None
@@ -493,10 +514,18 @@ class Wait(pulumi.CustomResource):
         return pulumi.get(self, "ready_timeout")
 
     @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @_builtins.property
     @pulumi.getter(name="secretData")
     def secret_data(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
         """
-        If the first object is a Secret: its entries that are text, decoded.
+        If the first object is a Secret: its entries that are UTF-8, decoded.
         """
         return pulumi.get(self, "secret_data")
 

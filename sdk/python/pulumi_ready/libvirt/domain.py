@@ -36,6 +36,7 @@ class DomainArgs:
                  nics: pulumi.Input[Optional[Sequence[pulumi.Input['NicArgs']]]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  stop_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -58,6 +59,7 @@ class DomainArgs:
         :param pulumi.Input[Sequence[pulumi.Input['NicArgs']]] nics: Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.bool] running: Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[_builtins.str] stop_timeout: How long the guest gets to shut down before it is stopped by force. The default is `60s`.
@@ -91,6 +93,8 @@ class DomainArgs:
             pulumi.set(__self__, "ready_conditions", ready_conditions)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if recheck is not None:
+            pulumi.set(__self__, "recheck", recheck)
         if running is not None:
             pulumi.set(__self__, "running", running)
         if stable_for is not None:
@@ -262,6 +266,18 @@ class DomainArgs:
 
     @_builtins.property
     @pulumi.getter
+    def recheck(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @recheck.setter
+    def recheck(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "recheck", value)
+
+    @_builtins.property
+    @pulumi.getter
     def running(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
         Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
@@ -352,6 +368,7 @@ class Domain(pulumi.CustomResource):
                  nics: pulumi.Input[Optional[Sequence[pulumi.Input[Union['NicArgs', 'NicArgsDict', 'outputs.Nic']]]]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  stop_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -377,6 +394,7 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[Sequence[pulumi.Input[Union['NicArgs', 'NicArgsDict', 'outputs.Nic']]]] nics: Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.bool] running: Whether the domain is to run. If not, nothing starts and nothing waits. Default: `true`.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[_builtins.str] stop_timeout: How long the guest gets to shut down before it is stopped by force. The default is `60s`.
@@ -421,6 +439,7 @@ class Domain(pulumi.CustomResource):
                  nics: pulumi.Input[Optional[Sequence[pulumi.Input[Union['NicArgs', 'NicArgsDict', 'outputs.Nic']]]]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  running: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  stop_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -449,6 +468,7 @@ class Domain(pulumi.CustomResource):
             __props__.__dict__["nics"] = nics
             __props__.__dict__["ready_conditions"] = ready_conditions
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["recheck"] = recheck
             __props__.__dict__["running"] = running
             __props__.__dict__["stable_for"] = stable_for
             __props__.__dict__["stop_timeout"] = stop_timeout
@@ -498,6 +518,7 @@ class Domain(pulumi.CustomResource):
         __props__.__dict__["nics"] = None
         __props__.__dict__["ready_conditions"] = None
         __props__.__dict__["ready_timeout"] = None
+        __props__.__dict__["recheck"] = None
         __props__.__dict__["running"] = None
         __props__.__dict__["stable_for"] = None
         __props__.__dict__["status"] = None
@@ -641,6 +662,14 @@ class Domain(pulumi.CustomResource):
         How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         """
         return pulumi.get(self, "ready_timeout")
+
+    @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
 
     @_builtins.property
     @pulumi.getter

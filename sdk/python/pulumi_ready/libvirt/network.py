@@ -36,6 +36,7 @@ class NetworkArgs:
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  xml: pulumi.Input[Optional[_builtins.str]] = None):
         """
@@ -54,6 +55,7 @@ class NetworkArgs:
         :param pulumi.Input[_builtins.str] name: The network's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[_builtins.str] xml: The whole `<network>` element, instead of the inputs from `mode` to `hosts`.
         """
@@ -83,6 +85,8 @@ class NetworkArgs:
             pulumi.set(__self__, "ready_conditions", ready_conditions)
         if ready_timeout is not None:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
+        if recheck is not None:
+            pulumi.set(__self__, "recheck", recheck)
         if stable_for is not None:
             pulumi.set(__self__, "stable_for", stable_for)
         if xml is not None:
@@ -245,6 +249,18 @@ class NetworkArgs:
         pulumi.set(self, "ready_timeout", value)
 
     @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
+
+    @recheck.setter
+    def recheck(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "recheck", value)
+
+    @_builtins.property
     @pulumi.getter(name="stableFor")
     def stable_for(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -288,6 +304,7 @@ class Network(pulumi.CustomResource):
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  xml: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
@@ -309,6 +326,7 @@ class Network(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The network's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a Kubernetes object is not waited for, and a machine only until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
+        :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[_builtins.str] xml: The whole `<network>` element, instead of the inputs from `mode` to `hosts`.
         """
@@ -349,6 +367,7 @@ class Network(pulumi.CustomResource):
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  ready_conditions: pulumi.Input[Optional[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]]] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
+                 recheck: pulumi.Input[Optional[_builtins.bool]] = None,
                  stable_for: pulumi.Input[Optional[_builtins.str]] = None,
                  xml: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
@@ -373,6 +392,7 @@ class Network(pulumi.CustomResource):
             __props__.__dict__["name"] = name
             __props__.__dict__["ready_conditions"] = ready_conditions
             __props__.__dict__["ready_timeout"] = ready_timeout
+            __props__.__dict__["recheck"] = recheck
             __props__.__dict__["stable_for"] = stable_for
             __props__.__dict__["xml"] = xml
             __props__.__dict__["uuid"] = None
@@ -411,6 +431,7 @@ class Network(pulumi.CustomResource):
         __props__.__dict__["name"] = None
         __props__.__dict__["ready_conditions"] = None
         __props__.__dict__["ready_timeout"] = None
+        __props__.__dict__["recheck"] = None
         __props__.__dict__["stable_for"] = None
         __props__.__dict__["uuid"] = None
         __props__.__dict__["xml"] = None
@@ -525,6 +546,14 @@ class Network(pulumi.CustomResource):
         How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         """
         return pulumi.get(self, "ready_timeout")
+
+    @_builtins.property
+    @pulumi.getter
+    def recheck(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
+        """
+        return pulumi.get(self, "recheck")
 
     @_builtins.property
     @pulumi.getter(name="stableFor")
