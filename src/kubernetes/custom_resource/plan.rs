@@ -43,7 +43,7 @@ impl Plan for CustomResource {
 
     fn diff(old: &Prior<Self>, new: &Inputs, diff: &mut Diff) -> Result<()> {
         let (recorded, namespace) = (&old.state.locator, &new.metadata.namespace);
-        if !namespace.get().zip(recorded.namespace.as_ref()).is_some_and(|(new, recorded)| new != recorded) {
+        if namespace.get().zip(recorded.namespace.as_ref()).is_none_or(|(new, recorded)| new == recorded) {
             diff.update_in_place(namespace.path());
         }
         if new.api_version.known().is_some_and(|new| group_of(new) != group_of(&recorded.api_version)) {
