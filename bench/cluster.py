@@ -96,9 +96,12 @@ def widgets() -> str:
     spec = {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]}
     definition = {"metadata": {"name": f"widgets.{GROUP}"}, "spec": spec}
     Cluster().ask("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
-    # For the first seconds of a CRD's life the server holds up each create.
-    time.sleep(6)
-    return f"/apis/{API_VERSION}/namespaces/default/widgets"
+    # For the first seconds of a CRD's life the server holds up each create, and refuses a watch until its first list.
+    time.sleep(5)
+    url = f"/apis/{API_VERSION}/namespaces/default/widgets"
+    Cluster().ask("GET", url)
+    time.sleep(1)
+    return url
 
 
 def widget(contender: str, name: str, follows_last: bool = False, has_secret: bool = False) -> Resource:
