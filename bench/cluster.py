@@ -56,7 +56,10 @@ class Cluster:
         self.ask("DELETE", f"{widgets()}?labelSelector=measured")
 
     def additions(self) -> Iterator[str]:
-        events = map(json.loads, self.open("GET", f"{widgets()}?watch=true&labelSelector=measured"))
+        """From now on. Without a version, the watch could start with objects that have just been deleted."""
+        url = f"{widgets()}?labelSelector=measured"
+        version = json.loads(self.ask("GET", url))["metadata"]["resourceVersion"]
+        events = map(json.loads, self.open("GET", f"{url}&watch=true&resourceVersion={version}"))
         return (event["object"]["metadata"]["name"] for event in events if event["type"] == "ADDED")
 
     def requests(self) -> int:

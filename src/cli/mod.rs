@@ -83,7 +83,12 @@ fn serve(engine_address: Option<&str>) -> Result<u8> {
         reason = "it lacks post-quantum key exchange, but it is what the Kubernetes client is built on"
     )]
     drop(rustls::crypto::ring::default_provider().install_default());
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+    // The work is waiting, and handing it between threads would cost more than doing it.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
     let served = runtime.block_on(pulumi::serve(Package, engine_address));
     // An exec plugin that hangs must not keep the process alive.
     runtime.shutdown_background();

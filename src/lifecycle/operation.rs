@@ -263,7 +263,12 @@ impl Operation {
     }
 
     /// Runs `work` so that it ends in time and with an answer, whatever it does.
-    pub(super) async fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) fn supervise<T>(&self, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+        // At once, or each layer around it would reserve room for a copy of its own.
+        self.supervise_boxed(Box::pin(work))
+    }
+
+    async fn supervise_boxed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let work = with_prompts(&self.call.log, &self.redactor, work);
         let overdue = async {
             let reason = self.interruption().await;

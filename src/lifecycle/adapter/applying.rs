@@ -179,7 +179,7 @@ fn settle_soon<R: Resource>(context: &Arc<Context<R>>, call: &Call, finished: &O
             let settled = context.resource.settle(&operation, state).await;
             settled.inspect_err(|error| tracing::debug!("cannot take the creating mark off: {error:#}"))
         };
-        drop(Box::pin(operation.supervise(settle)).await);
+        drop(operation.supervise(settle).await);
     });
 }
 
