@@ -15,15 +15,16 @@ use crate::lifecycle::Operation;
 use crate::web::encoded;
 
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-/// The API server's own groups besides the core one, without `.k8s.io`. Other groups that end so are CRDs.
-const BUILT_IN_GROUPS: &str = "admissionregistration apiextensions apiregistration apps authentication authorization \
-    autoscaling batch certificates coordination discovery events extensions flowcontrol.apiserver internal.apiserver \
-    networking node policy rbac.authorization resource scheduling storage storagemigration";
+/// The API server's own groups that end in `.k8s.io`, without that. Other groups that end so are CRDs.
+const BUILT_IN_GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization \
+    certificates coordination discovery events flowcontrol.apiserver internal.apiserver networking node \
+    rbac.authorization resource scheduling storage storagemigration";
 
 /// No CRD can add a kind to such a group, so there is no sense in waiting for one.
 pub fn is_built_in(api_version: &str) -> bool {
     let group = group_of(api_version);
-    group.is_empty() || BUILT_IN_GROUPS.split_whitespace().any(|own| own == group.trim_end_matches(".k8s.io"))
+    // The group of a CRD has a dot.
+    !group.contains('.') || BUILT_IN_GROUPS.split_whitespace().any(|own| Some(own) == group.strip_suffix(".k8s.io"))
 }
 
 impl Cluster {
@@ -79,7 +80,7 @@ impl Cluster {
         let hint = match (self.built_in_version_of(api_version, name).await, near) {
             (Some(other), _) => format!("it is in {other}"),
             (_, Some(near)) => format!("did you mean {near}?"),
-            _ if is_built_in(api_version) => "that group is built in, so no CRD can add it".to_owned(),
+            _ if is_built_in(api_version) => "no CRD can add one to that group".to_owned(),
             _ => "is its CRD installed?".to_owned(),
         };
         format!("the cluster has no kind {name} in {api_version}; {hint}")

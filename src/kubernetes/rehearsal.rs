@@ -11,7 +11,7 @@ use crate::pulumi::Input;
 
 /// The name by which a run knows the CRD of a kind.
 pub fn definition_of(group: &str, kind: &str) -> String {
-    format!("{kind} in {group}")
+    format!("CRD of {kind} in {group}")
 }
 
 /// Gives the kind, if the inputs that name it are known and the cluster has it.

@@ -168,6 +168,10 @@ impl Resource for Wait {
         Ok(())
     }
 
+    async fn check_name(&self, _: &Operation, _: &Inputs) -> Result<()> {
+        Ok(())
+    }
+
     async fn apply(
         &self,
         operation: &Operation,
@@ -306,7 +310,8 @@ impl Inputs {
 fn mention_workers(mut error: anyhow::Error, waits: usize) -> anyhow::Error {
     let workers = WORKERS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from);
     if let Some(WaitError { cause: Cause::TimedOut, judgement: Some(judgement), .. }) = error.downcast_mut()
-        && waits >= workers
+        // With more than that, --parallel has been raised already.
+        && waits == workers
     {
         judgement.notes.push(format!(
             "{waits} waits were under way, and by default Pulumi runs only {workers} operations at a time here. If this \

@@ -23,7 +23,7 @@ use crate::wait::{Attempts, Cause, Source, SourceError, Wait, WaitError, spelled
 
 /// Time for a wait to end in its own words, before the operation is dropped where it stands.
 const GRACE: Duration = Duration::from_millis(1200);
-const POST_MORTEM: Duration = Duration::from_secs(5);
+const POST_MORTEM: Duration = Duration::from_secs(12);
 const FIRST_ATTEMPT: Duration = Duration::from_secs(10);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
 const SLOW: Duration = Duration::from_secs(2);

@@ -83,6 +83,9 @@ pub trait Resource: Plan {
         old: Option<&Self::State>,
     ) -> impl Future<Output = Result<()>> + Send;
 
+    /// For the preview of a create. It fails with `NameTaken` if the create would.
+    fn check_name(&self, operation: &Operation, new: &Self::Inputs) -> impl Future<Output = Result<()>> + Send;
+
     /// Makes the live object what is desired, whether it exists or not, and waits for it.
     fn apply(
         &self,

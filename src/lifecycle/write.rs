@@ -71,6 +71,15 @@ pub struct NotYet(pub anyhow::Error);
 #[error("an object with that name was there a moment ago")]
 pub struct AlreadyExists;
 
+/// An object that is not this resource's has its name.
+#[derive(Debug, thiserror::Error)]
+#[error("{why:#}")]
+pub struct NameTaken {
+    /// As in `Placement`.
+    pub key: String,
+    pub why: anyhow::Error,
+}
+
 /// An update was refused as invalid, which may be because it changes what only a create can set.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]

@@ -37,6 +37,10 @@ pub async fn run(
         let Exit { code, output } = attempt(guest, operation, name, run, is_secret).await?;
         let (exit_code, failure) = match code {
             Ok(0) => (0, None),
+            Ok(NOT_FOUND) if run.command.get().is_some_and(|words| words.len() == 1 && words[0].contains(' ')) => {
+                let hint = "command not found: give each argument as an item of its own, or use script";
+                (NOT_FOUND, Some(format!("failed with exit code {NOT_FOUND} ({hint})")))
+            }
             Ok(NOT_FOUND) => (NOT_FOUND, Some(format!("failed with exit code {NOT_FOUND} (command not found)"))),
             Ok(code) => (code, Some(format!("failed with exit code {code}"))),
             Err(Stop::TimedOut(timeout)) => {

@@ -11,7 +11,7 @@ use super::state::State;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::locator::group_of;
 use crate::kubernetes::object::{self, VOCABULARY};
-use crate::kubernetes::rehearsal::{definition_of, rehearse_kind};
+use crate::kubernetes::rehearsal::rehearse_kind;
 use crate::lifecycle::{
     Check, Container, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Readiness, Rehearsal,
 };
@@ -84,7 +84,7 @@ impl Plan for CustomResource {
     }
 
     fn nesting(inputs: &Inputs, state: Option<&State>) -> Nesting {
-        let kind_in = |group: &str, kind: &str| Container::named("CRD of", Some(definition_of(group, kind)));
+        let kind_in = |group: &str, kind: &str| Container::named("CRD of", Some(format!("{kind} in {group}")));
         let spec = inputs.spec.get().unwrap_or_default();
         let is = match (group_of(&inputs.api_version), inputs.kind.as_str()) {
             ("", "Namespace") => Container::named("namespace", inputs.metadata.name.get()),

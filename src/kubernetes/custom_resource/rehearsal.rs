@@ -51,7 +51,7 @@ pub async fn dry_run<R: Plan<Inputs = Inputs, State = State>>(
                 _ => return Ok(()),
             },
         };
-    object_to(&error, &advice, kind, objections);
+    object_to(&error, &advice, &locator, objections);
     Ok(())
 }
 
@@ -61,11 +61,15 @@ pub fn locate(cluster: &Cluster, kind: &Kind, namespace: Option<&String>, name: 
     Ok(Locator { api_version, kind, namespace: namespace.transpose()?, name: name.to_owned() })
 }
 
-fn object_to(error: &ApiError, advice: &str, kind: &Kind, objections: &mut Objections) {
+fn object_to(error: &ApiError, advice: &str, locator: &Locator, objections: &mut Objections) {
     if error.refusal().is_none() || error.is_transient() {
         return;
     }
-    let (message, mut names) = (error.to_string(), vec![definition_of(group_of(&kind.api_version), &kind.name)]);
+    let (message, mut names) = (error.to_string(), vec![definition_of(group_of(&locator.api_version), &locator.kind)]);
+    // A namespace's labels choose the admission checks.
+    names.extend(
+        locator.namespace.iter().filter(|_| error.is(StatusCode::FORBIDDEN)).map(|name| format!("namespace {name}")),
+    );
     let text = format!("the cluster would refuse it: {message}{advice}");
     if LACKS_SOMETHING.iter().any(|words| message.contains(words)) {
         let cause = message.split_once(" is forbidden: ").map_or(&*message, |(_, cause)| cause);

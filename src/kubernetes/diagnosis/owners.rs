@@ -45,7 +45,7 @@ impl<'a> Family<'a> {
         }
         self.pods.extend(current);
 
-        let owners: Vec<_> = children.iter().filter_map(|uid| survey.owners.get(uid)).collect();
+        let owners: Vec<&Owner> = children.iter().filter_map(|uid| survey.owners.get(uid).map(AsRef::as_ref)).collect();
         for child in &owners {
             // Other parents keep their earlier ReplicaSets and Jobs too, but have no revision that we can read.
             let keeps_history = parent.kind == "CronJob" || (child.kind == "ReplicaSet" && parent.kind != "Deployment");

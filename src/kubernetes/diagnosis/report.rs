@@ -28,6 +28,7 @@ struct Group {
 #[derive(Default)]
 pub struct Diagnosis {
     namespace: String,
+    surveyed: Option<Instant>,
     groups: Vec<Group>,
     /// The objects' own Warning events, the latest first.
     events: Vec<String>,
@@ -46,11 +47,18 @@ impl Diagnosis {
         self.stuck_for.get(object::uid(object)?).copied()
     }
 
+    /// None if it names no cause.
+    pub(super) fn age(&self) -> Option<Duration> {
+        self.surveyed.filter(|_| !self.groups.is_empty()).map(|surveyed| surveyed.elapsed())
+    }
+
     /// The next diagnosis of the same wait. `unmet` are its objects that have not passed.
     pub(super) fn renewed<'a>(&self, unmet: impl Iterator<Item = &'a Json>, namespace: &str, survey: &Survey) -> Self {
         let (forbidden, typos) = (Vec::from_iter(survey.forbidden.clone()), self.typos.clone());
-        let (mut next, mut events) =
-            (Self { namespace: namespace.to_owned(), forbidden, typos, ..Self::default() }, Vec::new());
+        let (mut next, mut events) = (
+            Self { namespace: namespace.to_owned(), surveyed: Some(survey.taken), forbidden, typos, ..Self::default() },
+            Vec::new(),
+        );
         let mut groups = HashMap::<String, Group>::new();
         let mut add = |cause: Cause, first: &str, pods| {
             let group =

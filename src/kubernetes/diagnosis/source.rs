@@ -17,7 +17,7 @@ use crate::kubernetes::object;
 use crate::kubernetes::survey::Survey;
 use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::Operation;
-use crate::wait::{Cause, Observation, Source, SourceError, WaitError};
+use crate::wait::{Cause, Observation, Source, SourceError, WaitError, spelled};
 use crate::web::encoded;
 
 /// Most waits are over before this, and so cost nothing more.
@@ -76,11 +76,15 @@ impl<'a> Diagnosed<'a> {
             error.downcast_mut()
             && let Some(unexplained) = unexplained.filter(|last| last.unmet().next().is_some())
         {
-            self.look_back(matches!(cause, Cause::Failed)).await;
+            let is_fresh = self.look_back(matches!(cause, Cause::Failed)).await;
             let object = self.watch.current().objects().next().filter(|_| is_single);
             let advice =
                 object.filter(|_| unexplained.verdict == Verdict::Failed).and_then(|object| self.advice(role, object));
             let explained = judgement.insert(self.diagnosis.explain(unexplained, object));
+            let age = self.diagnosis.age().filter(|_| !is_fresh).map(spelled);
+            explained
+                .notes
+                .extend(age.map(|age| format!("the pods were last seen {age} ago, and may have changed since")));
             explained.wording.iter_mut().for_each(|wording| wording.advice.clone_from(&advice));
         }
         Err(error)
@@ -144,20 +148,22 @@ impl<'a> Diagnosed<'a> {
         self.diagnosis = diagnosis.into();
     }
 
-    /// A failure is news that no earlier survey has.
-    async fn look_back(&mut self, has_failed: bool) {
+    /// A failure is news that no earlier survey has. Tells whether a new one came in time.
+    async fn look_back(&mut self, has_failed: bool) -> bool {
         self.look = None;
-        let age = if has_failed { Duration::ZERO } else { self.pause };
+        let (age, mut is_fresh) = (if has_failed { Duration::ZERO } else { FIRST_LOOK }, false);
         let (operation, cluster) = (self.operation, self.watch.cluster);
         let work = async {
             let look = self.look(Duration::ZERO, age).await;
-            if look.survey.is_some() {
+            is_fresh = look.survey.is_some();
+            if is_fresh {
                 self.take_in(look);
             }
             let (diagnosis, namespace) = (Arc::clone(&self.diagnosis), self.namespace());
             show_logs(cluster, operation, &namespace, &diagnosis).await;
         };
         operation.post_mortem(work).await;
+        is_fresh
     }
 
     fn with_diagnosis(&self, selection: Selection) -> (Selection, Arc<Diagnosis>) {
@@ -167,18 +173,18 @@ impl<'a> Diagnosed<'a> {
 
 async fn show_logs(cluster: &Cluster, operation: &Operation, namespace: &str, diagnosis: &Diagnosis) {
     let (may_show, crashes) = (cluster.settings.pod_logs != Some(false), Vec::from_iter(diagnosis.crashes()));
+    for (pod, crash) in crashes.iter().filter(|(_, crash)| may_show || !crash.message_may_be_log) {
+        operation.show_log(format!("the termination message of {pod}"), &crash.message);
+    }
+    if !may_show {
+        return;
+    }
     for (pod, crash) in crashes {
-        if may_show || !crash.message_may_be_log {
-            operation.show_log(format!("the termination message of {pod}"), &crash.message);
-        }
-        if may_show {
-            let path = format!("/api/v1/namespaces/{}/pods/{}/log", encoded(namespace), encoded(pod));
-            let url =
-                format!("{path}?container={}&previous={}&{LOG_OPTIONS}", encoded(&crash.container), crash.is_previous);
-            cluster.surveys.budget.spend().await;
-            operation
-                .show_log(format!("the last log lines of {pod}"), &cluster.get_text(&url).await.unwrap_or_default());
-        }
+        let path = format!("/api/v1/namespaces/{}/pods/{}/log", encoded(namespace), encoded(pod));
+        let url =
+            format!("{path}?container={}&previous={}&{LOG_OPTIONS}", encoded(&crash.container), crash.is_previous);
+        cluster.surveys.budget.spend().await;
+        operation.show_log(format!("the last log lines of {pod}"), &cluster.get_text(&url).await.unwrap_or_default());
     }
 }
 

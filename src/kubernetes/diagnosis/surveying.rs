@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use tokio::time::Instant;
@@ -14,13 +15,19 @@ use crate::kubernetes::survey::{Claim, Event, Metadata, Owner, Pod, Reference, S
 use crate::web::encoded;
 
 const MOST_KINDS: usize = 10;
+/// Owners change far less than pods, and listing them takes most of a survey's requests.
+const OWNERS_LAST: Duration = Duration::from_secs(20);
 
 /// Gives one that was begun at `since` or later, unless the cluster does not answer.
 pub async fn survey(cluster: &Cluster, namespace: &str, since: Instant) -> Option<Arc<Survey>> {
     let mut latest = cluster.surveys.latest_of(namespace).lock_owned().await;
     if latest.as_ref().is_none_or(|latest| latest.taken < since) {
         let mut surveyor = Surveyor { cluster, namespace, survey: Survey::empty(latest.as_deref()) };
-        surveyor.fill().await.inspect_err(|error| tracing::debug!("cannot survey the namespace: {error}")).ok()?;
+        surveyor
+            .fill(latest.as_deref())
+            .await
+            .inspect_err(|error| tracing::debug!("cannot survey the namespace: {error}"))
+            .ok()?;
         *latest = Some(surveyor.survey.into());
     }
     latest.clone()
@@ -33,7 +40,7 @@ struct Surveyor<'a> {
 }
 
 impl Surveyor<'_> {
-    async fn fill(&mut self) -> Result<(), ApiError> {
+    async fn fill(&mut self, earlier: Option<&Survey>) -> Result<(), ApiError> {
         let (cluster, mut wanted) = (self.cluster, Vec::new());
         let url = self.url("v1", "pods?fieldSelector=status.phase!%3DSucceeded");
         for pod in self.ask("pods", cluster.list::<Pod>(&url)).await? {
@@ -54,7 +61,19 @@ impl Surveyor<'_> {
             let claims = self.ask("persistentvolumeclaims", cluster.list::<Claim>(&url)).await?;
             self.survey.claims.extend(claims.into_iter().map(|claim| (claim.metadata.name.clone(), claim)));
         }
-        self.climb(wanted).await
+        // A pod that is new may be of a revision that the earlier owners do not show.
+        let has_news = |earlier: &Survey| {
+            self.survey.pods.iter().any(|(uid, pod)| pod.is_suspect() && !earlier.pods.contains_key(uid))
+                || wanted.iter().any(|owner| !earlier.owners.contains_key(&owner.uid))
+        };
+        let Some(earlier) =
+            earlier.filter(|earlier| earlier.owners_listed.elapsed() < OWNERS_LAST && !has_news(earlier))
+        else {
+            return self.climb(wanted).await;
+        };
+        earlier.owners.values().for_each(|owner| self.link(&owner.metadata));
+        (self.survey.owners, self.survey.owners_listed) = (earlier.owners.clone(), earlier.owners_listed);
+        Ok(())
     }
 
     async fn climb(&mut self, mut wanted: Vec<Reference>) -> Result<(), ApiError> {
@@ -64,7 +83,7 @@ impl Surveyor<'_> {
                 for owner in self.owners(&api_version, &kind).await? {
                     self.link(&owner.metadata);
                     let owner = Owner { api_version: api_version.clone(), kind: kind.clone(), ..owner };
-                    self.survey.owners.insert(owner.metadata.uid.clone(), owner);
+                    self.survey.owners.insert(owner.metadata.uid.clone(), owner.into());
                 }
             }
             let owner = self.survey.owners.get(&uid).filter(|_| climbed.insert(uid.clone()));

@@ -15,7 +15,9 @@ pub use self::shapes::{Claim, ContainerSpec, ContainerStatus, Event, Metadata, O
 pub struct Survey {
     pub taken: Instant,
     pub pods: HashMap<String, Pod>,
-    pub owners: HashMap<String, Owner>,
+    pub owners: HashMap<String, Arc<Owner>>,
+    /// When the owners were listed, which may have been for an earlier survey.
+    pub owners_listed: Instant,
     /// The uids of the pods and owners that each object owns.
     pub children: HashMap<String, Vec<String>>,
     /// The latest first.
@@ -33,6 +35,7 @@ impl Survey {
             taken: Instant::now(),
             pods: HashMap::new(),
             owners: HashMap::new(),
+            owners_listed: Instant::now(),
             children: HashMap::new(),
             events: HashMap::new(),
             claims: HashMap::new(),

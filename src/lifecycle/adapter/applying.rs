@@ -14,6 +14,7 @@ use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
 use crate::lifecycle::resource::{Applied, Desired, Prior, Resource};
 use crate::lifecycle::waiting::Waiting;
+use crate::lifecycle::write::NameTaken;
 use crate::pulumi::{Call, Failure, Flag, Path, Reason, Stored, Value};
 use crate::wait::{Cause, WaitError};
 
@@ -88,6 +89,9 @@ async fn attempt<R: Resource>(
         Work::Nothing => Ok(Applied::Unchanged),
         _ => operation.supervise(context.resource.apply(&operation, desired, &mut ledger)).await,
     };
+    if let Some(NameTaken { key, .. }) = result.as_ref().err().and_then(|error| error.downcast_ref()) {
+        context.run.memory().claimants.insert((context.description.token, key.clone()), call.urn.clone());
+    }
     let advice = result.as_ref().err().map(advice).unwrap_or_default();
     let result =
         result.map_err(|error| if is_recheck && error.is::<WaitError>() { mention_recheck(&error) } else { error });

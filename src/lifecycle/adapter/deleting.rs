@@ -13,6 +13,15 @@ pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Store
     let redactor = redactor(context, Some(&stored), None);
     let old = context.open(&stored).map_err(|error| redactor.redact(format!("{error:#}")))?;
     let (token, key) = (context.description.token, context.resource.placement(&old.state).key);
+    // With `--continue-on-error`, the engine goes on to delete the old half of a rename that lacks its alias.
+    let claimant = context.run.memory().claimants.get(&(token, key.clone())).filter(|urn| **urn != call.urn).cloned();
+    if let Some(name) = claimant.as_ref().and_then(|urn| urn.rsplit("::").next()) {
+        return Err(redactor.redact(format!(
+            "it is not deleted, because the resource {name} declares the same object. If that is its new name, give \
+             {name} the option aliases: [\"{}\"]",
+            call.urn
+        )));
+    }
     let (validation, importer) = {
         let memory = context.run.memory();
         let own = memory.replacement_of(&call.urn, token, &old.id);

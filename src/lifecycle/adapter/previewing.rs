@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::context::{Context, PreviewChecks};
+use super::context::{AUTO_NAMED, Context, PreviewChecks};
 use super::outputs;
 use super::planning::{begin, compare};
+use crate::lifecycle::description::Container;
 use crate::lifecycle::forecast::Forecast;
 use crate::lifecycle::objections::Objections;
 use crate::lifecycle::operation::Operation;
 use crate::lifecycle::resource::{Rehearsal, Resource};
+use crate::lifecycle::write::NameTaken;
 use crate::pulumi::{Call, Flag, Path, Reason, Stored, Value};
 
 /// After this long without an answer, the rest of the preview leaves that server alone.
@@ -32,9 +34,13 @@ pub async fn preview<R: Resource>(
         let mut forecast = Forecast { outputs: outputs::unknown(context, &raw), earlier };
         context.resource.preview(&operation, old.as_ref().zip(diff.as_ref()), &inputs, &mut forecast).await?;
         if context.defaults.preview_checks != PreviewChecks::Off {
-            rehearse(context, &operation, &Rehearsal { inputs: &inputs, old: old.as_ref(), ignored: &ignored }).await?;
+            let has_fixed_name = raw.field(AUTO_NAMED).is_none()
+                && context.inputs.paths(Flag::Identity).iter().all(|path| raw.is_known(path));
+            let is_new = old.is_none() && !context.run.memory().diffed.contains_key(&call.urn);
+            let rehearsal = Rehearsal { inputs: &inputs, old: old.as_ref(), ignored: &ignored };
+            rehearse(context, &operation, &rehearsal, is_new && has_fixed_name).await?;
             let name = context.inputs.paths(Flag::Name).pop().and_then(|path| raw.get(&path)?.as_str());
-            let container = R::nesting(&inputs, None).is.map(|container| container.name);
+            let container = R::nesting(&inputs, None).is.map(|Container { noun, name }| format!("{noun} {name}"));
             context.run.memory().previewed.extend(name.map(str::to_owned).into_iter().chain(container));
         }
         R::unwanted_outputs(&inputs).iter().for_each(|key| forecast.omit(key));
@@ -48,11 +54,22 @@ async fn rehearse<R: Resource>(
     context: &Context<R>,
     operation: &Operation,
     rehearsal: &Rehearsal<'_, R>,
+    checks_name: bool,
 ) -> Result<()> {
     let back_end = context.description.token.split(':').nth(1).unwrap_or_default();
     let given_up = context.run.memory().silent_servers.entry(back_end).or_default().clone();
     let mut objections = Objections::default();
-    let asking = tokio::time::timeout(PATIENCE, context.resource.rehearse(operation, rehearsal, &mut objections));
+    let asking = tokio::time::timeout(PATIENCE, async {
+        context.resource.rehearse(operation, rehearsal, &mut objections).await?;
+        // What has an objection may lack a kind or a project to look in.
+        if checks_name
+            && objections.0.is_empty()
+            && let Err(error) = context.resource.check_name(operation, rehearsal.inputs).await
+        {
+            objections.refuse(error.downcast::<NameTaken>()?, &[]);
+        }
+        anyhow::Ok(())
+    });
     match given_up.run_until_cancelled(Box::pin(asking)).await {
         Some(Err(_)) if !given_up.is_cancelled() => {
             given_up.cancel();

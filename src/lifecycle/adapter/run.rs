@@ -41,9 +41,12 @@ pub(super) struct Memory {
     pub probed: HashMap<String, Option<String>>,
     /// The declared resources that have imported an object and not written to it yet, by its type and key.
     pub importers: HashMap<(&'static str, String), String>,
+    /// The resources whose create has found its name taken, by the type and key of the object that has it.
+    pub claimants: HashMap<(&'static str, String), String>,
     /// An `onError` hook has the engine retry with the state from before the failure.
     pub unfinished: HashMap<String, Stored>,
-    /// The names of what this preview has found that `up` would create or change.
+    /// The names of what this preview has found that `up` would create or change. A container is also there
+    /// with its noun before its name.
     pub previewed: HashSet<String>,
     /// By back end. Each is cancelled once its server has left this preview without an answer.
     pub silent_servers: HashMap<&'static str, CancellationToken>,

@@ -14,7 +14,7 @@ use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
 use crate::lifecycle::resource::{Applied, Desired, Prior};
 use crate::lifecycle::server::{Absence, Server};
-use crate::lifecycle::write::{AlreadyExists, Invalid, NotYet, WriteError};
+use crate::lifecycle::write::{AlreadyExists, Invalid, NameTaken, NotYet, WriteError};
 use crate::wait::{Observation, Source, SourceError};
 
 /// How long the search for leftovers may outlast the create. It must not hold up dependents.
@@ -295,12 +295,12 @@ pub fn adoptable(operation: &Operation, address: &Address, stamp: &Stamp, replac
     } else if replaces_another && token.is_some_and(|token| token.is_from_resource(operation.urn())) {
         Ok(Origin::Replaced)
     } else {
-        Err(name_is_taken(operation, address, stamp))
+        Err(NameTaken { key: address.import_id.clone(), why: name_is_taken(operation, address, stamp) }.into())
     }
 }
 
 fn name_is_taken(operation: &Operation, Address { subject, import_id, .. }: &Address, stamp: &Stamp) -> anyhow::Error {
-    let own_cases = "If you have renamed the resource, give it the option aliases with its old name. To replace the \
+    let own_cases = "If you have renamed the resource, give it the option aliases with its old name or URN. To replace the \
         object under the same name, give it the option deleteBeforeReplace";
     let import = format!("adopt it with the resource option import: \"{import_id}\" or with `pulumi import`");
     match Token::read(stamp.signature.token.as_deref()).map(|token| token.is_from_stack_of(operation.urn())) {

@@ -6,6 +6,7 @@ use super::apply::{adoptable, apply};
 use super::claim::Claim;
 use super::lookup::{Found, find, owned, refuse_misdirected};
 use super::store::{Backend, Lookup, ObjectStore, Record};
+use super::token::Token;
 use crate::lifecycle::connector::RequestError;
 use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
@@ -35,6 +36,16 @@ impl<S: ObjectStore> Resource for S {
             adoptable(operation, &address, &S::stamp(&live), S::address(old).import_id != address.import_id)?;
         }
         self.check_create(operation, new, &state).await
+    }
+
+    async fn check_name(&self, operation: &Operation, new: &S::Inputs) -> Result<()> {
+        let state = self.locate(operation, new, None, Claim::default()).await?;
+        let Lookup::Found(live) = self.get(operation, &state).await? else { return Ok(()) };
+        // Nothing tells us of `--replace`, so an object that may be this resource's own must pass. A token of the
+        // first release does not say whose it is.
+        let stamp = S::stamp(&live);
+        let is_anonymous = stamp.signature.token.as_deref().is_some_and(|token| Token::read(Some(token)).is_none());
+        if is_anonymous { Ok(()) } else { adoptable(operation, &S::address(&state), &stamp, true).map(drop) }
     }
 
     async fn apply(

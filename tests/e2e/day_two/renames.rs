@@ -43,6 +43,9 @@ fn a_rename_is_refused_until_it_has_an_alias(back_end: &str) {
     let refused = scene.stack.up().fails().says("aliases");
     // A libvirt volume has no place for the token that tells whose it is.
     assert_eq!(refused.text.contains("and this stack has it"), back_end != "libvirt", "{}", refused.text);
+    let regardless = scene.stack.pulumi(&["up", "--yes", "--continue-on-error"]).fails();
+    assert_eq!(scene.object().as_ref(), Some(&first));
+    regardless.says(&format!("aliases: [\"{old_urn}\"]"));
     *scene.stack.options("new") = json!({"aliases": [old_urn]});
     scene.stack.up().ok();
     assert_eq!(scene.object(), Some(first));

@@ -107,6 +107,34 @@ fn what_the_run_may_yet_make_is_never_an_error() {
 }
 
 #[test]
+fn a_namespace_that_the_run_changes_voids_a_denial_and_a_taken_name_is_foreseen() {
+    needs!("kubernetes");
+    let mut stack = strict(json!({"map": config_map("map", json!({}))}));
+    let name = format!("{}-guarded", stack.name);
+    let space = |level: &str| {
+        let metadata = json!({"name": name, "labels": {"pod-security.kubernetes.io/enforce": level}});
+        resource(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+    };
+    stack.program["resources"]["space"] = space("restricted");
+    stack.up().ok();
+    eventually("the account", || {
+        stack.kubectl(&["get", "-n", &name, "serviceaccount/default"]).succeeded.then_some(())
+    });
+    let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+    stack.program["resources"]["pod"] = resource(
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "${space.metadata.name}"}, "spec": spec}),
+    );
+    stack.preview().fails().says("violates PodSecurity");
+    stack.program["resources"]["space"] = space("baseline");
+    stack.preview().ok();
+
+    *stack.options("map") = json!({"deleteBeforeReplace": true});
+    stack.pulumi(&["preview", "--replace", &stack.urn("map")]).ok();
+    stack.rename("map", "renamed");
+    stack.preview().fails().says("already exists, and this stack has it");
+}
+
+#[test]
 fn a_silent_server_is_given_up_once() {
     needs!("kubernetes");
     let mut stack = strict(json!({}));
@@ -123,7 +151,7 @@ fn a_kind_that_a_built_in_group_lacks_fails_at_once_with_the_version_that_has_it
     needs!("kubernetes");
     for (api_version, kind, hint) in [
         ("extensions/v1beta1", "Ingress", "it is in networking.k8s.io/v1"),
-        ("v1", "Deployment", "it is in apps/v1"),
+        ("app/v1", "Deployment", "it is in apps/v1"),
         ("apps/v1", "Deploymnt", "did you mean Deployment?"),
     ] {
         let (named, message) =
