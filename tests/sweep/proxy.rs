@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, copy_bidirectional};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, split};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::process::{Child, Command};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -153,9 +153,12 @@ async fn relay_http<S: AsyncRead + AsyncWrite + Unpin>(
             let mut upstream = connect.await?;
             upstream.write_all(head.as_bytes()).await?;
             if fault.is_none() {
-                return Ok(copy_bidirectional(&mut client, &mut upstream).await.map(drop)?);
+                // A server may answer and close without reading the body. Its answer must still get through.
+                let ((mut request, mut reply), (mut answer, mut onward)) = (split(client), split(upstream));
+                tokio::join!(pass_on(&mut request, &mut onward), pass_on(&mut answer, &mut reply));
+                return Ok(());
             }
-            let (mut answer, mut request) = tokio::io::split(upstream);
+            let (mut answer, mut request) = split(upstream);
             return tokio::select! {
                 _ = tokio::io::copy(&mut client, &mut request) => Ok(()),
                 _ = answer.read_u8() => Ok(()),
@@ -174,6 +177,11 @@ async fn relay_http<S: AsyncRead + AsyncWrite + Unpin>(
         )
         .await?;
     Ok(tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)?)
+}
+
+async fn pass_on(from: &mut (impl AsyncRead + Unpin), to: &mut (impl AsyncWrite + Unpin)) {
+    drop(tokio::io::copy(from, to).await);
+    drop(to.shutdown().await);
 }
 
 /// Gives the frame, and its header's procedure, type and serial.
