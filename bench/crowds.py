@@ -20,7 +20,7 @@ def wait_for(selection: Json) -> tuple[str, str, Json]:
 def wait_at_once(count: int, seconds: int) -> tuple[Usage, int]:
     """Also gives the most connections that were open while all were waiting."""
     with started_plugin() as plugin:
-        released_at, cluster, connections = time.monotonic() + seconds, Cluster(), []
+        released_at, cluster, connections = time.monotonic() + seconds, Cluster(), list[int]()
         creates = [plugin.create(*named_widget(f"w{n}")) for n in range(count)]
         plugin.until_waiting(count)
         while not connections or time.monotonic() < released_at:

@@ -6,10 +6,9 @@ import statistics
 
 from cluster import Cluster, controller, named_widget, widget, widgets
 from plugin import started_plugin
-from stack import Usage, finish, stack_of
+from stack import ROUNDS, Usage, finish, stack_of
 from table import against_limit, against_peer, of_floor
 
-ROUNDS = 5
 MANY = 200
 CONTENDERS = ["floor", "peer", "ours"]
 # Shows what the engine takes to store outputs like ours, whatever the provider does.
