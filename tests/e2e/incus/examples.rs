@@ -49,7 +49,7 @@ fn the_home_lab_restarts_dnsmasq_only_when_its_configuration_changes() {
             })
             .collect()
     };
-    stack.pulumi(&["up", "--yes"]).ok().says("step \"free-port-53\" failed");
+    stack.pulumi(&["up", "--yes"]).ok().says("step \"free-port-53\" `").says("` failed with exit code");
     assert_eq!(answers().matches("198.51.100.200").count(), 2);
     let before = daemons();
     stack.pulumi(&["up", "--yes", "--expect-no-changes"]).ok();
