@@ -386,7 +386,10 @@ impl Player<'_> {
     }
 
     fn objects(&self) -> Result<Vec<Object>> {
-        self.subject.list.as_ref().map_or(Ok(Vec::new()), |list| list(&self.place))
+        let mut objects = self.subject.list.as_ref().map_or(Ok(Vec::new()), |list| list(&self.place))?;
+        // Incus lists forwards in a random order.
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(objects)
     }
 
     /// Reads the servers and the state, and checks what must always hold.
