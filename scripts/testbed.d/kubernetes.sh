@@ -51,7 +51,9 @@ END
     await kube-apiserver kubectl get --raw /readyz
     await kube-apiserver kubectl get namespace default kube-system
 
+    # The pod collector would delete the pods that tests bind to a node, since there is none.
     serve kube-controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" \
+        --controllers '*,-pod-garbage-collector-controller' \
         --leader-elect=false --secure-port 0 --flex-volume-plugin-dir "$folder/volume-plugins" \
         --service-account-private-key-file "$folder/service-accounts.key"
     await kube-controller-manager kubectl get serviceaccount default

@@ -142,7 +142,8 @@ impl Cluster {
         warn: &Warn<'_>,
     ) -> Result<Bytes, ApiError> {
         let turn = self.turns.acquire().await;
-        let mut answer = std::pin::pin!(async {
+        // Boxed, or every wait would keep room for a request that it is not making.
+        let mut answer = Box::pin(async {
             let body = self.open_as(accept, method, url, payload, warn).await?;
             self.in_time(body.collect()).await
         });
@@ -153,7 +154,7 @@ impl Cluster {
 
     /// Gives the body of a watch, unread.
     pub(super) async fn open(&self, url: &str) -> Result<Body, ApiError> {
-        self.open_as(JSON, Method::GET, url, None, &|_| {}).await
+        Box::pin(self.open_as(JSON, Method::GET, url, None, &|_| {})).await
     }
 
     async fn open_as(

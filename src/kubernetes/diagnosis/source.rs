@@ -76,7 +76,7 @@ impl<'a> Diagnosed<'a> {
             error.downcast_mut()
             && let Some(unexplained) = unexplained.filter(|last| last.unmet().next().is_some())
         {
-            let is_fresh = self.look_back(matches!(cause, Cause::Failed)).await;
+            let is_fresh = Box::pin(self.look_back(matches!(cause, Cause::Failed))).await;
             let object = self.watch.current().objects().next().filter(|_| is_single);
             let advice =
                 object.filter(|_| unexplained.verdict == Verdict::Failed).and_then(|object| self.advice(role, object));
@@ -128,7 +128,7 @@ impl<'a> Diagnosed<'a> {
                 None => Vec::new(),
             };
             Look {
-                survey: survey(cluster, &namespace, since).await,
+                survey: Box::pin(survey(cluster, &namespace, since)).await,
                 typos: typos.into_iter().map(|(_, typo)| typo).collect(),
             }
         }
