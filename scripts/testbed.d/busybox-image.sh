@@ -1,8 +1,13 @@
 # shellcheck shell=bash disable=SC2154
 # A container image made of this machine's busybox and curl. It takes an address by DHCP, and at each
-# boot runs the shell script in its config key `user.boot`.
+# boot runs the shell script in its config key `user.boot`. The same files are the layer of the node's images.
 
 busybox_directory=busybox-$(checksum "${BASH_SOURCE[0]}")
+
+missing_for_busybox_image() {
+    have busybox || echo busybox-static
+    have curl || echo curl
+}
 
 get_busybox_image() {
     cached "$busybox_directory" "making the busybox image (a few seconds, once)" build_busybox_image
@@ -18,7 +23,7 @@ copy_with_libraries() {
 
 build_busybox_image() {
     umask 022
-    mkdir -p rootfs/{bin,sbin,dev,etc,proc,root,run,sys,tmp,var/log}
+    mkdir -p rootfs/{bin,sbin,dev,etc,proc,root,run,sys,tmp,var/log,www}
     chmod 1777 rootfs/tmp
     copy_with_libraries busybox
     copy_with_libraries curl
@@ -30,6 +35,7 @@ build_busybox_image() {
 
     echo 'root:x:0:0:root:/root:/bin/sh' >rootfs/etc/passwd
     echo 'root:x:0:' >rootfs/etc/group
+    echo ok >rootfs/www/index.html
     cat >rootfs/etc/inittab <<'END'
 ::sysinit:/bin/ip link set eth0 up
 ::respawn:/bin/udhcpc -f -i eth0 -T 1 -A 1 -s /etc/udhcpc.script
@@ -49,5 +55,6 @@ exec /bin/sh -c "$script" >/var/log/boot.log 2>&1
 END
     printf 'architecture: %s\ncreation_date: %s\n' "$(uname -m)" "$(date +%s)" >metadata.yaml
     tar --numeric-owner -cf image.tar metadata.yaml rootfs
+    tar --numeric-owner -cf layer.tar -C rootfs .
     rm -r metadata.yaml rootfs
 }

@@ -14,6 +14,8 @@ have() { command -v "$1" >/dev/null 2>&1; }
 
 checksum() { cksum <"$1" | cut -d' ' -f1; }
 
+minutes() { printf '%d:%02d' $(($1 / 60)) $(($1 % 60)); }
+
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {
     local log status=0
@@ -23,6 +25,8 @@ quietly() {
     rm -f "$log"
     ((status == 0)) || die "this failed: $*"
 }
+
+is_cached() { [[ -e $cache/$1/.complete ]]; }
 
 # cached NAME DESCRIPTION BUILDER [ARGUMENT...]: has BUILDER fill the directory $cache/NAME, once.
 # NAME holds the pinned version, so a new pin is a new directory.

@@ -3,9 +3,11 @@
 
 debian_directory=debian-cloud-$(checksum "${BASH_SOURCE[0]}")
 
+missing_for_debian_image() { is_cached "$debian_directory" || have mmdebstrap || echo mmdebstrap; }
+
 get_debian_image() {
-    [[ -e $cache/$debian_directory/.complete ]] || have mmdebstrap || install_system_packages mmdebstrap
     cached "$debian_directory" "making the debian-cloud image (about 1 minute, once)" build_debian_image
+    provide debian-image
 }
 
 # bootstrap_debian PACKAGE...: makes the directory rootfs, with systemd and cloud-init beside those packages.

@@ -4,16 +4,19 @@
 
 disk_directory=debian-disk-$(checksum "${BASH_SOURCE[0]}")-$(checksum "$scripts/testbed.d/debian-image.sh")
 
+missing_for_disk_image() {
+    ! is_cached "$disk_directory" || return 0
+    have mmdebstrap || echo mmdebstrap
+    have syslinux || echo syslinux syslinux-common
+    have mcopy || echo mtools
+    have sfdisk || echo fdisk
+    have mke2fs || echo e2fsprogs
+}
+
 get_disk_image() {
-    [[ -e $cache/$disk_directory/.complete ]] && return
-    local missing=()
-    have mmdebstrap || missing+=(mmdebstrap)
-    have syslinux || missing+=(syslinux syslinux-common)
-    have mcopy || missing+=(mtools)
-    have sfdisk || missing+=(fdisk)
-    have mke2fs || missing+=(e2fsprogs)
-    install_system_packages "${missing[@]}"
     cached "$disk_directory" "making the Debian disk image (about 2 minutes, once)" build_disk_image
+    export READY_TESTBED_DISK_IMAGE=$cache/$disk_directory/disk.qcow2
+    provide debian-disk
 }
 
 build_disk_image() {

@@ -2,7 +2,11 @@
 # Programs built from Go modules. `go install` refuses a module with replace directives, so each is built
 # through a wrapper module in the current directory.
 
-go_build=(go build -tags 'osusergo,grpcnotrace' -gcflags=all=-dwarf=false)
+# With the same settings everywhere, Go compiles a package only once. Its compiler spends much time collecting garbage.
+go_environment=(env CGO_ENABLED=0 GOGC=400)
+go_flags=(-tags 'osusergo,grpcnotrace' -gcflags=all=-dwarf=false)
+go_build=("${go_environment[@]}" go build "${go_flags[@]}")
+go_vet=("${go_environment[@]}" go vet "${go_flags[@]}")
 
 need_go() {
     have go && printf '%s\n' "go$go_version" "$(go env GOVERSION)" | sort --check=quiet --version-sort && return
@@ -14,14 +18,14 @@ need_go() {
 from_go() {
     local name=$1 description=$2
     shift 2
-    [[ -e $cache/$name/.complete ]] || need_go
+    is_cached "$name" || need_go
     cached "$name" "$description" build_pulumi_programs "$@"
     PATH=$PATH:$cache/$name/bin
 }
 
 start_wrapper_module() {
     printf 'module wrapper\n\ngo %s\n\nrequire %s %s\n' "$go_version" "$1" "$2" >go.mod
-    export GOWORK=off GOFLAGS=-mod=mod CGO_ENABLED=0
+    export GOWORK=off GOFLAGS=-mod=mod
 }
 
 build_pulumi_programs() {
@@ -41,5 +45,5 @@ build_own_go_program() {
     cp "$2" main.go
     quietly go mod tidy
     quietly "${go_build[@]}" -o "bin/$1" -ldflags "-s -w" .
-    quietly go vet "${go_build[@]:2}" .
+    quietly "${go_vet[@]}" .
 }

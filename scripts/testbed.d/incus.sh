@@ -5,17 +5,17 @@ find_incusd() {
     PATH=$PATH:/usr/libexec/incus:/usr/lib/incus:/opt/incus/bin command -v incusd
 }
 
+missing_for_incus() {
+    find_incusd >/dev/null || echo incus-base/backports
+    have incus || echo incus-client/backports
+    have dnsmasq || echo dnsmasq-base
+    have nft || echo nftables
+    have ip || echo iproute2
+    missing_for_busybox_image
+    is_lean || missing_for_debian_image
+}
+
 get_incus() {
-    local missing=()
-    PATH=$PATH:/usr/sbin:/sbin
-    find_incusd >/dev/null || missing+=(incus-base/backports)
-    have incus || missing+=(incus-client/backports)
-    have dnsmasq || missing+=(dnsmasq-base)
-    have nft || missing+=(nftables)
-    have ip || missing+=(iproute2)
-    have busybox || missing+=(busybox-static)
-    have curl || missing+=(curl)
-    install_system_packages "${missing[@]}"
     get_busybox_image
     is_lean || get_debian_image
 }

@@ -1,13 +1,17 @@
 # shellcheck shell=bash disable=SC2154
-# A control plane on loopback: etcd, kube-apiserver and kube-controller-manager. There is no kubelet.
+# A control plane on loopback: etcd, kube-apiserver and kube-controller-manager.
 
 kubernetes_directory=kubernetes-$kubernetes_version-etcd-$etcd_version
 
-has_kubernetes() { have etcd && have kube-apiserver && have kube-controller-manager && have kubectl; }
+has_kubernetes() {
+    local program programs=(etcd kube-apiserver kube-controller-manager kubectl)
+    ! wants node || programs+=(kubelet kube-scheduler kube-proxy)
+    for program in "${programs[@]}"; do have "$program" || return; done
+}
 
 check_for_kubernetes() {
     have openssl || die "openssl is missing"
-    has_kubernetes || [[ -e $cache/$kubernetes_directory/.complete ]] || conda_client Kubernetes and etcd >/dev/null
+    has_kubernetes || is_cached "$kubernetes_directory" || conda_client Kubernetes and etcd >/dev/null
 }
 
 get_kubernetes() {
@@ -23,7 +27,11 @@ sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(int(sys.argv[1]
 print(*(s.getsockname()[1] for s in sockets))' "$1"
 }
 
-start_kubernetes() {
+# It has no node, so the pod collector would delete the pods that tests bind to one.
+start_kubernetes() { start_control_plane '*,-pod-garbage-collector-controller'; }
+
+# start_control_plane CONTROLLERS [API_SERVER_FLAG...]
+start_control_plane() {
     local directory=$scratch/kubernetes etcd_port peer_port port token
     read -r etcd_port peer_port port < <(free_ports 3)
     mkdir -m 700 "$directory"
@@ -44,7 +52,7 @@ start_kubernetes() {
     install /dev/stdin "$READY_TESTBED_APISERVER" <<END
 #!/bin/sh
 exec kube-apiserver --etcd-servers $client --cert-dir $directory \
-    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "\$@" \
+    --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "\$@" ${*:2} \
     --endpoint-reconciler-type none --service-cluster-ip-range 203.0.113.0/24 \
     --token-auth-file $directory/tokens.csv --client-ca-file $READY_TESTBED_CLIENT_CA.crt --authorization-mode RBAC \
     --service-account-issuer https://127.0.0.1 --service-account-key-file $directory/service-accounts.key \
@@ -56,9 +64,7 @@ END
     await kube-apiserver kubectl get --raw /readyz
     await kube-apiserver kubectl get namespace default kube-system
 
-    # The pod collector would delete the pods that tests bind to a node, since there is none.
-    serve kube-controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" \
-        --controllers '*,-pod-garbage-collector-controller' \
+    serve kube-controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" --controllers "$1" \
         --leader-elect=false --secure-port 0 --flex-volume-plugin-dir "$directory/volume-plugins" \
         --service-account-private-key-file "$directory/service-accounts.key"
     await kube-controller-manager kubectl get serviceaccount default

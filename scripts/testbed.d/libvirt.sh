@@ -2,24 +2,27 @@
 # libvirtd with QEMU under software emulation and a pool `default`. Its directories are the usual ones, with scratch
 # directories mounted over them in the testbed's own mount namespace.
 
+missing_for_libvirt() {
+    have libvirtd || echo libvirt-daemon libvirt-daemon-driver-qemu
+    have virsh || echo libvirt-clients
+    have qemu-system-x86_64 || echo qemu-system-x86 ipxe-qemu
+    have qemu-img || echo qemu-utils
+    have iptables || echo iptables
+    have dnsmasq || echo dnsmasq-base
+    have ip || echo iproute2
+    ! is_lean || return 0
+    have qemu-system-aarch64 || echo qemu-system-arm
+    [[ -e /usr/share/OVMF && -e /usr/share/AAVMF ]] || echo ovmf qemu-efi-aarch64
+    have swtpm_setup || echo swtpm swtpm-tools
+    ! is_full || missing_for_disk_image
+}
+
 get_libvirt() {
-    local missing=()
-    PATH=$PATH:/usr/sbin:/sbin
-    have libvirtd || missing+=(libvirt-daemon libvirt-daemon-driver-qemu)
-    have virsh || missing+=(libvirt-clients)
-    have qemu-system-x86_64 || missing+=(qemu-system-x86 ipxe-qemu)
-    have qemu-img || missing+=(qemu-utils)
-    have iptables || missing+=(iptables)
-    have dnsmasq || missing+=(dnsmasq-base)
-    is_lean || have qemu-system-aarch64 || missing+=(qemu-system-arm)
-    is_lean || [[ -e /usr/share/OVMF && -e /usr/share/AAVMF ]] || missing+=(ovmf qemu-efi-aarch64)
-    is_lean || have swtpm_setup || missing+=(swtpm swtpm-tools)
-    have ip || missing+=(iproute2)
-    install_system_packages "${missing[@]}"
-    is_lean && return
+    ! is_lean || return 0
     # Not Debian's, whose package would start a server on this machine.
     have sshd || from_conda_forge "openssh-$openssh_version" "getting OpenSSH (about 10 seconds, once)" "openssh=$openssh_version"
-    get_disk_image
+    provide sshd firmware-and-tpm
+    ! is_full || get_disk_image
 }
 
 start_libvirt() {
@@ -55,5 +58,4 @@ END
     quietly virsh pool-define-as default dir --target /var/lib/libvirt/images
     quietly virsh pool-start default
     quietly virsh pool-autostart default
-    is_lean || export READY_TESTBED_DISK_IMAGE=$cache/$disk_directory/disk.qcow2
 }

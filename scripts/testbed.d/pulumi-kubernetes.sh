@@ -5,7 +5,7 @@ pulumi_kubernetes_source=$scripts/testbed.d/pulumi-kubernetes/main.go
 pulumi_kubernetes=pulumi-kubernetes-$pulumi_kubernetes_version-$pulumi_kubernetes_commit-$(checksum "$pulumi_kubernetes_source")
 
 get_pulumi_kubernetes() {
-    [[ -e $cache/$pulumi_kubernetes/.complete ]] || need_go
+    is_cached "$pulumi_kubernetes" || need_go
     cached "$pulumi_kubernetes" "building pulumi-kubernetes (about 6 minutes, once)" build_pulumi_kubernetes
 }
 
@@ -16,7 +16,7 @@ build_pulumi_kubernetes() {
     quietly go mod tidy
     cp "$(go list -m -f '{{.Dir}}' "$module")/cmd/pulumi-resource-kubernetes/schema.json" .
     quietly "${go_build[@]}" -o bin/pulumi-resource-kubernetes -ldflags "-s -w -X main.version=$pulumi_kubernetes_version" .
-    quietly go vet "${go_build[@]:2}" .
+    quietly "${go_vet[@]}" .
 }
 
 install_pulumi_kubernetes() {

@@ -24,6 +24,7 @@ pulumi_kubernetes_version=$(pinned_for_examples @pulumi/kubernetes)
 
 kubernetes_version=1.34.3
 etcd_version=3.4.16
+coredns_version=1.8.4
 helm_version=4.2.0
 cert_manager_version=1.21.3
 postgres_version=17
