@@ -2,7 +2,7 @@
 //! hand through the real CLI and servers, and checks each step against a model. Run it with `make model`.
 //!
 //! `MODEL_HISTORIES` is how many to run, and `MODEL_SEED` the seed of the first. `MODEL_ONLY` is a pattern for the
-//! resources' types. `MODEL_SHRINK=0` reports a failing history without shrinking it.
+//! resources' types. A failing history is shrunk unless `CI` is set, and `MODEL_SHRINK` overrides that with 0 or 1.
 
 #[path = "../e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, unused_macros, reason = "the end-to-end tests use the rest")]
@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value as Json;
 
-use self::harness::needs;
+use self::harness::{needs, seed};
 use self::history::History;
 use self::run::{Failure, run};
 use self::subjects::Subject;
@@ -46,8 +46,8 @@ fn number_from_environment(name: &str, default: usize) -> Result<usize> {
 fn main() -> Result<ExitCode> {
     let servers = std::env::var("READY_TESTBED").context("run this with `make model`")?;
     let only = regex::Regex::new(&std::env::var("MODEL_ONLY").unwrap_or_default())?;
-    let (first, count) = (number_from_environment("MODEL_SEED", 0)?, number_from_environment("MODEL_HISTORIES", 500)?);
-    let shrinks = number_from_environment("MODEL_SHRINK", 1)? > 0;
+    let (first, count) = (seed::choose("MODEL_SEED")? as usize, number_from_environment("MODEL_HISTORIES", 500)?);
+    let shrinks = number_from_environment("MODEL_SHRINK", usize::from(std::env::var_os("CI").is_none()))? > 0;
 
     let all = subjects::all();
     let schema: Json = serde_json::from_str(include_str!("../../schema/schema.json"))?;

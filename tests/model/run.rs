@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::harness::{Json, Process, Run, Stack, json, with};
+use crate::harness::{Process, Run, Stack, json, with};
 use crate::history::{ByHand, Command, Edit, History, Move};
 use crate::model::{Model, Update, World};
 use crate::program::{Extra, Program};
@@ -390,10 +390,7 @@ impl Player<'_> {
 
     /// Reads the servers and the state, and checks what must always hold.
     fn look(&mut self) -> Result<World> {
-        let project = self.stack.program["name"].as_str().unwrap();
-        let checkpoint = std::fs::read(self.stack.directory().join(format!(".pulumi/stacks/{project}/test.json")))?;
-        let state = serde_json::from_slice::<Json>(&checkpoint)?["checkpoint"]["latest"]["resources"].take();
-        self.world = World { objects: self.objects()?, state: state.as_array().cloned().unwrap_or_default() };
+        self.world = World { objects: self.objects()?, state: self.stack.state() };
         self.model.check_always(self.subject, &self.world)?;
         Ok(self.world.clone())
     }

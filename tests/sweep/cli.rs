@@ -2,30 +2,25 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
-use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::Engine;
 use crate::cases::COMPONENT;
+use crate::harness::Stack;
 
 /// The engine takes this from the state, so the clean destroy has it too.
-const DELETE_TIMEOUT: &str = "60s";
+const DELETE_TIMEOUT: &str = "40s";
 
 pub struct Cli {
-    directory: TempDir,
+    stack: Stack,
     name: String,
-    program: Json,
 }
 
 impl Cli {
-    async fn pulumi(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        std::fs::write(self.directory.path().join("Pulumi.yaml"), self.program.to_string())?;
-        let mut command = Command::new("pulumi");
-        command.args(["--non-interactive", "--color=never"]).args(arguments).current_dir(&self.directory);
-        let output =
-            command.env("PULUMI_BACKEND_URL", format!("file://{}", self.directory.path().display())).output().await?;
+    async fn pulumi(&self, arguments: &[&str]) -> Result<()> {
+        let output = Command::from(self.stack.pulumi_command(arguments)).kill_on_drop(true).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-        Ok(output.stdout)
+        Ok(())
     }
 }
 
@@ -40,27 +35,22 @@ impl Engine for Cli {
             let get = json!({"id": "v1:Namespace:default"});
             resources["target"] = json!({"type": "ready:kubernetes:CustomResource", "get": get, "options": options});
         }
-        let program = json!({"name": "sweep", "runtime": "yaml", "resources": resources});
-        let cli = Self { directory: tempfile::tempdir()?, name: name.to_owned(), program };
-        cli.pulumi(&["stack", "init", "sweep"]).await?;
-        Ok(cli)
+        Ok(Self { stack: Stack::new(resources), name: name.to_owned() })
     }
 
     async fn up(&mut self, inputs: &Json, timeout: f64) -> Result<()> {
-        let (resource, timeout) = (&mut self.program["resources"][&self.name], format!("{timeout}s"));
+        let (resource, timeout) = (&mut self.stack.program["resources"][&self.name], format!("{timeout}s"));
         resource["properties"] = inputs.clone();
         resource["options"]["customTimeouts"] = json!({"create": timeout, "update": timeout, "delete": DELETE_TIMEOUT});
-        self.pulumi(&["up", "--yes", "--skip-preview"]).await.map(drop)
+        self.pulumi(&["up", "--yes", "--skip-preview"]).await
     }
 
     async fn destroy(&mut self, _: f64) -> Result<()> {
-        self.pulumi(&["destroy", "--yes", "--skip-preview"]).await.map(drop)
+        self.pulumi(&["destroy", "--yes", "--skip-preview"]).await
     }
 
     async fn finished_steps(&self) -> Result<Option<(String, Vec<String>)>> {
-        let state: Json = serde_json::from_slice(&self.pulumi(&["stack", "export", "--show-secrets"]).await?)?;
-        let mut current =
-            state["deployment"]["resources"].as_array().into_iter().flatten().filter(|one| one["delete"] != true);
+        let mut current = self.stack.state().into_iter().filter(|one| one["delete"] != true);
         Ok(current.find_map(|one| {
             Some((one["id"].as_str()?.to_owned(), one["outputs"]["stepResults"].as_object()?.keys().cloned().collect()))
         }))

@@ -2,37 +2,35 @@
 //! provider and the real servers. After each, one clean `up` must leave exactly the declared object, and a
 //! `destroy` none. Run it with `make sweep`.
 //!
-//! `SWEEP_ONLY` is a pattern for the resources' types. `SWEEP_SHARE=K` runs a seeded one in K of the faults, and
-//! `SWEEP_CLI_SHARE=K` repeats one in K through the real CLI; 0 is none.
+//! `SWEEP_ONLY` is a pattern for the resources' types. `SWEEP_SHARE=K` runs one in K of each type's faults, and
+//! `SWEEP_CLI_SHARE=K` repeats one in K through the real CLI; 0 is none. `SWEEP_SEED` chooses which.
 
 mod cases;
 mod cli;
 mod grpc;
-#[path = "../e2e/harness/needs.rs"]
-#[allow(dead_code, reason = "the end-to-end tests use the rest")]
-mod needs;
+#[path = "../e2e/harness/mod.rs"]
+#[allow(dead_code, unused_imports, unused_macros, reason = "the end-to-end tests use the rest")]
+mod harness;
 mod proxy;
-#[path = "../e2e/harness/relay/mod.rs"]
-#[allow(dead_code, reason = "the end-to-end tests use the rest")]
-mod relay;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;
 use serde_json::Value as Json;
 
 use self::cases::{CHILD, COMPONENT, Case, Version, step_runs};
+use self::harness::{PATIENCE, needs, seed};
 use self::proxy::{Fault, Proxy};
 
 /// A trial with a hung request mostly waits.
 const AT_ONCE: usize = 10;
 /// `customTimeouts` for an operation that meets a hung request, since only that ends it.
 const HUNG_SECONDS: f64 = 8.0;
-/// No other fault may leave an operation stuck.
-const STUCK_SECONDS: f64 = 120.0;
+/// How often a trial is run before the failure to meet its fault counts as a failure.
+const ATTEMPTS: usize = 4;
 
 /// What keeps the state of one resource, and calls the provider. A timeout of 0 is none.
 trait Engine: Sized {
@@ -55,13 +53,29 @@ enum Verb {
 
 type Injection = (Verb, usize, Fault);
 
-struct Passed {
+struct Outcome {
     requests: usize,
     /// A run may make fewer requests than the one that was counted.
     met_its_fault: bool,
 }
 
-async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>) -> Result<Passed> {
+/// A trial that has not met its fault has proved nothing. It is run again, at a request that it did make.
+async fn inject<E: Engine>(case: &Case, (verb, mut nth, fault): Injection) -> Result<()> {
+    for _ in 0..ATTEMPTS {
+        let outcome = trial::<E>(case, verb, Some((nth, fault))).await?;
+        if outcome.met_its_fault {
+            return Ok(());
+        }
+        nth = outcome.requests.saturating_sub(1);
+    }
+    bail!("it never met its fault")
+}
+
+async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>) -> Result<Outcome> {
+    tokio::time::timeout(PATIENCE, run_and_check::<E>(case, verb, fault)).await.context("it got stuck")?
+}
+
+async fn run_and_check<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>) -> Result<Outcome> {
     static SERIAL: AtomicUsize = AtomicUsize::new(0);
     let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
     let (tag, proxy) = (format!("s{serial}x"), Proxy::start(case.server)?);
@@ -77,7 +91,7 @@ async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>
     };
     proxy.arm(fault);
     let is_hung = matches!(fault, Some((_, Fault::Hung)));
-    let patience = if is_hung { HUNG_SECONDS } else { STUCK_SECONDS };
+    let patience = if is_hung { HUNG_SECONDS } else { 0.0 };
     let first =
         if verb == Verb::Delete { engine.destroy(patience).await } else { engine.up(&inputs(wanted), patience).await };
     let requests = proxy.disarm();
@@ -96,37 +110,47 @@ async fn trial<E: Engine>(case: &Case, verb: Verb, fault: Option<(usize, Fault)>
         }
         engine.destroy(0.0).await.context("the clean destroy")?;
         case.expect_none(&tag).await.context("after the destroy")?;
-        Ok(Passed { requests, met_its_fault: proxy.broken_request().is_some() })
+        Ok(Outcome { requests, met_its_fault: proxy.broken_request().is_some() })
     };
     checks.await.with_context(|| {
         format!("{:?} gave {:?}", proxy.broken_request(), first.as_ref().map_err(|error| format!("{error:#}")))
     })
 }
 
-/// Gives how many failed.
-async fn sweep<E: Engine>(case: &Case, all: &[Injection], share: u64) -> usize {
-    let is_chosen = |injection: &&Injection| {
+/// One in `share`, and at least one, so that no type is left out.
+fn sample(all: &[Injection], share: usize, seed: impl Hash) -> Vec<Injection> {
+    let mut chosen = all.to_vec();
+    chosen.sort_by_cached_key(|injection| {
         let mut hasher = DefaultHasher::new();
-        (E::NAME, case.token, injection).hash(&mut hasher);
-        share > 0 && hasher.finish().is_multiple_of(share)
-    };
-    let trials = all.iter().filter(is_chosen).map(async |&(verb, nth, fault)| {
-        let result = trial::<E>(case, verb, Some((nth, fault))).await;
-        result.inspect_err(|error| eprintln!("FAILED {} {verb:?}, request {nth} {fault:?}: {error:#}", case.token))
+        (&seed, injection).hash(&mut hasher);
+        hasher.finish()
     });
-    let results: Vec<_> = futures::stream::iter(trials).buffer_unordered(AT_ONCE).collect().await;
-    let failed = results.iter().filter(|result| result.is_err()).count();
-    let missed = results.iter().flatten().filter(|passed| !passed.met_its_fault).count();
-    let (token, tried) = (case.token, results.len());
-    eprintln!("{token} {}: {tried} of {} faults tried, {missed} not reached, {failed} failed", E::NAME, all.len());
-    failed
+    chosen.truncate(if share == 0 { 0 } else { all.len().div_ceil(share) });
+    chosen
+}
+
+/// Says of each trial whether it passed.
+async fn sweep<E: Engine>(case: &Case, all: &[Injection], share: usize, seed: u64) -> Vec<bool> {
+    let trials = sample(all, share, (seed, E::NAME, case.token)).into_iter().map(async |injection| {
+        let (verb, nth, fault) = injection;
+        let result = inject::<E>(case, injection).await;
+        if let Err(error) = &result {
+            eprintln!("FAILED {} {}, {verb:?}, request {nth} {fault:?}: {error:#}", case.token, E::NAME);
+        }
+        result.is_ok()
+    });
+    let passed: Vec<_> = futures::stream::iter(trials).buffer_unordered(AT_ONCE).collect().await;
+    eprintln!("{} {}: {} of {} faults tried", case.token, E::NAME, passed.len(), all.len());
+    passed
 }
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     let servers = std::env::var("READY_TESTBED").context("run this with `make sweep`")?;
     let only = regex::Regex::new(&std::env::var("SWEEP_ONLY").unwrap_or_default())?;
-    let share = |name, default: u64| std::env::var(name).map_or(Ok(default), |share| share.parse());
+    let share = |name, default: usize| std::env::var(name).map_or(Ok(default), |share| share.parse());
+    let (share, cli_share) = (share("SWEEP_SHARE", 1)?, share("SWEEP_CLI_SHARE", 40)?);
+    let seed = seed::choose("SWEEP_SEED")?;
     let schema: Json = serde_json::from_str(include_str!("../../schema/schema.json"))?;
     for token in schema["resources"].as_object().context("the schema has no resources")?.keys() {
         ensure!(cases::all().any(|case| case.token == token), "{token} has no case");
@@ -140,7 +164,7 @@ async fn main() -> Result<ExitCode> {
     if servers.contains("incus") {
         cases::create_zone().await?;
     }
-    let mut failed = 0;
+    let mut passed = Vec::new();
     for case in cases::all().filter(|case| only.is_match(case.token)) {
         if !needs::can_run(case.token, &[&format!("{:?}", case.server).to_lowercase()]) {
             continue;
@@ -157,12 +181,15 @@ async fn main() -> Result<ExitCode> {
             ensure!(counted.requests > 0 || needs_no_server, "{} {verb:?} went past the proxy", case.token);
             all.extend((0..counted.requests).flat_map(|nth| Fault::ALL.map(|fault| (verb, nth, fault))));
         }
-        let (share, cli_share) = (share("SWEEP_SHARE", 1)?, share("SWEEP_CLI_SHARE", 40)?);
-        failed += match case.token {
-            COMPONENT => sweep::<cli::Cli>(case, &all, share).await,
-            CHILD => sweep::<grpc::Grpc>(case, &all, share).await,
-            _ => sweep::<grpc::Grpc>(case, &all, share).await + sweep::<cli::Cli>(case, &all, cli_share).await,
-        };
+        if case.token != COMPONENT {
+            passed.extend(sweep::<grpc::Grpc>(case, &all, share, seed).await);
+        }
+        if case.token != CHILD {
+            let share = if case.token == COMPONENT { share } else { cli_share };
+            passed.extend(sweep::<cli::Cli>(case, &all, share, seed).await);
+        }
     }
+    let failed = passed.iter().filter(|passed| !**passed).count();
+    eprintln!("sweep: {} passed, {failed} failed", passed.len() - failed);
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::relay::libvirt::{CALL, ERROR, Message, REPLY, Treatment, words};
-use crate::relay::{Address, Link, Relay};
+use crate::harness::relay::libvirt::{CALL, ERROR, Message, REPLY, Treatment, words};
+use crate::harness::{Address, Link, Relay};
 
 /// `kubectl proxy` adds TLS and the credentials, so that requests can be read here.
 static KUBERNETES: OnceLock<String> = OnceLock::new();

@@ -1,16 +1,13 @@
 //! Incus instances, and what works on them.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use super::{Case, Version, described};
+use crate::harness::Process;
 use crate::proxy::Server;
 
 fn output_of(script: &str) -> String {
-    let output = Command::new("sh").args(["-ec", script]).output().unwrap();
-    assert!(output.status.success(), "{script}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    Process::run("sh", &["-ec", script]).ok().stdout
 }
 
 pub const ALL: &[Case] = &[

@@ -1,16 +1,15 @@
 //! Incus objects that are a plain document.
 
-use std::process::{Command, Stdio};
-
 use serde_json::json;
 
 use super::{Case, Version, described};
+use crate::harness::Process;
 use crate::proxy::Server;
 
 /// A trial asks for its inputs more than once, so the project may be there already.
 fn own_project(tag: &str) -> String {
     let name = format!("of-{tag}");
-    Command::new("incus").args(["project", "create", &name]).stdin(Stdio::null()).output().unwrap();
+    Process::run("incus", &["project", "create", &name]);
     name
 }
 

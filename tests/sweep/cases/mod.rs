@@ -52,7 +52,7 @@ pub struct Case {
 }
 
 async fn shell(script: &str, tag: &str) -> Result<String> {
-    let output = Command::new("sh").args(["-c", script]).env("TAG", tag).output().await?;
+    let output = Command::new("sh").args(["-c", script]).env("TAG", tag).kill_on_drop(true).output().await?;
     ensure!(output.stderr.is_empty(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?)
 }
