@@ -4,8 +4,9 @@ use crate::harness::*;
 use crate::languages::{example, hands_on_a_working_token};
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn the_example_runs() {
-    needs!("kubernetes", "installed");
+    needs!("kubernetes", "dotnet");
     if !installed("dotnet/restored").exists() {
         return skip("READY_NUGET was not set for scripts/prepare-examples, so C# is only parsed");
     }
@@ -14,8 +15,9 @@ fn the_example_runs() {
 
 /// Without Pulumi's assembly the compiler still checks all syntax and every declaration.
 #[test]
+#[ignore = "make test-all runs it"]
 fn the_sdk_has_no_fault_but_the_missing_pulumi_package() {
-    needs!("kubernetes", "installed");
+    needs!("kubernetes", "dotnet");
     let script = r#"
         root=$(dotnet --list-sdks | sed -n '$s/.*\[\(.*\)\/sdk\]/\1/p')
         find ../../sdk/dotnet . -name '*.cs' -not -path '*/obj/*' >arguments

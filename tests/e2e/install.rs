@@ -1,7 +1,5 @@
 //! The ways to install that the manual gives.
 
-use std::path::PathBuf;
-
 use crate::harness::*;
 use crate::languages::hands_on_a_working_token;
 
@@ -19,21 +17,17 @@ fn without_the_provider(name: &str) -> Stack {
     stack
 }
 
-fn archive() -> PathBuf {
-    let files = std::fs::read_dir(installed("dist")).unwrap().map(|file| file.unwrap().path());
-    let mut archives = files.filter(|path| path.extension().unwrap() == "gz");
-    archives.find(|path| path.to_str().unwrap().contains(&format!("-v{VERSION}-"))).unwrap()
-}
-
 /// Unpacks the archive into the stack's directory, and gives the binary's path.
 fn unpack_archive(stack: &Stack) -> String {
-    stack.run("sh", &["-ec", "mkdir archive; tar -xf \"$0\" -C archive", archive().to_str().unwrap()]).ok();
+    stack
+        .run("sh", &["-ec", "mkdir archive; tar -xf \"$0\" -C archive", needs::archive().unwrap().to_str().unwrap()])
+        .ok();
     stack.directory().join("archive/pulumi-resource-ready").display().to_string()
 }
 
-/// With the archive's binary, because nothing can be built or downloaded inside the testbed.
-fn make_install(stack: &Stack) -> Run {
-    let provider = format!("READY_PROVIDER={}", unpack_archive(stack));
+/// With a binary that is there already, because nothing can be built or downloaded inside the testbed.
+fn make_install(stack: &Stack, binary: &str) -> Run {
+    let provider = format!("READY_PROVIDER={binary}");
     stack.run("env", &[&provider, "make", "--directory", env!("CARGO_MANIFEST_DIR"), "install"]).ok()
 }
 
@@ -42,7 +36,7 @@ fn it_works_after_make_install_and_for_a_teammate() {
     needs!("kubernetes", "installed");
     let (own, package) = (without_the_provider("yaml"), format!("ready@{VERSION}"));
     own.preview().fails().says("no resource plugin 'pulumi-resource-ready' found");
-    make_install(&own).says(&format!("pulumi package add {package}"));
+    make_install(&own, &provider_binary()).says(&format!("pulumi package add {package}"));
     own.pulumi(&["package", "add", &package]).ok();
     own.pulumi(&["install"]).ok();
     own.preview().ok().never_says("warning");
@@ -51,14 +45,15 @@ fn it_works_after_make_install_and_for_a_teammate() {
     let project = own.read("Pulumi.yaml");
     assert!(project.contains("packages:"), "{project}");
     teammate.write("Pulumi.yaml", project);
-    make_install(&teammate);
+    make_install(&teammate, &provider_binary());
     teammate.pulumi(&["install"]).ok();
     hands_on_a_working_token(&teammate);
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn it_works_after_cargo_install() {
-    needs!("kubernetes", "installed");
+    needs!("kubernetes", "cargo");
     let (stack, binary) = (without_the_provider("yaml"), installed("cargo/bin/pulumi-resource-ready"));
     let binary = binary.to_str().unwrap();
     stack.pulumi(&["plugin", "install", "resource", "ready", VERSION, "--reinstall", "--file", binary]).ok();
@@ -69,8 +64,9 @@ fn it_works_after_cargo_install() {
 
 /// The manual of release 0.1.0 gave this way, so it must go on working.
 #[test]
+#[ignore = "make test-all runs it"]
 fn it_works_from_path_after_cargo_install() {
-    needs!("kubernetes", "installed");
+    needs!("kubernetes", "cargo");
     let mut stack = without_the_provider("yaml");
     *stack.environment.get_mut("PATH").unwrap() += &format!(":{}", installed("cargo/bin").display());
     stack.pulumi(&["package", "add", installed("cargo/bin/pulumi-resource-ready").to_str().unwrap()]).ok();
@@ -78,9 +74,10 @@ fn it_works_from_path_after_cargo_install() {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn it_works_after_installing_the_archive_with_the_wheel_or_the_tarball() {
-    needs!("kubernetes", "installed");
-    let (dist, archive) = (installed("dist"), archive());
+    needs!("kubernetes", "archive");
+    let (dist, archive) = (installed("dist"), needs::archive().unwrap());
     Process::run("sh", &["-c", &format!("cd '{}' && sha256sum --check *.sha256", dist.display())]).ok();
     for language in ["python", "typescript"] {
         let stack = without_the_provider(language);
@@ -101,8 +98,9 @@ fn it_works_after_installing_the_archive_with_the_wheel_or_the_tarball() {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn the_binary_from_cargo_needs_only_the_c_library() {
-    needs!("kubernetes", "installed");
+    needs!("kubernetes", "cargo");
     let linked = Process::run("ldd", &[installed("cargo/bin/pulumi-resource-ready").to_str().unwrap()])
         .ok()
         .says("libc.so")
@@ -114,9 +112,10 @@ fn the_binary_from_cargo_needs_only_the_c_library() {
 
 /// What runs with no other file around it does not depend on a distribution's C library.
 #[test]
+#[ignore = "make test-all runs it"]
 fn the_binary_in_the_archive_runs_in_an_empty_root() {
     // Changing the root takes the privileges that Incus takes.
-    needs!("incus", "installed");
+    needs!("incus", "archive");
     let stack = Stack::without_state(json!({}));
     unpack_archive(&stack);
     let schema = stack.run("chroot", &["archive", "/pulumi-resource-ready", "schema"]).json();
@@ -124,8 +123,9 @@ fn the_binary_in_the_archive_runs_in_an_empty_root() {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn the_binary_in_the_archive_resolves_names_without_the_machines_modules() {
-    needs!("incus", "installed");
+    needs!("incus", "archive");
     let port = free_port();
     let url = format!("http://site.test:{port}/");
     let mut stack = Stack::new(
@@ -133,7 +133,7 @@ fn the_binary_in_the_archive_resolves_names_without_the_machines_modules() {
     );
     stack.use_own_plugins();
     stack.environment.insert("NO_PROXY".to_owned(), "*".to_owned());
-    make_install(&stack);
+    make_install(&stack, &unpack_archive(&stack));
     stack.answer("200 hello");
     let _site = stack.start_site(port, &[]);
     stack.write("hosts", "127.0.0.1 site.test\n");

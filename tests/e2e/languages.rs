@@ -13,7 +13,7 @@ pub fn hands_on_a_working_token(stack: &Stack) {
         .kubectl(&["--token", &token, "auth", "whoami"])
         .ok()
         .says(&format!("serviceaccount:{}:deployer-", stack.name));
-    stack.export().never_says(&token);
+    stack.stored().never_says(&token);
     stack.destroy().ok();
     assert_eq!(stack.live("secrets")["items"], json!([]));
 }
@@ -37,17 +37,23 @@ fn operands_arrive_intact(language: &str) {
 }
 
 macro_rules! in_each_language {
-    ($($language:ident),*) => {$(
+    ($($(#[$tier:meta])* $language:ident needs $need:literal),*) => {$(
         #[test]
+        $(#[$tier])*
         fn $language() {
-            needs!("kubernetes", "installed");
+            needs!("kubernetes", $need);
             hands_on_a_working_token(&example(stringify!($language)));
             operands_arrive_intact(stringify!($language));
         }
     )*};
 }
 
-in_each_language!(typescript, python, go, yaml);
+in_each_language!(
+    typescript needs "installed",
+    python needs "installed",
+    yaml needs "installed",
+    #[ignore = "make test-all runs it"] go needs "go"
+);
 
 fn automation(language: &str, program: &str, arguments: &[&str]) {
     let stack = example(&format!("automation/{language}"));
@@ -75,7 +81,8 @@ fn automation_in_python() {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn automation_in_go() {
-    needs!("kubernetes", "installed");
+    needs!("kubernetes", "go");
     automation("go", "go", &["run", "."]);
 }

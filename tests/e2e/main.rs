@@ -5,12 +5,14 @@ mod harness;
 
 mod csharp;
 mod day_two;
+mod demo;
 mod endpoint;
 mod incus;
 mod install;
 mod kubernetes;
 mod languages;
 mod libvirt;
+mod on_the_node;
 mod promises;
 mod protocol;
 mod recipes;

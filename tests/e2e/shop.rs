@@ -27,7 +27,7 @@ fn the_shop_comes_up(stack: &Stack, meanwhile: impl FnOnce(&mut Process)) {
         up
     });
     assert_eq!(stack.exported()["version"], "v1");
-    assert_eq!(stack.export().stdout.matches(r#""type": "pulumi:providers:ready""#).count(), 1);
+    assert_eq!(stack.stored().stdout.matches(r#""type": "pulumi:providers:ready""#).count(), 1);
     stack.destroy().ok();
 }
 
@@ -35,16 +35,22 @@ mod wait_for_and_endpoint {
     use super::*;
 
     macro_rules! in_each_language {
-        ($($language:ident),*) => {$(
+        ($($(#[$tier:meta])* $language:ident needs $need:literal),*) => {$(
             #[test]
+            $(#[$tier])*
             fn $language() {
-                needs!("kubernetes", "installed", "pulumi-kubernetes");
+                needs!("kubernetes", $need, "pulumi-kubernetes");
                 the_shop_comes_up(&example(concat!("shop-", stringify!($language))), |_| {});
             }
         )*};
     }
 
-    in_each_language!(typescript, python, go, yaml);
+    in_each_language!(
+        typescript needs "installed",
+        python needs "installed",
+        yaml needs "installed",
+        #[ignore = "make test-all runs it"] go needs "go"
+    );
 
     #[test]
     fn automation() {

@@ -72,6 +72,7 @@ fn once_another_stack_has_imported_an_object_the_first_cannot_delete_it(back_end
         let mut scene = Scene::of(back_end);
         let (first, old) = (scene.object().unwrap(), scene.stack.resources().remove("old").unwrap());
         scene.stack.pulumi(&["stack", "init", "other"]).ok();
+        scene.stack.environment.insert(SELECTED_STACK.to_owned(), "other".to_owned());
         if by_command {
             let import = ["import", old["type"].as_str().unwrap(), "old", old["id"].as_str().unwrap()];
             scene.stack.pulumi(&[&import[..], &["--yes", "--protect=false", "--generate-code=false"]].concat()).ok();

@@ -14,7 +14,7 @@ fn a_rotated_secret_that_the_status_still_repeats_stays_hidden() {
     stack.up().ok();
     stack.set_status("widget/w", json!({"used": "first-password", "pin": 471108, "byKey": {"second-password": 1}}));
     for run in
-        [stack.pulumi(&["refresh", "--yes", "--diff"]).ok(), stack.export(), stack.refresh().ok(), stack.export()]
+        [stack.pulumi(&["refresh", "--yes", "--diff"]).ok(), stack.stored(), stack.refresh().ok(), stack.stored()]
     {
         run.never_says("first-password").never_says("second-password").never_says("471108");
     }
@@ -28,7 +28,7 @@ fn a_secret_project_is_not_in_the_id() {
     let project = format!("hush{}", &stack.name[1..]);
     stack.incus(&["project", "create", &project]).ok();
     stack.program["resources"]["p"] = incus::resource("Profile", json!({"name": "p", "project": secret(&project)}));
-    for run in [stack.up().ok(), stack.export(), stack.refresh().ok(), stack.export(), stack.destroy().ok()] {
+    for run in [stack.up().ok(), stack.stored(), stack.refresh().ok(), stack.stored(), stack.destroy().ok()] {
         run.never_says(&project);
     }
     stack.incus(&["project", "delete", &project]).ok();

@@ -25,7 +25,7 @@ fn a_site_that_starts_late_is_waited_for_through_every_change_and_hands_on_its_a
         (&status["code"], &status["json"], &status["headers"]["x-served-by"]),
         (&json!(200), &json!({"version": 1}), &json!("site"))
     );
-    stack.export().never_says("crumb42");
+    stack.stored().never_says("crumb42");
     stack.assert_settled();
 
     let requests = site.count("GET");
@@ -44,7 +44,7 @@ fn a_site_that_starts_late_is_waited_for_through_every_change_and_hands_on_its_a
     stack.refresh().ok().says("no longer ready").says("it answers 500");
     assert_eq!(stack.outputs("it")["status"]["json"]["version"], 2);
     stack.up().fails().says("Set recheck to false").says("the database is gone");
-    stack.export().never_says("the database is gone");
+    stack.stored().never_says("the database is gone");
     stack.inputs("it")["recheck"] = json!(false);
     stack.up().ok();
 
@@ -118,7 +118,7 @@ fn a_private_authority_and_a_client_certificate_work_as_paths_and_as_text() {
         json!({"caCertificate": stack.read("ca.crt"), "clientCertificate": stack.read("client.crt"), "clientKey": key});
     stack.change_inputs("it", as_text);
     stack.up().ok();
-    stack.export().never_says(key.lines().nth(1).unwrap()).never_says("hello");
+    stack.stored().never_says(key.lines().nth(1).unwrap()).never_says("hello");
 
     stack.inputs("it")["url"] = json!(format!("https://localhost:{port}/"));
     stack.inputs("it")["readyTimeout"] = json!("3s");
@@ -140,7 +140,7 @@ fn a_redirect_takes_no_header_to_another_port_and_a_loop_is_explained() {
         (site.count("token=hunter22"), other.count("GET /there token=None"), other.count("hunter22")),
         (2, 1, 0)
     );
-    stack.export().never_says("hunter22").never_says("arrived");
+    stack.stored().never_says("hunter22").never_says("arrived");
 
     *stack.inputs("it") = json!({"url": url(port, "/redirect"), "readyTimeout": "3s"});
     stack.up().fails().says("it redirects more than 10 times");

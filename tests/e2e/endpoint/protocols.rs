@@ -102,7 +102,7 @@ fn postgres_is_not_up_while_it_recovers_and_then_needs_no_password() {
 
     stack.inputs("it")["url"] = json!(format!("postgresql://nobody:hunter22@127.0.0.1:{port}/missing?sslmode=require"));
     stack.pulumi(&["up", "--yes", "--diff"]).ok().never_says("hunter22");
-    stack.export().never_says("hunter22");
+    stack.stored().never_says("hunter22");
     postgres.signal(rustix::process::Signal::INT).finish();
     let _site = stack.start_site(port, &[]);
     stack.inputs("it")["readyTimeout"] = json!("6s");

@@ -1,19 +1,23 @@
+mod backend;
 pub mod needs;
 mod process;
 pub mod relay;
+#[allow(dead_code, reason = "it is for the model test and the sweep")]
+pub mod seed;
 mod stack;
 pub mod vault;
 
 use std::time::{Duration, Instant};
 
+pub use backend::SELECTED_STACK;
 pub use needs::{installed, skip};
 pub use process::{Offspring, Process, Run};
 pub use relay::{Address, Link, Relay};
 pub use serde_json::{Value as Json, json};
 pub use stack::{SMALL_HEADERS, Stack};
 
-/// Far longer than anything should take. Reaching it is a hang, not a measure of speed.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// Far longer than any one command or event should take. Reaching it is a hang, not a measure of speed.
+pub const PATIENCE: Duration = Duration::from_secs(115);
 
 /// Ends the test unless it has all of these, which `needs.rs` lists. In CI that is a failure.
 macro_rules! needs {
@@ -42,19 +46,24 @@ macro_rules! on_each_back_end {
 
 #[track_caller]
 pub fn eventually<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
-    poll(what, Duration::from_millis(100), attempt)
+    poll(what, Duration::from_millis(100), PATIENCE, attempt)
 }
 
 #[track_caller]
-fn poll<T>(what: &str, pause: Duration, mut attempt: impl FnMut() -> Option<T>) -> T {
+fn poll<T>(what: &str, pause: Duration, patience: Duration, mut attempt: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
         if let Some(found) = attempt() {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < patience, "gave up waiting for {what}");
         std::thread::sleep(pause);
     }
+}
+
+/// The one that the testbed has installed.
+pub fn provider_binary() -> String {
+    Process::run("sh", &["-c", "command -v pulumi-resource-ready"]).ok().stdout.trim().to_owned()
 }
 
 pub fn free_port() -> u16 {

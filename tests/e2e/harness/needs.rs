@@ -3,16 +3,16 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// What `scripts/testbed --lean` leaves out, each with the server that it comes with.
-const EXTRAS: [(&str, &str); 8] = [
-    ("cert-manager", "kubernetes"),
-    ("helm", "kubernetes"),
-    ("postgres", "kubernetes"),
-    ("pulumi-kubernetes", "kubernetes"),
-    ("debian-image", "incus"),
-    ("debian-disk", "libvirt"),
-    ("firmware-and-tpm", "libvirt"),
-    ("sshd", "libvirt"),
+/// What the testbed has beside its servers, unless it is told to leave them out.
+const EXTRAS: [&str; 8] = [
+    "cert-manager",
+    "helm",
+    "postgres",
+    "pulumi-kubernetes",
+    "debian-image",
+    "debian-disk",
+    "firmware-and-tpm",
+    "sshd",
 ];
 
 /// A path in what `scripts/prepare-examples` makes.
@@ -20,22 +20,33 @@ pub fn installed(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("target/installed").join(path)
 }
 
-pub fn is_running(server: &str) -> bool {
-    std::env::var("READY_TESTBED").is_ok_and(|servers| servers.split(',').any(|own| own == server))
+/// The plugin's archive of this version.
+pub fn archive() -> Option<PathBuf> {
+    let mut files = std::fs::read_dir(installed("dist")).ok()?.map(|file| file.unwrap().path());
+    let version = concat!("-v", env!("CARGO_PKG_VERSION"), "-");
+    files.find(|path| path.extension().unwrap() == "gz" && path.to_str().unwrap().contains(version))
 }
 
-/// Says how to get it, if it is missing. A need is a server, one of [`EXTRAS`], or `installed`.
+fn lists(variable: &str, item: &str) -> bool {
+    std::env::var(variable).is_ok_and(|list| list.split([',', ' ']).any(|own| own == item))
+}
+
+pub fn is_running(server: &str) -> bool {
+    lists("READY_TESTBED", server)
+}
+
+/// Says how to get it, if it is missing.
 fn lack_of(need: &str) -> Option<String> {
-    match need {
-        "kubernetes" | "incus" | "libvirt" => (!is_running(need)).then(|| format!("{need} from scripts/testbed")),
-        "installed" => (!installed("").exists()).then(|| "scripts/dist and scripts/prepare-examples".to_owned()),
-        _ => {
-            let (_, server) = EXTRAS.iter().find(|(extra, _)| *extra == need).expect("the testbed has no such thing");
-            let is_lean = std::env::var("READY_TESTBED_LEAN").is_ok_and(|lean| lean == "true");
-            (is_lean || !is_running(server))
-                .then(|| format!("{need} from scripts/testbed, with {server} and not --lean"))
-        }
-    }
+    let (is_there, source) = match need {
+        "kubernetes" | "incus" | "libvirt" => (is_running(need), "scripts/testbed"),
+        "node" => (is_running(need), "scripts/testbed --only node"),
+        "archive" => (archive().is_some(), "scripts/dist and scripts/prepare-examples"),
+        "installed" => (installed("").exists(), "scripts/dist and scripts/prepare-examples"),
+        "cargo" | "go" | "dotnet" => (installed(need).exists(), "scripts/prepare-examples --all"),
+        _ if EXTRAS.contains(&need) => (lists("READY_TESTBED_EXTRAS", need), "scripts/testbed at its full size"),
+        _ => panic!("nothing provides {need}"),
+    };
+    (!is_there).then(|| format!("{need} from {source}"))
 }
 
 /// If something is missing, it says that `test` is skipped. In CI that is a failure.

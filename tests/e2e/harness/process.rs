@@ -3,10 +3,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::NamedTempFile;
 
-use super::{Json, eventually, poll};
+use super::{Json, PATIENCE, eventually, poll};
 
 /// A program that a test started. It is killed when the test ends.
 pub struct Process {
@@ -14,6 +14,7 @@ pub struct Process {
     described: String,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
+    patience: Duration,
 }
 
 /// A process that a [`Process`] has started.
@@ -34,7 +35,13 @@ impl Process {
         let described = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
         let mut child = command.process_group(0).spawn().unwrap_or_else(|error| panic!("{described}: {error}"));
         child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
-        Self { child, described, stdout, stderr }
+        Self { child, described, stdout, stderr, patience: PATIENCE }
+    }
+
+    /// For a command that waits for an emulated machine to boot.
+    pub fn with_patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
     }
 
     pub fn run(program: &str, arguments: &[&str]) -> Run {
@@ -50,7 +57,7 @@ impl Process {
     }
 
     pub fn says_before_it_ends(&mut self, words: &str) -> bool {
-        eventually(&format!("{} to say {words:?}", self.described), || {
+        poll(&format!("{} to say {words:?}", self.described), Duration::from_millis(50), self.patience, || {
             let has_ended = self.child.try_wait().unwrap().is_some();
             let has_said_it = self.printed().concat().contains(words);
             (has_said_it || has_ended).then_some(has_said_it)
@@ -66,6 +73,12 @@ impl Process {
 
     pub fn signal(&mut self, signal: Signal) -> &mut Self {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self
+    }
+
+    /// As a terminal does.
+    pub fn signal_group(&mut self, signal: Signal) -> &mut Self {
+        kill_process_group(Pid::from_child(&self.child), signal).unwrap();
         self
     }
 
@@ -92,8 +105,9 @@ impl Process {
 
     pub fn finish(&mut self) -> Run {
         // Asking costs next to nothing, and the tests run thousands of short commands.
-        let status =
-            poll(&format!("{} to end", self.described), Duration::from_millis(10), || self.child.try_wait().unwrap());
+        let status = poll(&format!("{} to end", self.described), Duration::from_millis(10), self.patience, || {
+            self.child.try_wait().unwrap()
+        });
         let [stdout, stderr] = self.printed();
         Run { succeeded: status.success(), text: format!("{stdout}{stderr}"), stdout }
     }

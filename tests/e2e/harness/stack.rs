@@ -26,12 +26,6 @@ impl Stack {
         Self::without_state(resources).initialized()
     }
 
-    /// After `pulumi stack init`, with its key in the stand-in for Vault.
-    pub fn initialized(self) -> Self {
-        self.pulumi(&["stack", "init", "test", "--secrets-provider", "hashivault://test"]).ok();
-        self
-    }
-
     /// Before `pulumi stack init`.
     pub fn without_state(resources: Json) -> Self {
         let mut stack = Self::empty(&std::env::temp_dir());
@@ -149,15 +143,6 @@ impl Stack {
         self.resources()[resource]["urn"].as_str().unwrap().to_owned()
     }
 
-    pub fn set_config(&self, key: &str, value: &str) {
-        self.pulumi(&["config", "set", "--plaintext", key, "--", value]).ok();
-    }
-
-    /// Sets one of the provider's settings.
-    pub fn configure(&self, key: &str, value: &str) {
-        self.set_config(&format!("ready:{key}"), value);
-    }
-
     pub fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.directory()).envs(&self.environment);
@@ -178,11 +163,19 @@ impl Stack {
         self.start_shell(script).finish().ok()
     }
 
-    pub fn start(&self, arguments: &[&str]) -> Process {
+    pub(super) fn write_program(&self) {
         if !self.program.is_null() {
             self.write("Pulumi.yaml", format!("{:#}", self.program));
         }
-        Process::start(self.command("pulumi", &["--non-interactive", "--color=never"]).args(arguments), "")
+    }
+
+    pub fn pulumi_command(&self, arguments: &[&str]) -> Command {
+        self.write_program();
+        self.command("pulumi", &[&["--non-interactive", "--color=never"], arguments].concat())
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Process {
+        Process::start(&mut self.pulumi_command(arguments), "")
     }
 
     pub fn pulumi(&self, arguments: &[&str]) -> Run {
@@ -219,20 +212,10 @@ impl Stack {
         self.pulumi(&["preview", "--diff", "--expect-no-changes"]).ok();
     }
 
-    /// The state as it is stored, with secrets encrypted.
-    pub fn export(&self) -> Run {
-        self.pulumi(&["stack", "export"]).ok()
-    }
-
     /// Our resources in the state, by name.
     pub fn resources(&self) -> BTreeMap<String, Json> {
-        let resources = self.export().json()["deployment"]["resources"].take();
-        let ours = resources
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|one| one["type"].as_str().unwrap().starts_with("ready:"));
-        ours.map(|one| (one["urn"].as_str().unwrap().rsplit("::").next().unwrap().to_owned(), one.clone())).collect()
+        let ours = self.state().into_iter().filter(|one| one["type"].as_str().unwrap().starts_with("ready:"));
+        ours.map(|one| (one["urn"].as_str().unwrap().rsplit("::").next().unwrap().to_owned(), one)).collect()
     }
 
     #[track_caller]

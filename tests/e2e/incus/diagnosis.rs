@@ -12,7 +12,7 @@ fn a_guest_that_never_answers_shows_its_console_which_is_not_stored() {
     stack.inputs("box")["readyConditions"] = json!([{"type": "Ready"}]);
     stack.inputs("box")["readyTimeout"] = json!(1);
     stack.up().fails().says("the end of the console of the instance box-").says("  no disk 42");
-    stack.export().never_says("no disk 42");
+    stack.stored().never_says("no disk 42");
     stack.destroy().ok();
 }
 

@@ -18,8 +18,11 @@ fn real_cloud_init_is_waited_for_and_its_error_fails_the_wait() {
             json!({"image": "debian-cloud", "config": config, "readyConditions": [{"type": "CloudInit"}], "readyTimeout": "1h"}),
         )
     };
-    let mut stack = stack(json!({"box": running("sleep 3; touch /finished")}));
-    stack.up().ok().says("cloud-init has not finished");
+    let mut stack = stack(json!({"box": running("until [ -e /go ]; do sleep 0.1; done; touch /finished")}));
+    let mut up = stack.start_up();
+    up.until_it_says("cloud-init has not finished");
+    stack.in_guest("touch /go");
+    up.finish().ok();
     stack.in_guest("ls /finished");
     stack.destroy().ok();
     stack.program["resources"]["box"] = running("exit 7");
@@ -109,7 +112,7 @@ fn a_cluster_in_an_instance_is_used_in_the_same_update_and_follows_its_replaceme
     let up = stack.pulumi(&["up", "--yes", "--diff"]).ok();
     let (first, token) = (uid_in_the_cluster(), stack.in_guest("cut -c1-32 /etc/kubernetes/tokens.csv"));
     assert_eq!(stack.outputs("apps")["metadata"]["uid"], first);
-    for shown in [up, stack.export(), stack.incus(&["config", "show", &stack.machine_name()])] {
+    for shown in [up, stack.stored(), stack.incus(&["config", "show", &stack.machine_name()])] {
         shown.never_says(token.trim());
     }
     stack.pulumi(&["preview", "--expect-no-changes"]).ok();

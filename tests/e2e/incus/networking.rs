@@ -50,7 +50,7 @@ fn a_record_follows_its_zone_through_a_change_and_a_replacement() {
     }));
     let live = |stack: &Stack, zone: &str| stack.incus(&["query", &format!("/1.0/network-zones/{zone}/records/www")]);
     stack.pulumi(&["up", "--yes", "--diff"]).ok().never_says("aHVudGVyMjI");
-    stack.export().never_says("aHVudGVyMjI");
+    stack.stored().never_says("aHVudGVyMjI");
     assert_eq!(live(&stack, "first.example").json()["entries"], entries);
     stack.assert_settled();
     each_can_be_read_by_its_id(&stack);

@@ -90,7 +90,7 @@ fn a_registry_gets_the_login_of_its_credentials_helper_at_the_address_that_answe
     stack.up().fails().says("did not print a Username and a Secret").never_says("hunter2");
     install(r#"echo "{\"Username\": \"$1 $(cut -d: -f1)\", \"Secret\": \"hunter2@/\"}""#);
     stack.pulumi(&["up", "--yes", "--logtostderr", "--logflow", "--verbose=8"]).ok().never_says("hunter2");
-    stack.export().never_says("hunter2");
+    stack.stored().never_says("hunter2");
     let server = mock.lock().unwrap().instance["source"]["server"].clone();
     assert_eq!(server, format!("https://get%20127.0.0.1:hunter2%40%2F@{host}"));
 }

@@ -143,7 +143,7 @@ fn secret_contents_and_output_show_nowhere() {
         .never_says("marker-three");
     assert_eq!(stack.in_guest("touch /needed; stat -c %a /key; ! grep -r marker /var/lib/pulumi-ready"), "600\n");
     stack.up().ok();
-    stack.export().never_says("marker-one").never_says("marker-2").never_says("marker-three").never_says("rekram");
+    stack.stored().never_says("marker-one").never_says("marker-2").never_says("marker-three").never_says("rekram");
     assert!(stack.exported()["made"].as_str().unwrap().starts_with("marker-2\n"));
     stack.destroy().ok();
 }

@@ -98,7 +98,7 @@ fn several_files_with_relative_paths_and_text_on_an_explicit_provider_all_work()
     stack.up().ok();
     assert_eq!(stack.outputs("w")["metadata"]["namespace"], *stack.name);
     assert_eq!(stack.outputs("there")["metadata"]["namespace"], "default");
-    stack.export().never_says(whole["users"][0]["user"]["token"].as_str().unwrap());
+    stack.stored().never_says(whole["users"][0]["user"]["token"].as_str().unwrap());
 
     stack.inputs("other")["kubeNamespace"] = json!("kube-public");
     stack.up().ok().never_says("replace");
@@ -163,7 +163,7 @@ fn a_wait_can_end_while_its_diagnosis_renews_the_credentials() {
     let token = &stack.kubeconfig()["users"][0]["user"]["token"];
     let status = json!({"token": token, "expirationTimestamp": "2001-01-01T00:00:00Z"});
     stack.write("credential", json!({"kind": "ExecCredential", "status": status}).to_string());
-    stack.use_user(exec_plugin("if rm slow 2>/dev/null; then sleep 5; fi; cat credential"));
+    stack.use_user(exec_plugin("if rm slow 2>/dev/null; then exec sleep infinity; fi; cat credential"));
     let mut up = stack.start_up();
     up.until_it_says("waiting for");
     // While the watch is open, only the diagnosis makes requests.
@@ -188,7 +188,7 @@ pulumi.CustomResource("ready:kubernetes:CustomResource", "s", inputs, pulumi.Res
     stack.up().ok();
     stack.assert_settled();
     assert!(stack.outputs("s")["__ready"]["state"].is_string());
-    stack.export().never_says(kubeconfig["users"][0]["user"]["token"].as_str().unwrap()).never_says("hunter-two");
+    stack.stored().never_says(kubeconfig["users"][0]["user"]["token"].as_str().unwrap()).never_says("hunter-two");
     stack.kubectl(&["get", "secret/s", "--kubeconfig", &own]).ok();
     stack.destroy().ok();
 }

@@ -234,7 +234,7 @@ fn a_crash_shows_its_log_which_is_redacted_and_never_stored() {
              more: kubectl logs -n shop {pod} -c web --previous\n{GOES_ON}"
         )
     );
-    stack.export().never_says("FATAL").never_says("no database");
+    stack.stored().never_says("FATAL").never_says("no database");
 
     stack.configure("podLogs", "false");
     stack.up().fails().says("is crashing").never_says("FATAL");

@@ -140,7 +140,7 @@ fn state_of_a_newer_format_is_refused_and_left_whole() {
     needs!("kubernetes");
     let stack = stack(json!({"w": widget(json!({}))}));
     stack.up().ok();
-    let mut state = stack.export().json();
+    let mut state = stack.pulumi(&["stack", "export"]).json();
     state["deployment"]["resources"].as_array_mut().unwrap().last_mut().unwrap()["outputs"]["__ready"]["version"] =
         json!(99);
     stack.pulumi(&["stack", "import", "--file", stack.write("state.json", state.to_string()).to_str().unwrap()]).ok();

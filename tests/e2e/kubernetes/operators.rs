@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use super::*;
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn a_certificate_from_cert_manager_reaches_its_dependent_and_a_missing_issuer_is_explained() {
     needs!("kubernetes", "cert-manager", "pulumi-kubernetes", "installed");
     let mut stack = with_namespace(Stack::of_example("cert-manager"));
@@ -15,7 +16,7 @@ fn a_certificate_from_cert_manager_reaches_its_dependent_and_a_missing_issuer_is
     stack.pulumi(&["up", "--yes"]).ok();
     let certificate = stack.write("web.crt", stack.live("configmap/trusted")["data"]["web.crt"].as_str().unwrap());
     stack.run("openssl", &["x509", "-text", "-in", certificate.to_str().unwrap()]).ok().says("DNS:web.example.com");
-    stack.export().never_says("BEGIN").never_says("LS0tLS1CRUdJTi");
+    stack.stored().never_says("BEGIN").never_says("LS0tLS1CRUdJTi");
     stack.assert_settled();
     stack.destroy().ok();
 
@@ -32,7 +33,7 @@ fn a_certificate_from_cert_manager_reaches_its_dependent_and_a_missing_issuer_is
     stack.program = json!({"name": "certificate", "runtime": "yaml", "resources": {"orphan": resource(inputs)}});
     let cause = "DoesNotExist: Issuing certificate as Secret does not exist";
     stack.start_up().until_it_says(cause).signal(Signal::INT).finish().fails();
-    stack.export().says(cause);
+    stack.stored().says(cause);
 }
 
 #[test]

@@ -20,12 +20,12 @@ fn a_secret_input_shows_nowhere_not_even_where_the_controller_repeats_it() {
     let refusal = json!([{"type": "Ready", "status": "False", "message": format!("bad password {MARKER}")}]);
     stack.set_status("widget/w", json!({"echo": format!("{MARKER}?"), "conditions": refusal}));
     assert_hidden(stack.up().fails()).says("bad password [secret]");
-    assert_hidden(stack.export());
+    assert_hidden(stack.stored());
 
     stack.set_status("widget/w", with(ready(1), json!({"echo": MARKER})));
     assert_hidden(stack.pulumi(&["up", "--yes", "--diff"]).ok());
     assert_hidden(stack.refresh().ok());
-    assert_hidden(stack.export());
+    assert_hidden(stack.stored());
     assert_eq!(stack.live("widget/w")["spec"]["list"][0]["password"], MARKER);
 }
 
@@ -47,7 +47,7 @@ fn all_of_a_secrets_data_is_secret_unasked() {
     stack.program["resources"]["got"] =
         json!({"type": "ready:kubernetes:CustomResource", "get": {"id": "v1:Secret:theirs"}});
     assert_hidden(stack.up().ok());
-    assert_hidden(stack.export());
+    assert_hidden(stack.stored());
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_secret_is_hidden_in_the_servers_refusal_and_a_secret_name_in_the_id() {
     assert_hidden(stack.up().fails()).says("Invalid value: \"[secret]\"");
     stack.inputs("w")["metadata"] = json!({"name": secret(MARKER)});
     assert_hidden(stack.up().ok());
-    assert_hidden(stack.export());
+    assert_hidden(stack.stored());
     stack.destroy().ok();
     assert!(!stack.has(&format!("widget/{MARKER}")));
 }

@@ -37,6 +37,11 @@ fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_me
         stack.program["resources"][format!("g{n}")] = resource(inputs);
     }
 
+    // It keeps the run going until the marks are off, for which the end of a run allows only a few seconds.
+    stack.program["resources"]["other"] = json!({"type": "pulumi:providers:ready"});
+    stack.program["resources"]["end"] = wait(json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "end"}));
+    *stack.options("end") = json!({"provider": "${other}"});
+
     let mut to_throttle = THROTTLED;
     let throttle = move |line: &str| match to_throttle {
         1.. if line.starts_with("PATCH") => (Treatment::TooManyRequests, to_throttle -= 1).0,
@@ -54,6 +59,8 @@ fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_me
     ours["items"].as_array_mut().unwrap().iter_mut().for_each(|item| item["status"] = json!({"phase": "Up"}));
     stack.write("ours", ours.to_string());
     stack.kubectl(&["replace", "--validate=false", "-f", "ours"]).ok();
+    tap.until_it_has_seen(2 * WAITS + THROTTLED, "PATCH");
+    stack.kubectl(&["create", "configmap", "end"]).ok();
     up.finish().ok();
 
     // A write and a clearing of the mark for each. Beside Warning events, all the rest are for all of them together.
@@ -189,6 +196,7 @@ fn a_provider_that_was_held_up_skips_to_the_newest_state() {
     providers.iter().for_each(|provider| provider.signal(Signal::STOP));
     stack.set_status("widget/w", ready(1));
     stack.set_status("widget/w", json!({"phase": "Down"}));
+    // This is the fault: a pause of several heartbeats. A longer one does no harm.
     std::thread::sleep(Duration::from_secs(1));
     providers.iter().for_each(|provider| provider.signal(Signal::CONT));
     up.until_it_says("is Down");

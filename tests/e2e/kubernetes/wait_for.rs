@@ -278,7 +278,7 @@ wait_for([ours("lean", lean)], "without-object", readyConditions=[])"#,
     stack.set_status("widget/lean", json!({"dsn": "db://app:hunter-three@host"}));
     stack.set_status("widget/w", json!({"dsn": "db://app:hunter-two@host"}));
     stack.refresh().ok().never_says("hunter-two");
-    stack.export().never_says("hunter-three");
+    stack.stored().never_says("hunter-three");
     let child = stack.child().to_string();
     assert!(
         child.contains("dsn")

@@ -20,7 +20,7 @@ fn a_guest_that_never_answers_shows_its_console_and_leaves_it_free() {
         );
         (shown == 2).then_some(())
     });
-    stack.export().never_says("No bootable device");
+    stack.stored().never_says("No bootable device");
     stack.destroy().ok();
 }
 

@@ -41,6 +41,7 @@ fn a_domain_without_an_address_stays_and_is_waited_for_again() {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn on_a_host_without_a_pool_a_cloud_image_boots_reads_our_seed_and_serves_again_after_it_was_saved() {
     needs!("libvirt", "debian-disk");
     let mut stack = Stack::of_yaml_example("libvirt-cloud-image");
@@ -55,7 +56,7 @@ fn on_a_host_without_a_pool_a_cloud_image_boots_reads_our_seed_and_serves_again_
         resource("Volume", json!({"name": "${web.ipv4Address}", "pool": "${pool.name}", "size": "1MiB"}));
     stack.write("Pulumi.yaml", program.to_string());
 
-    let mut up = stack.start_up();
+    let mut up = stack.start_up().with_patience(4 * PATIENCE);
     up.until_it_says("uploading: 50%")
         .until_it_says("no address yet")
         .until_it_says("no answer from 203.0.113.")

@@ -133,7 +133,7 @@ fn a_new_sdk_changes_nothing(back_end: &str) {
     let before = ids(&stack);
     stack.pulumi(&["up", "--yes", "--diff", "--expect-no-changes"]).ok();
     assert_eq!(ids(&stack), before);
-    stack.export().says(&format!("default_{}", version.replace('.', "_"))).never_says("default_0_1_0");
+    stack.stored().says(&format!("default_{}", version.replace('.', "_"))).never_says("default_0_1_0");
 }
 
 on_each_back_end!(the_programs_run, the_states_open, a_new_sdk_changes_nothing);

@@ -32,7 +32,7 @@ fn searched(stack: &Stack, command: &str, secrets: &[&str]) -> Run {
     let flags: &[&str] = if command == "preview" { &[] } else { &["--yes", "--skip-preview"] };
     let talkative = ["--diff", "--debug", "--logtostderr", "--logflow", "--verbose=8", "--event-log=events"];
     let run = stack.pulumi(&[&[command], flags, &talkative].concat());
-    let (events, state) = (stack.read("events"), stack.export().stdout);
+    let (events, state) = (stack.read("events"), stack.stored().stdout);
     for spelling in secrets.iter().flat_map(|secret| spellings(secret)) {
         for (place, text) in [("output", &run.text), ("events", &events), ("state", &state)] {
             if let Some(at) = text.find(&spelling) {

@@ -42,7 +42,7 @@ fn pools_and_networks_are_made_on_all_members_and_keep_each_members_keys() {
     }));
     stack.inputs("pool")["memberConfig"]["two"]["source"] = secret(&nvme);
     stack.pulumi(&["up", "--yes", "--diff", "--logtostderr", "--logflow", "--verbose=8"]).ok().never_says("hunter22");
-    stack.export().never_says("hunter22");
+    stack.stored().never_says("hunter22");
     assert_eq!(on_both(&stack, POOL, "source"), [json!(ssd), json!(nvme)]);
     assert_eq!([&query(&stack, POOL)["status"], &query(&stack, POOL)["description"]], ["Created", "kept"]);
     assert_eq!(on_both(&stack, bridge, hop), ["192.0.2.10", "192.0.2.20"]);
