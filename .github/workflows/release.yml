@@ -12,6 +12,11 @@ defaults:
     shell: bash
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+    with:
+      target: test-all
+
   plugin:
     strategy:
       matrix:
@@ -42,7 +47,7 @@ jobs:
           path: dist/*
 
   release:
-    needs: [plugin, packages]
+    needs: [test, plugin, packages]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -4,6 +4,13 @@ on:
   pull_request:
   push:
     branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_call:
+    inputs:
+      target:
+        type: string
+        required: true
 
 permissions:
   contents: read
@@ -11,10 +18,10 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    # Incus and libvirt need root on Debian, and namespaces of their own.
+    # The servers need root on Debian, and namespaces of their own. The node also needs a cgroup above the container's.
     container:
       image: rust:bookworm
-      options: --privileged
+      options: --privileged --cgroupns=host
     env:
       READY_NUGET: "1"
     steps:
@@ -25,4 +32,6 @@ jobs:
       - run: apt-get update && apt-get install --yes python3-venv
       - uses: mamba-org/setup-micromamba@v2
       - run: scripts/use-rust
-      - run: .ci/run
+      - run: .ci/run "$TARGET"
+        env:
+          TARGET: ${{ inputs.target || (github.event_name == 'schedule' && 'test-all') || 'test' }}
