@@ -4,7 +4,7 @@ SHELL = scripts/phase
 .SHELLFLAGS = $@
 .ONESHELL:
 
-phases = tools build plugin packages sdk clippy lint e2e node sweep model demo
+phases = tools build plugin packages sdk clippy lint e2e node sweep model unit demo
 .PHONY: all $(phases)
 all: $(phases)
 
@@ -18,8 +18,12 @@ else
 samples = SWEEP_SHARE=30 SWEEP_CLI_SHARE=200 MODEL_HISTORIES=48
 endif
 
+# The harness has the same limit for each command and each event.
+hung_after = 115
+
 testbed = READY_PROVIDER=$(PROVIDER) $(samples) scripts/testbed
 cargo_test = cargo test --locked --offline --no-fail-fast
+e2e_test = $(cargo_test) --test e2e -- --test-threads $(TEST_THREADS) $(tests)
 
 tools:
 	scripts/testbed $(SIZE) --only $(SERVERS) --tools-only
@@ -45,16 +49,32 @@ clippy: build
 lint: packages sdk
 	scripts/lint shell python go typescript
 
-e2e node sweep model demo: tools plugin clippy
+unit e2e node sweep model demo: plugin clippy
+e2e node sweep model demo: tools
 
-e2e: packages
-	$(testbed) $(SIZE) -- $(cargo_test) -- --test-threads $(TEST_THREADS) --skip on_the_node:: $(tests)
+# They make and remove directories among the examples, which the linters walk.
+e2e node: lint
 
-node: packages
-	$(if $(findstring node,$(SERVERS)),$(testbed) $(SIZE) --only node --) $(cargo_test) --test e2e -- --test-threads $(TEST_THREADS) on_the_node:: $(tests)
+unit:
+	$(cargo_test) --quiet --lib --bins $(patsubst tests/%.rs,--test %,$(wildcard tests/*.rs)) \
+		--config 'target."cfg(all())".runner = "timeout --foreground --verbose $(hung_after)"' -- $(tests)
+
+e2e:
+	$(testbed) $(SIZE) -- $(e2e_test) --skip on_the_node::
+
+node:
+	$(if $(findstring node,$(SERVERS)),$(testbed) $(SIZE) --only node --) $(e2e_test) on_the_node::
 
 sweep model:
 	$(testbed) --lean -- $(cargo_test) --test $@
 
+# In the larger tier it builds its own provider, as it does for a user.
 demo:
-	READY_PROVIDER=$(PROVIDER) make demo
+	DEMO_LIMIT=$(hung_after) $(if $(TIER),,READY_PROVIDER=$(PROVIDER)) make demo
+
+# `cargo install` and the demo each replace the debug binary, which the other builds and the unit tests use.
+ifeq ($(TIER),--all)
+packages: clippy
+unit sweep model: packages
+demo: unit
+endif

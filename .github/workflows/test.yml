@@ -23,7 +23,7 @@ jobs:
       image: rust:bookworm
       options: --privileged --cgroupns=host
     env:
-      READY_NUGET: "1"
+      TARGET: ${{ inputs.target || (github.event_name == 'schedule' && 'test-all') || 'test' }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -34,4 +34,4 @@ jobs:
       - run: scripts/use-rust
       - run: .ci/run "$TARGET"
         env:
-          TARGET: ${{ inputs.target || (github.event_name == 'schedule' && 'test-all') || 'test' }}
+          READY_NUGET: ${{ env.TARGET == 'test-all' && '1' || '' }}

@@ -12,6 +12,9 @@ die() {
 
 have() { command -v "$1" >/dev/null 2>&1; }
 
+# Its container runtime comes from Debian's packages.
+can_run_node() { ((EUID == 0)) && have apt-get; }
+
 checksum() { cksum <"$1" | cut -d' ' -f1; }
 
 minutes() { printf '%d:%02d' $(($1 / 60)) $(($1 % 60)); }

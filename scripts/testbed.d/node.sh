@@ -48,9 +48,12 @@ set_up_node_network() {
     ip address add 198.51.100.1/32 dev lo
     # Without a route, a packet for a Service would not get as far as kube-proxy's rules.
     ip route add 203.0.113.0/24 dev lo src 198.51.100.1
-    sysctl --quiet --write net.ipv4.ip_forward=1
+    echo 1 >/proc/sys/net/ipv4/ip_forward
     echo 'nameserver 198.51.100.1' >"$1/resolv.conf"
     mount --bind "$1/resolv.conf" /etc/resolv.conf
+    # systemd's module would ask the machine's resolver instead.
+    sed 's/^hosts:.*/hosts: files dns/' /etc/nsswitch.conf >"$1/nsswitch.conf"
+    mount --bind "$1/nsswitch.conf" /etc/nsswitch.conf
     # No proxy can be reached from here, and the pods' addresses must not be sent to one.
     export NO_PROXY='*' no_proxy='*'
 }

@@ -27,7 +27,7 @@ fn the_shop_comes_up(stack: &Stack, meanwhile: impl FnOnce(&mut Process)) {
         up
     });
     assert_eq!(stack.exported()["version"], "v1");
-    assert_eq!(stack.stored().stdout.matches(r#""type": "pulumi:providers:ready""#).count(), 1);
+    assert_eq!(stack.state().iter().filter(|one| one["type"] == "pulumi:providers:ready").count(), 1);
     stack.destroy().ok();
 }
 

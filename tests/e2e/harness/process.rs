@@ -15,6 +15,7 @@ pub struct Process {
     stdout: NamedTempFile,
     stderr: NamedTempFile,
     patience: Duration,
+    last_signal: Signal,
 }
 
 /// A process that a [`Process`] has started.
@@ -35,12 +36,18 @@ impl Process {
         let described = format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
         let mut child = command.process_group(0).spawn().unwrap_or_else(|error| panic!("{described}: {error}"));
         child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
-        Self { child, described, stdout, stderr, patience: PATIENCE }
+        Self { child, described, stdout, stderr, patience: PATIENCE, last_signal: Signal::KILL }
     }
 
     /// For a command that waits for an emulated machine to boot.
     pub fn with_patience(mut self, patience: Duration) -> Self {
         self.patience = patience;
+        self
+    }
+
+    /// For a program that must clean up after itself, also when the test fails.
+    pub fn ended_gently(mut self) -> Self {
+        self.last_signal = Signal::TERM;
         self
     }
 
@@ -158,7 +165,7 @@ impl Drop for Process {
             if std::thread::panicking() {
                 eprintln!("{} was still running, and had printed:\n{}", self.described, self.printed().concat());
             }
-            drop(self.child.kill());
+            let _ = kill_process(Pid::from_child(&self.child), self.last_signal);
             drop(self.child.wait());
         }
     }

@@ -49,9 +49,10 @@ fn the_node_keeps_to_its_own_cgroups_and_sysctls_and_leaves_nothing_after_ctrl_c
     let run_a_pod = r#"kubectl run held --image $READY_TESTBED_REGISTRY/busybox:1 -- sleep 1d
         kubectl wait --for condition=Ready pod/held --timeout 90s
         printf %s "${KUBECONFIG%/*}" >"$0"; echo the pod runs; exec sleep infinity"#;
-    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/testbed"));
+    let mut command = Command::new("setpriv");
+    command.args(["--pdeathsig", "TERM", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/testbed")]);
     command.args(["--bare", "--only", "node", "--", "sh", "-ec", run_a_pod]).arg(note.path());
-    let mut testbed = Process::start(command.env("READY_PROVIDER", provider_binary()), "");
+    let mut testbed = Process::start(command.env("READY_PROVIDER", provider_binary()), "").ended_gently();
     testbed.until_it_says("the pod runs");
 
     let scratch = std::fs::read_to_string(note).unwrap();
