@@ -15,7 +15,8 @@ REGISTRY = f"http://{os.environ['READY_TESTBED_REGISTRY']}/v2"
 
 def send(method: str, url: str, body: bytes = b"", media_type: str = "application/octet-stream") -> str:
     """Gives the answer's Location."""
-    with urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": media_type}, method=method)) as answer:
+    request = urllib.request.Request(url, body, {"Content-Type": media_type}, method=method)
+    with urllib.request.urlopen(request) as answer:
         return str(answer.headers["Location"])
 
 
