@@ -140,7 +140,7 @@ pub trait Resource: Plan {
 }
 
 /// Where a resource's object is, and how firmly the resource holds it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Placement {
     /// The provider's configuration leads to another server than the one that it was made on. None if that cannot
     /// be told.
@@ -149,8 +149,13 @@ pub struct Placement {
     pub key: String,
     /// Set from an import until the first write, which makes the object ours alone.
     pub import: Option<PendingImport>,
+    /// The resource's token on the object.
+    pub token: Option<String>,
+    /// As in `Record::lasting_mark`.
+    pub lasting_mark: Option<String>,
 }
 
+#[derive(Clone)]
 pub struct PendingImport {
     /// The object bore another resource's token, so that resource can still delete it.
     pub had_owner: bool,
@@ -207,8 +212,8 @@ pub struct Desired<R: Plan> {
     pub only_waits: bool,
     pub(super) raw_inputs: Value,
     pub(super) description: Arc<Description>,
-    /// The [`Placement::key`] of the object that this create replaces, if Diff has told us.
-    pub(super) replaced_key: Option<String>,
+    /// The object that this create replaces, if Diff has told us.
+    pub replaced: Option<Placement>,
     /// Set for the create of an auto-named object.
     pub(super) leftovers: Option<Arc<Leftovers>>,
 }

@@ -22,6 +22,9 @@ pub struct State {
     pub files: Option<String>,
     /// The switches that this resource has turned on, and turns off again when it no longer declares them.
     pub turned_on: BTreeSet<String>,
+    /// The mark in the descriptions of its aliases, if it has set any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alias_mark: Option<String>,
 }
 
 impl Record for State {
@@ -35,5 +38,9 @@ impl Record for State {
 
     fn was_created(&self) -> bool {
         self.fingerprint.is_some()
+    }
+
+    fn lasting_mark(&self) -> Option<&str> {
+        self.alias_mark.as_deref()
     }
 }

@@ -84,6 +84,7 @@ impl Catalog<'_> {
             self.put_alias(&hold.alias_of(&image.fingerprint)).await?;
         }
         self.write_aliases(image, names, &hold.token).await?;
+        state.alias_mark = (!names.is_empty()).then(|| self.operation.creating_mark());
         self.remove_aliases(image, &hold.token, inputs.aliases.items()).await?;
         let wanted = switches::wanted(image, switches::declared(inputs).map(|input| **input), &mut state.turned_on);
         self.set_switches(image, wanted).await?;
@@ -166,7 +167,8 @@ impl ObjectStore for Image {
     async fn check_create(&self, operation: &Operation, inputs: &Inputs, state: &State) -> Result<()> {
         let catalog = self.catalog(operation, &state.project);
         let image = catalog.check_origin(inputs).await?;
-        catalog.writable_aliases(&image.unwrap_or_default(), inputs.aliases.items(), &[]).await.map(drop)
+        let tokens: Vec<_> = state.claim.tokens().collect();
+        catalog.writable_aliases(&image.unwrap_or_default(), inputs.aliases.items(), &tokens).await.map(drop)
     }
 
     async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
@@ -176,7 +178,7 @@ impl ObjectStore for Image {
     async fn create(
         &self,
         operation: &Operation,
-        Desired { inputs, .. }: &Desired<Self>,
+        Desired { inputs, replaced, .. }: &Desired<Self>,
         own: &mut Owned<'_, State>,
         signature: &Signature,
     ) -> Write<Option<Live>> {
@@ -201,7 +203,9 @@ impl ObjectStore for Image {
             catalog.set_switches(&image, switches::of(was)).await.map_err(after_a_write)?;
             (image.public, image.auto_update) = (was.public, was.auto_update);
         }
-        let names = match catalog.vet(inputs, &image, &[&hold.token]).await {
+        let replaced_token = replaced.as_ref().and_then(|old| old.token.as_deref());
+        let tokens: Vec<_> = replaced_token.into_iter().chain([hold.token.as_str()]).collect();
+        let names = match catalog.vet(inputs, &image, &tokens).await {
             Ok(names) => names,
             Err(error) => {
                 catalog.release(&image.fingerprint, &hold, own).await?;

@@ -62,10 +62,10 @@ async fn attempt<R: Resource>(
     inputs: &Value,
     ignored: Vec<Path>,
 ) -> Result<Stored, Failure> {
-    let replaced_key = {
+    let replaced = {
         let mut memory = context.run.memory();
         memory.announced_creates.remove(&call.urn);
-        memory.diffed.get(&call.urn).filter(|_| stored.is_none()).map(|diffed| diffed.key.clone())
+        memory.diffed.get(&call.urn).filter(|_| stored.is_none()).map(|diffed| diffed.placement.clone())
     };
     let (operation, inputs, raw) = begin(context, call, stored, inputs)?;
     let old = stored.map(|old| context.open(old)).transpose().map_err(|error| operation.reason(error))?;
@@ -83,7 +83,7 @@ async fn attempt<R: Resource>(
         only_waits: work == Work::Wait,
         raw_inputs: raw.clone(),
         description: Arc::clone(&context.description),
-        replaced_key,
+        replaced,
     };
     let mut ledger = Ledger::new();
     let result = match work {

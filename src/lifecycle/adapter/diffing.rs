@@ -6,7 +6,8 @@ use super::context::{AUTO_NAMED, Context};
 use super::private;
 use super::run::Diffed;
 use crate::lifecycle::description::Container;
-use crate::lifecycle::resource::{Prior, Resource};
+use crate::lifecycle::digest::urn_digest;
+use crate::lifecycle::resource::{Placement, Prior, Resource};
 use crate::pulumi::{Diff, Flag, NameSource, Path, Stored, Value};
 
 pub fn diff<R: Resource>(context: &Context<R>, urn: &str, stored: &Stored, inputs: &Value) -> Result<Diff> {
@@ -30,7 +31,7 @@ pub fn diff<R: Resource>(context: &Context<R>, urn: &str, stored: &Stored, input
         if placement.import.is_some() {
             memory.importers.insert((token, placement.key.clone()), urn.to_owned());
         }
-        memory.diffed.insert(urn.to_owned(), Diffed { token, id: old.id, key: placement.key, container, private });
+        memory.diffed.insert(urn.to_owned(), Diffed { token, id: old.id, placement, container, private });
     }
     Ok(diff)
 }
@@ -68,8 +69,9 @@ pub fn needs_write<R: Resource>(context: &Context<R>, urn: &str, old: &Prior<R>)
         memory.probed.contains_key(urn) || nesting.inside.iter().any(|container| memory.renewed.contains(container))
     };
     // After `pulumi import` of what nobody owned, the next preview is to be empty.
-    let import = context.resource.placement(&old.state).import;
-    let must_sign = import.is_some_and(|import| import.had_owner || memory.imported.contains(urn));
+    let Placement { import, lasting_mark, .. } = context.resource.placement(&old.state);
+    let must_sign = import.is_some_and(|import| import.had_owner || memory.imported.contains(urn))
+        || lasting_mark.is_some_and(|mark| mark != urn_digest(urn));
     old.is_elsewhere
         || old.detects_drift.is_some_and(|told| Some(told) != context.detects_drift())
         || (memory.checked.contains(urn) && (must_sign || may_be_gone()))

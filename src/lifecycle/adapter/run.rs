@@ -15,6 +15,7 @@ use super::lull::Lull;
 use crate::lifecycle::description::Container;
 use crate::lifecycle::leftovers::Leftovers;
 use crate::lifecycle::objections::Prerequisite;
+use crate::lifecycle::resource::Placement;
 use crate::pulumi::{Call, Reason, Stored, Value};
 
 /// Checks a create that is to come. It takes the stored outputs of what that replaces, if they are at hand.
@@ -57,7 +58,7 @@ pub(super) struct Memory {
 pub(super) struct Diffed {
     pub token: &'static str,
     pub id: String,
-    pub key: String,
+    pub placement: Placement,
     pub container: Option<Container>,
     /// The output `__ready`, which is kept only if an input has changed.
     pub private: Option<Value>,
@@ -72,7 +73,7 @@ impl Run {
 impl Memory {
     /// The key of the object that a resource had when the run began.
     pub fn key_of(&self, urn: &str) -> Option<String> {
-        self.diffed.get(urn).map(|diffed| &diffed.key).or(self.refreshed.get(urn)).cloned()
+        self.diffed.get(urn).map(|diffed| &diffed.placement.key).or(self.refreshed.get(urn)).cloned()
     }
 
     /// The URN of the create that follows this delete. The delete's own is the old one if there is an alias.

@@ -234,7 +234,7 @@ impl<S: ObjectStore> Writer<'_, S> {
     async fn adopt(&mut self, state: S::State, live: S::Live, server: &Server) -> Result<S::Live> {
         let (store, operation, stamp) = (self.store, self.operation, S::stamp(&live));
         let address = S::address(&state);
-        let replaces_another = self.desired.replaced_key.as_ref().is_some_and(|key| *key != address.import_id);
+        let replaces_another = self.desired.replaced.as_ref().is_some_and(|old| old.key != address.import_id);
         let origin = adoptable(operation, &address, &stamp, replaces_another)?;
         let is_same = match Token::read(stamp.signature.token.as_deref()) {
             Some(token) => token.was_created_with(&self.desired.create_only_values()),

@@ -13,7 +13,7 @@ pub struct Claim {
     pub uid: Option<String>,
     /// Written on the object with that first write. An imported object may have none.
     pub(super) token: Option<String>,
-    /// While an object is being adopted: the token that ours is about to replace.
+    /// While an object is being adopted, or its replacement checked: the token that ours is about to replace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) former_token: Option<String>,
     /// The object was imported, and has not been given a token of ours yet.

@@ -22,12 +22,14 @@ impl<S: ObjectStore> Resource for S {
             is_elsewhere: self.backend().leads_away_from(&claim.server),
             key: S::address(state).import_id,
             import: claim.is_pending_import.then(|| PendingImport { had_owner: claim.token.is_some() }),
+            token: claim.token.clone(),
+            lasting_mark: state.lasting_mark().map(str::to_owned),
         }
     }
 
     async fn validate(&self, operation: &Operation, new: &S::Inputs, old: Option<&S::State>) -> Result<()> {
         let claim = Claim { server: self.backend().identify(operation).await?, ..Claim::default() };
-        let state = self.locate(operation, new, None, claim).await?;
+        let mut state = self.locate(operation, new, None, claim).await?;
         let address = S::address(&state);
         if let Some(old) = old
             && let Lookup::Found(live) = self.get(operation, &state).await?
@@ -35,6 +37,7 @@ impl<S: ObjectStore> Resource for S {
         {
             adoptable(operation, &address, &S::stamp(&live), S::address(old).import_id != address.import_id)?;
         }
+        state.claim_mut().former_token = old.and_then(|old| old.claim().token.clone());
         self.check_create(operation, new, &state).await
     }
 

@@ -52,6 +52,10 @@ pub trait Record {
     fn claim_mut(&mut self) -> &mut Claim;
     /// Whether the server has confirmed that the object exists.
     fn was_created(&self) -> bool;
+    /// The creating mark, if it stays on the server for a replacement to find. A rename makes the next `up` renew it.
+    fn lasting_mark(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// How an object is named.

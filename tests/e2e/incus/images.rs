@@ -93,6 +93,35 @@ fn an_image_from_a_file_goes_through_its_life_and_follows_the_files_contents() {
 }
 
 #[test]
+fn a_renamed_resource_hands_its_aliases_to_its_replacement() {
+    needs!("incus");
+    let mut stack = stack_with(json!({"first": image(json!({"file": "a.tar", "aliases": ["app"]}))}));
+    image_file(&stack, "a");
+    stack.up().ok();
+    let rename = |stack: &mut Stack, old, new, options| {
+        let urn = stack.rename(old, new);
+        *stack.options(new) = with(options, json!({"aliases": [urn]}));
+    };
+    let assert_has_alias = |stack: &Stack, name| {
+        assert_eq!(stack.only_image()["fingerprint"], stack.outputs(name)["fingerprint"]);
+        assert_eq!(stack.aliases(), "app");
+    };
+    for (old, new, deletes_first) in [("first", "second", false), ("second", "third", true)] {
+        rename(&mut stack, old, new, json!({"deleteBeforeReplace": deletes_first}));
+        image_file_of(&stack, "a", new);
+        stack.up().ok().says("1 replaced");
+        assert_has_alias(&stack, new);
+    }
+
+    // The engine tells the provider nothing of the old resource in a forced replacement.
+    rename(&mut stack, "third", "fourth", json!({}));
+    stack.up().ok();
+    stack.pulumi(&["preview", "--expect-no-changes"]).ok();
+    stack.pulumi(&["up", "--yes", "--skip-preview", "--replace", &stack.urn("fourth")]).ok().says("1 replaced");
+    assert_has_alias(&stack, "fourth");
+}
+
+#[test]
 fn a_shared_image_goes_with_its_last_resource_and_one_that_was_there_stays_as_it_was() {
     needs!("incus");
     let own = |alias: &str| image(json!({"file": "a.tar", "aliases": [alias]}));
