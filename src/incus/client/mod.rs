@@ -18,5 +18,5 @@ pub use connection::{Incus, Reply, whole};
 pub use error::{ApiError, rejects_value, retry_known_races};
 pub use events::Subscription;
 pub use operations::unless_forgotten;
-pub use transport::{Body, Socket};
+pub use transport::{Body, Socket, discard_writes};
 pub use url::Url;

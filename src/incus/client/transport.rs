@@ -49,6 +49,13 @@ impl Connection for Box<dyn Io> {
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 pub type Socket = WebSocketStream<Box<dyn Io>>;
 
+/// For a socket that is only read. Incus pings it and needs no answer, and an answer that comes after Incus has closed
+/// the socket would end the reading before its last messages.
+pub fn discard_writes(socket: &mut Socket) {
+    let stream = std::mem::replace(socket.get_mut(), Box::new(tokio::io::empty()));
+    *socket.get_mut() = Box::new(tokio::io::join(stream, tokio::io::sink()));
+}
+
 pub struct Transport {
     pub target: Target,
     http: Client<Dialer, Body>,

@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::handle::Guest;
 use crate::incus::api::Task;
-use crate::incus::client::{Socket, Url};
+use crate::incus::client::{Socket, Url, discard_writes};
 use crate::lifecycle::random_token;
 use crate::machine::Tail;
 
@@ -157,7 +157,9 @@ impl Guest<'_> {
         };
         // The command starts once the other three are there, and a short one would be over before this.
         let control = connect("control").await?;
-        let (stdin, stdout, stderr) = tokio::try_join!(connect("0"), connect("1"), connect("2"))?;
+        let (stdin, mut stdout, mut stderr) = tokio::try_join!(connect("0"), connect("1"), connect("2"))?;
+        discard_writes(&mut stdout);
+        discard_writes(&mut stderr);
         Ok(Session { id: task.id.clone(), stdin, stdout, stderr, control })
     }
 

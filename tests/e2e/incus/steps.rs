@@ -205,6 +205,20 @@ fn a_step_that_follows_starts_runs_once_in_each_boot() {
 }
 
 #[test]
+fn output_is_read_to_its_end_after_the_server_has_hung_up() {
+    needs!("incus");
+    let stack = stack_with(json!([run_step("quick", "echo done")]));
+    // This is what a busy client finds: a ping that it can no longer answer, and the output behind it.
+    let _relay = stack.use_incus_relay(|mut link| {
+        if link.read_request()?.contains("/websocket") { link.pass_on_frames_once_closed() } else { link.pass_on() }
+    });
+    stack.configure("incusProject", &stack.name);
+    stack.up().ok();
+    assert_eq!(stack.outputs("box")["stepResults"]["quick"]["stdout"], "done\n");
+    stack.destroy().ok();
+}
+
+#[test]
 fn ctrl_c_on_a_slow_link_still_kills_the_command_with_its_children() {
     needs!("incus");
     static IS_SLOW: AtomicBool = AtomicBool::new(false);

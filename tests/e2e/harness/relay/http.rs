@@ -1,6 +1,7 @@
 //! What a hook can do with a connection that speaks HTTP/1.1 in clear.
 
-use std::io::{BufRead, ErrorKind, Result, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Result, Write};
+use std::net::Shutdown;
 
 use super::link::Link;
 
@@ -28,6 +29,20 @@ impl Link<'_> {
         self.client.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
         // To close with a part of the request unread would reset the connection.
         self.stall()
+    }
+
+    /// Completes a websocket's handshake, and holds back the rest until the server has closed. From then on the
+    /// client's writes fail, if this is a Unix socket.
+    pub fn pass_on_frames_once_closed(self) -> Result<()> {
+        self.pass_on_with(|server, mut client| {
+            let (mut server, mut head, mut frames) = (BufReader::new(server), String::new(), Vec::new());
+            while server.read_line(&mut head)? > "\r\n".len() {}
+            client.write_all(head.as_bytes())?;
+            // The server resets a connection on which it has left something unread.
+            drop(server.read_to_end(&mut frames));
+            client.shutdown(Shutdown::Read)?;
+            client.write_all(&frames)
+        })
     }
 
     /// Plays an HTTP proxy, which leads to the server whatever address the CONNECT names.
