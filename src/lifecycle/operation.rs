@@ -235,9 +235,11 @@ impl Operation {
         source: &mut S,
         goal: impl FnMut(&S::Seen) -> Judgement,
     ) -> Result<S::Seen> {
-        let own_deadline = Instant::now() + timeout;
+        let started = Instant::now();
+        let own_deadline = started + timeout;
         let deadline = self.deadline.map_or(own_deadline, |whole| whole.min(own_deadline));
-        let wait = Wait { deadline, stable_for, cancel: &self.call.cancel, progress: &|line| self.status(line) };
+        let wait =
+            Wait { started, deadline, stable_for, cancel: &self.call.cancel, progress: &|line| self.status(line) };
         wait.until(source, goal).await.map_err(|error| match error {
             // The source's error is unwrapped, so that callers can downcast it.
             WaitError { cause: Cause::Broken(cause), judgement: None, .. } => cause,

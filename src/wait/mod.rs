@@ -28,6 +28,7 @@ const LAST_LOOK: Duration = Duration::from_secs(1);
 const STATUS_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Wait<'a> {
+    pub started: Instant,
     pub deadline: Instant,
     pub stable_for: Duration,
     pub cancel: &'a CancellationToken,
@@ -37,7 +38,6 @@ pub struct Wait<'a> {
 
 /// What the loop remembers from one turn to the next.
 struct LoopState {
-    started: Instant,
     judgement: Option<Judgement>,
     holding_since: Option<Instant>,
     last_error: Option<String>,
@@ -62,7 +62,8 @@ impl Wait<'_> {
             () = sleep_until(self.deadline) => Err(Cause::TimedOut),
             never = self.show(lines) => match never {},
         };
-        let waited = state.started.elapsed();
+        // A busy machine wakes us late, and a timeout should still name the limit that the user gave.
+        let waited = Instant::now().min(self.deadline) - self.started;
         let ended = match ended {
             Err(Cause::TimedOut) => match timeout(LAST_LOOK, source.confirm()).await {
                 Ok(Ok(seen)) => {
@@ -187,7 +188,6 @@ impl LoopState {
     fn new() -> Self {
         let now = Instant::now();
         Self {
-            started: now,
             judgement: None,
             holding_since: None,
             last_error: None,

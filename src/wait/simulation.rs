@@ -116,8 +116,13 @@ async fn play(history: &History, stable_for: Duration) -> (bool, Duration) {
         }
     });
     let (started, cancel) = (Instant::now(), CancellationToken::new());
-    let wait =
-        Wait { deadline: started + Duration::from_secs(DEADLINE), stable_for, cancel: &cancel, progress: &|_| {} };
+    let wait = Wait {
+        started,
+        deadline: started + Duration::from_secs(DEADLINE),
+        stable_for,
+        cancel: &cancel,
+        progress: &|_| {},
+    };
     let goal = |object: &Json| match object["uid"].as_str() {
         Some("ours") => CRITERIA.judge(&Snapshot { generation: Some(OUR_GENERATION), ..Snapshot::of(object) }),
         _ => Judgement::deleted("ours"),

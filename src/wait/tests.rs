@@ -67,6 +67,7 @@ async fn run(stable_for: u64, events: &[(u64, Event)]) -> Run {
         });
     }
     let wait = Wait {
+        started,
         deadline: started + Duration::from_secs(60),
         stable_for: Duration::from_secs(stable_for),
         cancel: &cancel,
@@ -120,10 +121,22 @@ async fn transient_errors_are_outlasted_and_the_last_is_kept() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_timeout_that_is_noticed_late_names_its_limit() {
+    let (started, cancel) = (Instant::now(), CancellationToken::new());
+    let deadline = started + Duration::from_secs(8);
+    let wait = Wait { started, deadline, stable_for: Duration::ZERO, cancel: &cancel, progress: &|_| {} };
+    let mut script = Script { started, events: [].into(), state: "unreachable" };
+    let (ended, ()) =
+        tokio::join!(wait.until(&mut script, |_| Judgement::READY), tokio::time::advance(Duration::from_secs(9)));
+    assert_eq!(ended.unwrap_err().to_string(), "timed out after 8s\n  the server did not answer");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_source_that_always_fails_is_asked_with_pauses() {
     let (mut attempts, cancel) = (0, CancellationToken::new());
-    let deadline = Instant::now() + Duration::from_secs(60);
-    let wait = Wait { deadline, stable_for: Duration::ZERO, cancel: &cancel, progress: &|_| {} };
+    let started = Instant::now();
+    let deadline = started + Duration::from_secs(60);
+    let wait = Wait { started, deadline, stable_for: Duration::ZERO, cancel: &cancel, progress: &|_| {} };
     let mut failing = Attempts(|| {
         attempts += 1;
         async { Err::<(), _>(SourceError::Transient(anyhow!("no"))) }
