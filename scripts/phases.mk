@@ -55,6 +55,9 @@ e2e node sweep model demo: tools
 # They make and remove directories among the examples, which the linters walk.
 e2e node: lint
 
+# Otherwise they could take the last free job before `lint` does, and so hold up the longest phase.
+unit demo: lint
+
 unit:
 	$(cargo_test) --quiet --lib --bins $(patsubst tests/%.rs,--test %,$(wildcard tests/*.rs)) \
 		--config 'target."cfg(all())".runner = "timeout --foreground --verbose $(hung_after)"' -- $(tests)

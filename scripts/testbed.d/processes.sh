@@ -7,7 +7,8 @@ server_pids=()
 serve() {
     local name=$1
     shift
-    setsid setpriv --pdeathsig KILL "$@" >"$scratch/$name.log" 2>&1 </dev/null &
+    # Most servers are Go programs, which collect less garbage if they may use more memory.
+    GOGC=400 setsid setpriv --pdeathsig KILL "$@" >"$scratch/$name.log" 2>&1 </dev/null &
     server_pids+=($!)
 }
 

@@ -57,7 +57,6 @@ in_each_language!(
 
 fn automation(language: &str, program: &str, arguments: &[&str]) {
     let stack = example(&format!("automation/{language}"));
-    std::fs::remove_file(stack.directory().join("Pulumi.yaml")).unwrap();
     (stack.run(program, arguments).ok())
         .says("progress: .data.approved has no value; waiting for .data.approved = true")
         .says("not ready: timed out after 3s: ConfigMap ")

@@ -56,7 +56,6 @@ mod wait_for_and_endpoint {
     fn automation() {
         needs!("kubernetes", "installed", "pulumi-kubernetes");
         let (stack, python) = (example("shop-automation"), installed("python/bin/python"));
-        std::fs::remove_file(stack.directory().join("Pulumi.yaml")).unwrap();
         let start = |url: &str| Process::start(&mut stack.command(python.to_str().unwrap(), &["main.py", url]), "");
         bring_the_shop_up(&stack, start).says("version: v1");
     }

@@ -187,8 +187,8 @@ fn a_hostile_server_costs_bounded_memory_and_cannot_outlast_the_timeout() {
     eventually("every wait to time out", || {
         (paths.iter().all(|path| up.count(&format!(" {path} **creating failed")) > 0)).then_some(())
     });
-    let peak = up.children("pulumi-resource").iter().map(Offspring::peak_mib).max().unwrap();
-    assert!(peak < 100, "{peak} MiB");
+    let peak = up.children("pulumi-resource").iter().map(Offspring::peak_data_mib).max().unwrap();
+    assert!(peak < 85, "{peak} MiB");
     stack.answer("200 now");
     up.finish().fails().says("timed out after 8s");
 

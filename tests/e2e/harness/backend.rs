@@ -16,7 +16,7 @@ impl Stack {
     /// As after `pulumi stack init test`, with its key in the stand-in for Vault.
     pub fn initialized(mut self) -> Self {
         self.write_program();
-        let project = self.read_yaml("Pulumi.yaml")["name"].as_str().unwrap().to_owned();
+        let project = self.project();
         let checkpoint = json!({"version": 3, "checkpoint": {"stack": format!("organization/{project}/test")}});
         self.write(".pulumi/meta.yaml", "version: 1");
         self.write(&format!(".pulumi/stacks/{project}/test.json"), checkpoint.to_string());
@@ -31,10 +31,14 @@ impl Stack {
         serde_saphyr::from_str(&self.read(name)).unwrap()
     }
 
+    fn project(&self) -> String {
+        let name = self.program.get("name").cloned().unwrap_or_else(|| self.read_yaml("Pulumi.yaml")["name"].take());
+        name.as_str().unwrap().to_owned()
+    }
+
     pub fn set_config(&self, key: &str, value: &str) {
         let mut settings = self.read_yaml(SETTINGS);
-        let project = self.read_yaml("Pulumi.yaml")["name"].take();
-        let key = if key.contains(':') { key.to_owned() } else { format!("{}:{key}", project.as_str().unwrap()) };
+        let key = if key.contains(':') { key.to_owned() } else { format!("{}:{key}", self.project()) };
         settings["config"][key] = json!(value);
         self.write(SETTINGS, settings.to_string());
     }

@@ -142,8 +142,10 @@ impl Offspring {
         });
     }
 
-    pub fn peak_mib(&self) -> u64 {
-        self.status("VmHWM").unwrap().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
+    /// Without its code, which is 15 MiB in a release and several times that in a debug build.
+    pub fn peak_data_mib(&self) -> u64 {
+        let kib = |key| self.status(key).unwrap().trim_end_matches(" kB").parse::<u64>().unwrap();
+        (kib("VmHWM") - kib("RssFile")) / 1024
     }
 
     /// Its open TCP connections to this port.

@@ -42,7 +42,12 @@ impl Stack {
 
     /// With a copy of an example, beside the installed packages that it needs.
     pub fn of_example(name: &str) -> Self {
-        Self::of_example_in(name, &installed("examples"))
+        let stack = Self::copy_of_example(name, &installed("examples"));
+        if stack.directory().join("Pulumi.yaml").exists() {
+            return stack.initialized();
+        }
+        // A program of the Automation API makes its own project and stack.
+        stack
     }
 
     /// With a copy of an example that needs no SDK, and so nothing installed.
@@ -52,7 +57,14 @@ impl Stack {
         stack.initialized()
     }
 
+    /// In another directory, and with a passphrase.
     pub fn of_example_in(name: &str, parent: &Path) -> Self {
+        let stack = Self::copy_of_example(name, parent);
+        stack.pulumi(&["stack", "init", "test"]).ok();
+        stack
+    }
+
+    fn copy_of_example(name: &str, parent: &Path) -> Self {
         let mut stack = Self::empty(parent);
         stack.run("cp", &["-r", installed(&format!("examples/{name}/.")).to_str().unwrap(), "."]).ok();
         let tools = ["node", "go", "dotnet"].map(|tool| installed(tool).display().to_string()).join(":");
@@ -60,6 +72,9 @@ impl Stack {
             [
                 ("PATH", format!("{tools}:{}", std::env::var("PATH").unwrap())),
                 ("PULUMI_PYTHON_CMD", installed("python/bin/python").display().to_string()),
+                // scripts/lint checks the examples' types.
+                ("PULUMI_NODEJS_TRANSPILE_ONLY", "true".to_owned()),
+                ("NODE_COMPILE_CACHE", installed("node-cache").display().to_string()),
                 ("GOFLAGS", "-buildvcs=false".to_owned()),
                 ("GOPROXY", "off".to_owned()),
                 ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1".to_owned()),
@@ -67,10 +82,6 @@ impl Stack {
             ]
             .map(|(key, value)| (key.to_owned(), value)),
         );
-        if !stack.directory().join("Pulumi.yaml").exists() {
-            stack.write("Pulumi.yaml", "name: none\nruntime: yaml");
-        }
-        stack.pulumi(&["stack", "init", "test"]).ok();
         stack
     }
 

@@ -52,7 +52,7 @@ fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_me
     eventually("all to wait", || (up.count(" waiting for status Up") == WAITS).then_some(()));
     assert_eq!(tap.count("PATCH"), WAITS + THROTTLED);
     for provider in up.children("pulumi-resource") {
-        assert!(provider.peak_mib() < 50, "{} MiB", provider.peak_mib());
+        assert!(provider.peak_data_mib() < 35, "{} MiB", provider.peak_data_mib());
     }
 
     let mut ours = stack.kubectl(&["get", &plural, "--selector=ours", "-o", "json"]).json();
@@ -65,9 +65,11 @@ fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_me
 
     // A write and a clearing of the mark for each. Beside Warning events, all the rest are for all of them together.
     assert_eq!(tap.count("PATCH"), 2 * WAITS + THROTTLED);
-    assert!(tap.count("GET") - tap.count("/events?") <= 20, "{:?}", tap.requests.lock().unwrap());
-    assert_eq!(tap.count("gadgets?fieldSelector=&"), 0, "it has listed the others' objects");
     let requests = tap.requests.lock().unwrap().clone();
+    let reads: Vec<_> =
+        requests.iter().filter(|(line, _)| line.starts_with("GET") && !line.contains("/events?")).collect();
+    assert!(reads.len() <= 20, "{reads:#?}");
+    assert_eq!(tap.count("gadgets?fieldSelector=&"), 0, "it has listed the others' objects");
     for (line, first) in requests.iter().filter(|(line, _)| line.starts_with("PATCH")).take(THROTTLED) {
         assert!(tap.times_of(line)[1] - *first >= Duration::from_secs(1), "Retry-After was not kept");
     }

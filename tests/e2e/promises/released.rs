@@ -20,9 +20,15 @@ pub fn read(program: &Path) -> Json {
     serde_saphyr::from_str(&std::fs::read_to_string(program).unwrap()).unwrap()
 }
 
-fn without_servers(program: &Path) -> Stack {
+fn without_state(program: &Path) -> Stack {
     let mut stack = Stack::without_state(json!({}));
     stack.program = read(program);
+    stack
+}
+
+/// It has a passphrase, as the stored states do.
+fn without_servers(program: &Path) -> Stack {
+    let stack = without_state(program);
     stack.pulumi(&["stack", "init", "test"]).ok();
     stack
 }
@@ -38,7 +44,7 @@ pub fn with_servers(program: &Path) -> (Stack, (Option<Process>, MutexGuard<'sta
     static TURNS: [(&str, Mutex<()>); 3] =
         [("kubernetes", Mutex::new(())), ("incus", Mutex::new(())), ("libvirt", Mutex::new(()))];
     let (back_end, turn) = TURNS.iter().find(|(back_end, _)| program.file_stem().unwrap() == *back_end).unwrap();
-    let stack = without_servers(program);
+    let stack = without_state(program).initialized();
     link_sockets(&stack);
     stack.write("tracer.img", vec![7; 1 << 20]);
     let stack = if *back_end == "kubernetes" { kubernetes::with_namespace(stack) } else { stack };
