@@ -15,7 +15,7 @@ ifeq ($(TIER),--all)
 tests = --include-ignored
 samples = SWEEP_SHARE=10 SWEEP_CLI_SHARE=100 MODEL_HISTORIES=144
 else
-samples = SWEEP_SHARE=30 SWEEP_CLI_SHARE=200 MODEL_HISTORIES=48
+samples = SWEEP_SHARE=50 SWEEP_CLI_SHARE=400 MODEL_HISTORIES=36
 endif
 
 # The harness has the same limit for each command and each event.

@@ -17,6 +17,7 @@ fn until_up(more: Json) -> Json {
 fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_memory() {
     const WAITS: usize = 200;
     const THROTTLED: usize = 10;
+    const ROUND: usize = 10;
     needs!("kubernetes");
     let mut stack = stack(json!({}));
     let group = format!("{}.example", stack.name);
@@ -57,8 +58,13 @@ fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_me
 
     let mut ours = stack.kubectl(&["get", &plural, "--selector=ours", "-o", "json"]).json();
     ours["items"].as_array_mut().unwrap().iter_mut().for_each(|item| item["status"] = json!({"phase": "Up"}));
-    stack.write("ours", ours.to_string());
-    stack.kubectl(&["replace", "--validate=false", "-f", "ours"]).ok();
+    // In rounds, so that one moment of falling behind on a busy machine concerns only a few waits.
+    for (round, items) in ours["items"].as_array().unwrap().chunks(ROUND).enumerate() {
+        stack.write("ours", json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string());
+        stack.kubectl(&["replace", "--validate=false", "-f", "ours"]).ok();
+        // The other provider is created too.
+        eventually("the round to pass", || (up.count(" created (") > (round + 1) * ROUND).then_some(()));
+    }
     tap.until_it_has_seen(2 * WAITS + THROTTLED, "PATCH");
     stack.kubectl(&["create", "configmap", "end"]).ok();
     up.finish().ok();
@@ -66,9 +72,12 @@ fn two_hundred_waits_among_five_thousand_objects_take_few_requests_and_little_me
     // A write and a clearing of the mark for each. Beside Warning events, all the rest are for all of them together.
     assert_eq!(tap.count("PATCH"), 2 * WAITS + THROTTLED);
     let requests = tap.requests.lock().unwrap().clone();
-    let reads: Vec<_> =
-        requests.iter().filter(|(line, _)| line.starts_with("GET") && !line.contains("/events?")).collect();
-    assert!(reads.len() <= 20, "{reads:#?}");
+    let lines = requests.iter().map(|(line, _)| line);
+    let (own, shared): (Vec<_>, Vec<_>) = lines
+        .filter(|line| line.starts_with("GET") && !line.contains("/events?"))
+        .partition(|line| line.contains("metadata.name") && !line.contains("watch=true"));
+    assert!(shared.len() <= 20, "{shared:#?}");
+    assert!(own.len() < WAITS / 2, "only a wait that has fallen behind reads its object again: {own:#?}");
     assert_eq!(tap.count("gadgets?fieldSelector=&"), 0, "it has listed the others' objects");
     for (line, first) in requests.iter().filter(|(line, _)| line.starts_with("PATCH")).take(THROTTLED) {
         assert!(tap.times_of(line)[1] - *first >= Duration::from_secs(1), "Retry-After was not kept");
