@@ -6,11 +6,16 @@ import json
 import os
 import pathlib
 import platform
+import re
 import sys
 import urllib.request
 
 OCI = "application/vnd.oci.image"
 REGISTRY = f"http://{os.environ['READY_TESTBED_REGISTRY']}/v2"
+# The grammar of the OCI distribution specification.
+WORD = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+IMAGE = re.compile(rf"{WORD}(?:/{WORD})*:\w[\w.-]{{0,127}}", re.ASCII)
+USAGE = "usage: push-image NAME:TAG..., such as shop/web:v2, with NAME in lower case and without the registry's address"
 
 
 def send(method: str, url: str, body: bytes = b"", media_type: str = "application/octet-stream") -> str:
@@ -44,5 +49,8 @@ def push(name: str, tag: str) -> None:
     send("PUT", f"{REGISTRY}/{name}/manifests/{tag}", json.dumps(manifest).encode(), media_type)
 
 
-for image in sys.argv[1:]:
+images = sys.argv[1:]
+if not images or not all(map(IMAGE.fullmatch, images)):
+    sys.exit(USAGE)
+for image in images:
     push(*image.split(":"))
