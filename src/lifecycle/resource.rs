@@ -201,6 +201,8 @@ pub struct Rehearsal<'a, R: Plan> {
     pub old: Option<&'a Prior<R>>,
     /// The patterns of `ignoreChanges`.
     pub ignored: &'a [Path],
+    /// As in [`Desired`].
+    pub replaced: Option<Placement>,
 }
 
 pub struct Desired<R: Plan> {

@@ -83,7 +83,7 @@ impl Plan for Image {
     async fn rehearse(
         &self,
         operation: &Operation,
-        Rehearsal { inputs, old, .. }: &Rehearsal<'_, Self>,
+        Rehearsal { inputs, old, replaced, .. }: &Rehearsal<'_, Self>,
         objections: &mut Objections,
     ) -> Result<()> {
         let Some(given) = inputs.project.known() else { return Ok(()) };
@@ -93,8 +93,9 @@ impl Plan for Image {
         }
         let catalog = self.catalog(operation, project);
         let had = |name: &String| old.is_some_and(|old| old.inputs.aliases.items().contains(name));
+        let replaced_token = replaced.as_ref().and_then(|old| old.token.as_deref());
         for (at, name) in inputs.aliases.known_items().filter(|(_, name)| !had(name)) {
-            if catalog.foreign_alias(name, &[]).await?.is_some() {
+            if catalog.foreign_alias(name, replaced_token.as_slice()).await?.is_some() {
                 operation.warn(format!("{at}: {name} already exists, so `up` fails unless it names this very image"));
             }
         }

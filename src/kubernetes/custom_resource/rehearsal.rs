@@ -21,7 +21,7 @@ pub async fn dry_run<R: Plan<Inputs = Inputs, State = State>>(
     cluster: &Cluster,
     operation: &Operation,
     kind: &Kind,
-    Rehearsal { inputs, old, ignored }: &Rehearsal<'_, R>,
+    Rehearsal { inputs, old, ignored, .. }: &Rehearsal<'_, R>,
     objections: &mut Objections,
 ) -> Result<()> {
     let is_known =

@@ -16,7 +16,7 @@ use crate::machine::{announce_restart, refuse_restart};
 pub async fn rehearse<R: Plan<Inputs = Inputs, State = State>>(
     libvirt: &Libvirt,
     operation: &Operation,
-    Rehearsal { inputs, old, ignored }: &Rehearsal<'_, R>,
+    Rehearsal { inputs, old, ignored, .. }: &Rehearsal<'_, R>,
     objections: &mut Objections,
 ) -> Result<()> {
     for volume in inputs.disks.items().iter().map(|disk| &disk.volume) {

@@ -102,7 +102,7 @@ impl Plan for Pool {
     async fn rehearse(
         &self,
         operation: &Operation,
-        Rehearsal { inputs, old, ignored }: &Rehearsal<'_, Self>,
+        Rehearsal { inputs, old, ignored, .. }: &Rehearsal<'_, Self>,
         objections: &mut Objections,
     ) -> Result<()> {
         let is_known = [&inputs.r#type, &inputs.path, &inputs.xml].iter().all(|input| input.marks().is_known());

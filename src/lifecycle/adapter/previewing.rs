@@ -37,9 +37,10 @@ pub async fn preview<R: Resource>(
         if context.defaults.preview_checks != PreviewChecks::Off {
             let has_fixed_name = raw.field(AUTO_NAMED).is_none()
                 && context.inputs.paths(Flag::Identity).iter().all(|path| raw.is_known(path));
-            let is_new = old.is_none() && !context.run.memory().diffed.contains_key(&call.urn);
+            let diffed = context.run.memory().diffed.get(&call.urn).map(|diffed| diffed.placement.clone());
+            let (is_new, replaced) = (old.is_none() && diffed.is_none(), diffed.filter(|_| is_create));
             let replaced_key = context.run.memory().key_of(&call.urn).filter(|_| is_create);
-            let rehearsal = Rehearsal { inputs: &inputs, old: old.as_ref(), ignored: &ignored };
+            let rehearsal = Rehearsal { inputs: &inputs, old: old.as_ref(), ignored: &ignored, replaced };
             rehearse(context, &operation, &rehearsal, replaced_key, is_new && has_fixed_name).await?;
             let name = context.inputs.paths(Flag::Name).pop().and_then(|path| raw.get(&path)?.as_str());
             let container = R::nesting(&inputs, None).is.map(Prerequisite::Container);

@@ -109,7 +109,7 @@ fn a_renamed_resource_hands_its_aliases_to_its_replacement() {
     for (old, new, deletes_first) in [("first", "second", false), ("second", "third", true)] {
         rename(&mut stack, old, new, json!({"deleteBeforeReplace": deletes_first}));
         image_file_of(&stack, "a", new);
-        stack.up().ok().says("1 replaced");
+        stack.pulumi(&["up", "--yes"]).ok().says("1 replaced").never_says("already exists");
         assert_has_alias(&stack, new);
     }
 
