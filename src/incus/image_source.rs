@@ -96,15 +96,6 @@ impl<'a> ImageSource<'a> {
         })
     }
 
-    /// Whether an instance that was made from `base_image` is known to have another source.
-    pub fn differs_from(&self, base_image: Option<&str>) -> bool {
-        match self {
-            Self::Empty => base_image.is_some(),
-            Self::Own { fingerprint } | Self::Private { fingerprint, .. } => base_image != Some(fingerprint),
-            Self::Public { .. } => base_image.is_none(),
-        }
-    }
-
     /// Fails only if a public remote says that it lacks the image. The server may reach a remote that we cannot.
     pub async fn check(&self) -> Result<()> {
         let Self::Public { alias, remote } = self else { return Ok(()) };

@@ -105,13 +105,6 @@ impl DeclaredKeys {
         }
     }
 
-    /// Release 0.1.0 kept no record on the object. All that users may set on its leftover came from the program.
-    pub fn extend_for_unrecorded_leftover(&mut self, live: &Document) {
-        if live.setting(RECORD_KEY).is_none() {
-            self.add(Declared::describing(live).keys());
-        }
-    }
-
     /// Tells of keys that the program has dropped, but that stay because they came with an import.
     pub fn warn_of_kept_keys(&self, operation: &Operation, earlier: &Earlier, wanted: &Declared) {
         let (listed, mut ours) = (earlier.declared.keys(), wanted.keys());

@@ -14,8 +14,6 @@ pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy", "podsStu
 
 /// Stays on an auto-named object, so that the search for a killed run's leftovers need not list any other.
 pub const AUTO_NAMED_LABEL: &str = "pulumi-ready/auto-named";
-/// The "creating" mark of release 0.1.0.
-pub const CREATING_LABEL: &str = "pulumi-ready/creating";
 pub const TOKEN_ANNOTATION: &str = "pulumi-ready/token";
 pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -86,7 +84,7 @@ pub fn for_output(object: &Json) -> Json {
     if let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.remove("managedFields");
         let mut labels = metadata.get_mut("labels").and_then(Json::as_object_mut);
-        labels.iter_mut().for_each(|labels| labels.retain(|key, _| key != CREATING_LABEL && key != AUTO_NAMED_LABEL));
+        labels.iter_mut().for_each(|labels| labels.retain(|key, _| key != AUTO_NAMED_LABEL));
         if labels.is_some_and(|labels| labels.is_empty()) {
             metadata.remove("labels");
         }

@@ -173,12 +173,10 @@ impl Definition {
     }
 
     /// Adds what the object itself tells of the inputs that it was last given.
-    pub fn recall<D: Dialect>(&mut self, object: &Object, origin: Origin) {
+    pub fn recall(&mut self, object: &Object, origin: Origin) {
         (self.confirmed, self.restart_due) = (true, self.restart_due && object.is_started());
         let Owner { xml, keys, .. } = Owner::of(&object.saved);
-        let all_parts = || D::PARTS.iter().map(|(_, key)| (*key).to_owned()).collect();
-        if let Some(keys) = keys.or((origin == Origin::Leftover).then(all_parts)).filter(|_| origin != Origin::Imported)
-        {
+        if let Some(keys) = keys.filter(|_| origin != Origin::Imported) {
             self.keys.extend(keys);
             self.xml = xml;
         }

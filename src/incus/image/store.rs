@@ -171,10 +171,6 @@ impl ObjectStore for Image {
         catalog.writable_aliases(&image.unwrap_or_default(), inputs.aliases.items(), &tokens).await.map(drop)
     }
 
-    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
-        Ok(false)
-    }
-
     async fn create(
         &self,
         operation: &Operation,

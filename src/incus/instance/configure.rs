@@ -30,9 +30,6 @@ pub async fn configure(
         .map(|old| Earlier { declared: old.inputs.declared(), is_fresh_import: old.is_fresh_import });
     own.stop_timeout_seconds = stop_timeout_seconds(&inputs.stop_timeout);
     own.keys.extend_for_update(&wanted, earlier.as_ref(), &view.document, origin);
-    if origin == Origin::Leftover {
-        own.keys.extend_for_unrecorded_leftover(&view.document);
-    }
     earlier.inspect(|earlier| own.keys.warn_of_kept_keys(operation, earlier, &wanted));
     let keys = own.keys.clone();
     let change = |document: &mut Document| {

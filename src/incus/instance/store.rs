@@ -112,18 +112,6 @@ impl ObjectStore for Instance {
             .map_err(|error| declared.name_refused_key(error))
     }
 
-    async fn contradicts(
-        &self,
-        operation: &Operation,
-        inputs: &Inputs,
-        state: &State,
-        Live { view, .. }: &Live,
-    ) -> Result<bool> {
-        let has_other_image =
-            self.source(operation, inputs, state).await?.differs_from(view.document.setting("volatile.base_image"));
-        Ok(has_other_image || view.live.is_virtual_machine() != (*inputs.r#type == InstanceType::VirtualMachine))
-    }
-
     async fn create(
         &self,
         operation: &Operation,

@@ -155,10 +155,6 @@ impl<K: Kind> ObjectStore for Simple<K> {
         Ok(())
     }
 
-    async fn contradicts(&self, _: &Operation, inputs: &K, _: &State, live: &Live) -> Result<bool> {
-        Ok(Self::variant(&live.document) != inputs.parts().fixed)
-    }
-
     async fn create(
         &self,
         operation: &Operation,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use crate::kubernetes::locator;
-use crate::kubernetes::object::{self, AUTO_NAMED_LABEL, CREATING_LABEL, LAST_APPLIED_ANNOTATION, TOKEN_ANNOTATION};
+use crate::kubernetes::object::{self, AUTO_NAMED_LABEL, LAST_APPLIED_ANNOTATION, TOKEN_ANNOTATION};
 use crate::lifecycle::{Check, Waits};
 use crate::pulumi::{Input, Path};
 
@@ -175,7 +175,7 @@ pub fn check(inputs: &Inputs, check: &mut Check) {
         check.refuse_at(path, format!("has an input of its own; give it as {key}"));
     }
     for (map, key) in
-        [(&tags.labels, CREATING_LABEL), (&tags.labels, AUTO_NAMED_LABEL), (&tags.annotations, TOKEN_ANNOTATION)]
+        [(&tags.labels, AUTO_NAMED_LABEL), (&tags.annotations, TOKEN_ANNOTATION)]
     {
         if map.get().is_some_and(|map| map.contains_key(key)) {
             check.refuse_at(map.path().key(key), "is the provider's own, and cannot be set");

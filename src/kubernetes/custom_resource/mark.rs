@@ -4,16 +4,14 @@
 use serde_json::{Value as Json, json};
 
 use super::managers::{CREATING_PREFIX, FIELD_MANAGER, our_managers};
-use crate::kubernetes::object::CREATING_LABEL;
 
 pub fn manager(mark: Option<&str>) -> String {
     mark.map_or_else(|| FIELD_MANAGER.to_owned(), |mark| format!("{CREATING_PREFIX}{mark}"))
 }
 
-/// The object's mark, if it has one. Release 0.1.0 wrote it as a label.
+/// The object's mark, if it has one.
 pub fn of(live: &Json) -> Option<&str> {
-    let in_manager = our_managers(live).find_map(|(_, manager)| manager.strip_prefix(CREATING_PREFIX));
-    in_manager.or(live["metadata"]["labels"][CREATING_LABEL].as_str())
+    our_managers(live).find_map(|(_, manager)| manager.strip_prefix(CREATING_PREFIX))
 }
 
 /// The JSON patch that renames the entry at `index` of `managedFields`.

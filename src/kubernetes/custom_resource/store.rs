@@ -102,15 +102,9 @@ impl ObjectStore for CustomResource {
         let Some(kind) = self.0.kind(operation, &locator.api_version, &locator.kind).await? else {
             return Ok(Vec::new());
         };
-        let (collection, mut listed) = (kind.collection_url(locator.namespace.as_deref()), Vec::new());
-        for label in [object::AUTO_NAMED_LABEL, object::CREATING_LABEL] {
-            // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
-            listed.extend(
-                self.0
-                    .list_metadata::<Json>(&format!("{collection}?labelSelector={}&resourceVersion=0", encoded(label)))
-                    .await?,
-            );
-        }
+        let (collection, label) = (kind.collection_url(locator.namespace.as_deref()), encoded(object::AUTO_NAMED_LABEL));
+        // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
+        let listed = self.0.list_metadata::<Json>(&format!("{collection}?labelSelector={label}&resourceVersion=0")).await?;
         let marked = listed.iter().filter_map(|live| {
             let locator = Locator { name: object::name(live).to_owned(), ..locator.clone() };
             Some(Marked { id: locator.id(), name: locator.name, mark: Some(mark::of(live)?.to_owned()) })
@@ -122,11 +116,6 @@ impl ObjectStore for CustomResource {
         let kind = self.kind(operation, &locator.api_version, &locator.kind).await?;
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator };
         operation.retry(|| async { Ok(writer.dry_run_create(inputs).await?) }).await
-    }
-
-    /// Only the server knows which fields are immutable, and it says so when the update comes.
-    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
-        Ok(false)
     }
 
     async fn create(

@@ -29,7 +29,7 @@ pub async fn define(
     let old_seed = saved.and_then(disks::seed);
     own.stop_timeout_seconds = stop_timeout_seconds(&inputs.stop_timeout);
     if let Some(object) = found {
-        own.definition.recall::<DomainXml>(object, origin);
+        own.definition.recall(object, origin);
         // An adopted domain brings its seed along.
         own.seeds.extend(old_seed.iter().map(|seed| seed.path.clone()).filter(|_| origin != Origin::Known));
     }

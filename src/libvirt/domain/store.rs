@@ -101,11 +101,6 @@ impl ObjectStore for Domain {
         Ok(())
     }
 
-    /// All its inputs but the name can be updated.
-    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
-        Ok(false)
-    }
-
     async fn create(
         &self,
         operation: &Operation,

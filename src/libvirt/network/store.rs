@@ -81,11 +81,6 @@ impl ObjectStore for Network {
         Ok(())
     }
 
-    /// All its inputs but the name can be updated.
-    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &Definition, _: &Object) -> Result<bool> {
-        Ok(false)
-    }
-
     async fn create(
         &self,
         operation: &Operation,
@@ -107,7 +102,7 @@ impl ObjectStore for Network {
         signature: &Signature,
     ) -> Write<Object> {
         let (inputs, origin) = (&desired.inputs, own.origin());
-        own.recall::<Inputs>(&live, origin);
+        own.recall(&live, origin);
         let draft = own.draft(&wanted(desired, signature), Some(&live.saved)).map_err(WriteError::Refused)?;
         let cold = draft.changed_inputs(Some(Part::Hosts));
         if *inputs.active && live.is_active && !cold.is_empty() {

@@ -86,11 +86,6 @@ impl ObjectStore for Pool {
         Ok(())
     }
 
-    /// All its inputs but the name can be updated.
-    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Object) -> Result<bool> {
-        Ok(false)
-    }
-
     async fn create(
         &self,
         operation: &Operation,
@@ -114,7 +109,7 @@ impl ObjectStore for Pool {
         signature: &Signature,
     ) -> Write<Object> {
         let (origin, wanted) = (own.origin(), wanted(&desired.inputs, &desired.ignored, signature));
-        own.definition.recall::<Inputs>(&live, origin);
+        own.definition.recall(&live, origin);
         let draft = own.definition.draft(&wanted, Some(&live.saved)).map_err(WriteError::Refused)?;
         let changed = draft.changed_inputs(None);
         if is_moved(&live.saved, draft.document()) {

@@ -136,11 +136,6 @@ impl ObjectStore for Volume {
         Contents::of(&self.0, operation, inputs, state).await.map(drop)
     }
 
-    /// Nothing tells what a volume was made from.
-    async fn contradicts(&self, _: &Operation, _: &Inputs, _: &State, _: &Live) -> Result<bool> {
-        Ok(true)
-    }
-
     async fn create(
         &self,
         operation: &Operation,

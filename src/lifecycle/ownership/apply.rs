@@ -236,10 +236,8 @@ impl<S: ObjectStore> Writer<'_, S> {
         let address = S::address(&state);
         let replaces_another = self.desired.replaced.as_ref().is_some_and(|old| old.key != address.import_id);
         let origin = adoptable(operation, &address, &stamp, replaces_another)?;
-        let is_same = match Token::read(stamp.signature.token.as_deref()) {
-            Some(token) => token.was_created_with(&self.desired.create_only_values()),
-            None => !store.contradicts(operation, &self.desired.inputs, &state, &live).await?,
-        };
+        let is_same = Token::read(stamp.signature.token.as_deref())
+            .is_some_and(|token| token.was_created_with(&self.desired.create_only_values()));
         // The object that was replaced may have been retained, and then it is not ours to delete.
         let may_delete = origin == Origin::Leftover && !self.desired.description.holds_data;
         let mut theirs = state.clone();
@@ -293,7 +291,8 @@ fn in_context(error: anyhow::Error, context: String) -> anyhow::Error {
 /// resource has an object of another name now.
 pub fn adoptable(operation: &Operation, address: &Address, stamp: &Stamp, replaces_another: bool) -> Result<Origin> {
     let token = Token::read(stamp.signature.token.as_deref());
-    if stamp.signature.mark == Some(operation.creating_mark()) {
+    // Without a token, nothing tells which create-only inputs it was made with.
+    if token.is_some() && stamp.signature.mark == Some(operation.creating_mark()) {
         Ok(Origin::Leftover)
     } else if replaces_another && token.is_some_and(|token| token.is_from_resource(operation.urn())) {
         Ok(Origin::Replaced)

@@ -178,15 +178,6 @@ pub trait ObjectStore: Plan<State: Record> {
         state: &Self::State,
     ) -> impl Future<Output = Result<()>> + Send;
 
-    /// For a leftover whose token does not tell: whether it shows other create-only inputs than these.
-    fn contradicts(
-        &self,
-        operation: &Operation,
-        inputs: &Self::Inputs,
-        state: &Self::State,
-        live: &Self::Live,
-    ) -> impl Future<Output = Result<bool>> + Send;
-
     /// Gives the object if the server's answer holds it.
     fn create(
         &self,

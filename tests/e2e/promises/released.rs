@@ -143,35 +143,3 @@ fn a_new_sdk_changes_nothing(back_end: &str) {
 }
 
 on_each_back_end!(the_programs_run, the_states_open, a_new_sdk_changes_nothing);
-
-/// `tests/killed` holds the state and the objects as release 0.1.0 left them after `kill -9` in their waits.
-#[test]
-fn what_a_killed_run_of_the_first_release_left_is_adopted() {
-    needs!("kubernetes", "incus", "libvirt");
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/killed");
-    let mut stack = without_servers(&fixtures.join("program.yaml"));
-    link_sockets(&stack);
-    stack.environment.insert("LEFT".to_owned(), fixtures.display().to_string());
-    stack.shell(
-        "pulumi stack import --file $LEFT/state.json
-        kubectl apply --server-side --field-manager=pulumi-ready -f $LEFT/object.json
-        incus launch busybox killed <$LEFT/instance.yaml
-        virsh 'define '$LEFT/domain.xml'; start killed; net-define '$LEFT/network.xml'; net-start killed'",
-    );
-    let identities = "kubectl get configmap/killed -o jsonpath={.metadata.uid}
-        incus list '^killed$' -f csv -c p,volatile.uuid; virsh domid killed; virsh net-uuid killed";
-    let left = stack.shell(identities).stdout;
-
-    for resource in ["object", "instance", "domain", "network"] {
-        stack.inputs(resource)["readyConditions"] = json!([]);
-    }
-    stack.inputs("object")["otherFields"]["data"] = json!({"note": "second"});
-    stack.up().ok();
-    assert_eq!(stack.shell(identities).stdout, left);
-    assert_eq!(stack.live("configmap/killed")["data"], json!({"note": "second"}));
-    // The instance's marks say that the killed run has finished this step.
-    stack.incus(&["exec", "killed", "--", "test", "!", "-e", "/ran-once"]).ok();
-    stack.destroy().ok();
-    let all = "kubectl get configmaps; incus list; virsh list --all; virsh net-list --all";
-    assert!(!stack.shell(all).stdout.contains("killed"));
-}

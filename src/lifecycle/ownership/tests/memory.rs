@@ -213,10 +213,6 @@ impl<const IS_EXCLUSIVE: bool> ObjectStore for Memory<IS_EXCLUSIVE> {
         Ok(())
     }
 
-    async fn contradicts(&self, _: &Operation, inputs: &Inputs, _: &Claim, live: &Object) -> Result<bool> {
-        Ok(*inputs.image != live.image)
-    }
-
     async fn create(
         &self,
         _: &Operation,

@@ -123,6 +123,16 @@ async fn a_leftover_is_adopted_only_by_its_resource_and_with_the_same_create_onl
     assert!(store.object().is_some_and(|object| object.uid != leftover.uid && object.image == "b"));
 }
 
+async fn a_leftover_whose_token_tells_nothing_must_be_imported<const X: bool>(store: Memory<X>) {
+    let leftover = store.kill_a_create().await;
+    for token in [None, Some("short".to_owned())] {
+        store.slot().object = Some(Object { token, ..leftover.clone() });
+        assert!(store.refusal(OURS, None, ["a", "1"]).await.contains("import: \"it\""));
+    }
+    store.up(OURS, Some(&store.import(OURS).await), ["a", "2"]).await.unwrap();
+    assert!(store.object().is_some_and(|object| object.uid == leftover.uid && object.mark.is_none()));
+}
+
 async fn after_an_import_only_the_importer_can_delete<const X: bool>(store: Memory<X>) {
     for fault in [None, Some(Fault::RequestLost), Some(Fault::AnswerLost)] {
         let first = store.up(OURS, None, ["a", "1"]).await.unwrap();
@@ -178,6 +188,7 @@ on_both_kinds_of_server!(
     a_taken_name_says_whose_it_is,
     an_object_that_a_stranger_made_again_is_not_ours,
     a_leftover_is_adopted_only_by_its_resource_and_with_the_same_create_only_inputs,
+    a_leftover_whose_token_tells_nothing_must_be_imported,
     after_an_import_only_the_importer_can_delete,
     only_its_own_server_can_say_that_an_object_is_gone
 );
