@@ -20,7 +20,7 @@ pub struct Calls {
     only_active: u32,
     by_name: u32,
     by_uuid: u32,
-    not_found: u32,
+    pub not_found: u32,
     read_xml: u32,
     /// The flags for reading the saved XML. They ask for secrets too, such as a console's password, which defining the
     /// object again would otherwise drop.

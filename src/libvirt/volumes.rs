@@ -1,6 +1,7 @@
 //! The daemon's calls about volumes, which the resource `Volume`, a domain's disks and its seed all use.
 
 use anyhow::{Context, Result, bail};
+use futures::future::try_join_all;
 
 use super::objects::{DOMAIN, Handle, INVALID_IN_THIS_STATE, Listing, Object, POOL};
 use super::pools::{DEFAULT_POOL, Storage, inactive_pool};
@@ -19,6 +20,7 @@ const READ_XML: u32 = 99;
 const UPLOAD: u32 = 208;
 const RESIZE_IN_DOMAIN: u32 = 251;
 const RESIZE: u32 = 260;
+const LIST: u32 = 282;
 
 const NO_VOLUME: u32 = 50;
 const MAX_NAMES: u32 = 16_384;
@@ -28,6 +30,7 @@ pub struct StoredVolume {
     /// The start of the arguments of a call about it.
     handle: Encoder,
     pub pool: String,
+    pub name: String,
     pub path: String,
     pub format: String,
     pub capacity: u64,
@@ -71,13 +74,20 @@ pub struct NewVolume<'a> {
 
 impl Libvirt {
     async fn look_up(&self, procedure: u32, arguments: Encoder) -> Result<Option<StoredVolume>, RpcError> {
-        let handle = match self.call(procedure, arguments).await {
+        match self.call(procedure, arguments).await {
+            Err(error) if error.is(NO_VOLUME) => Ok(None),
+            answer => self.read_volume(Encoder(answer?)).await,
+        }
+    }
+
+    async fn read_volume(&self, handle: Encoder) -> Result<Option<StoredVolume>, RpcError> {
+        let document = match self.xml(READ_XML, handle.clone().u32(0)).await {
             Err(error) if error.is(NO_VOLUME) => return Ok(None),
-            answer => Encoder(answer?),
+            document => document?,
         };
-        let document = self.xml(READ_XML, handle.clone().u32(0)).await?;
         Ok(Some(StoredVolume {
             pool: Decoder(&handle.0).string()?,
+            name: document.value("name").unwrap_or_default(),
             path: document.value("target/path").unwrap_or_default(),
             format: document.value("target/format/@type").unwrap_or_else(|| "raw".to_owned()),
             capacity: document.value("capacity").and_then(|bytes| bytes.parse().ok()).ok_or(Malformed)?,
@@ -116,6 +126,23 @@ impl Libvirt {
     pub(super) async fn volume_names(&self, pool: &str) -> Result<Vec<String>, RpcError> {
         let Some(pool) = self.handle(&POOL, pool).await? else { return Ok(Vec::new()) };
         Ok(Decoder(&self.call(LIST_NAMES, pool.arguments().u32(MAX_NAMES)).await?).list(Decoder::string)?)
+    }
+
+    /// Gives none if the pool has been stopped or removed meanwhile.
+    pub(super) async fn volumes_in(&self, pool: &Handle) -> Result<Vec<StoredVolume>, RpcError> {
+        let read_all = async {
+            let listed = self.call(LIST, pool.arguments().u32(1).u32(0)).await?;
+            // A handle is the names of the pool and the volume, and the volume's key.
+            let handle = |body: &mut Decoder| {
+                Ok(Encoder::default().string(&body.string()?).string(&body.string()?).string(&body.string()?))
+            };
+            let handles = Decoder(&listed).list(handle)?;
+            try_join_all(handles.into_iter().map(|handle| self.read_volume(handle))).await
+        };
+        match read_all.await {
+            Err(error) if error.is(INVALID_IN_THIS_STATE) || error.is(POOL.not_found) => Ok(Vec::new()),
+            volumes => Ok(volumes?.into_iter().flatten().collect()),
+        }
     }
 
     /// `reference` is as for [`Self::search`].

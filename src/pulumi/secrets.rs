@@ -19,6 +19,10 @@ const WORD_LENGTH: usize = 4;
 const OWN_PHRASES: &[&str] = include!(concat!(env!("OUT_DIR"), "/phrases.rs"));
 /// A phrase shows that a word is ours only if it has this many letters besides.
 const LETTERS_OF_CONTEXT: usize = 3;
+/// Pulumi takes what follows this for a colour. It panics at one that it does not know, and has no way to escape it.
+const COLOUR_DIRECTIVE: &str = "<{%";
+/// It looks the same, because the word joiner is invisible.
+const INERT_DIRECTIVE: &str = "<\u{2060}{%";
 
 /// A program that puts a secret into a longer text makes all of it secret, and does not tell us which part was.
 /// This finds the likely ones: the value after a key such as `PASSWORD`, and the password in a URL.
@@ -140,7 +144,7 @@ impl Redactor {
                 _ => shown.push(letter),
             }
         }
-        Reason(shown)
+        Reason(shown.replace(COLOUR_DIRECTIVE, INERT_DIRECTIVE))
     }
 
     pub fn finds_secret_in(&self, string: &str) -> bool {

@@ -6,5 +6,6 @@ mod limits;
 mod plan;
 mod store;
 mod tag;
+mod users;
 
 pub use plan::Volume;

@@ -1,11 +1,12 @@
 //! Volumes in a pool, for the ownership driver.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::contents::Contents;
 use super::inputs::{Inputs, Outputs};
 use super::plan::{State, Volume, contents_inputs};
+use super::users::require_unused;
 use super::{limits, tag};
 use crate::condition::Judgement;
 use crate::libvirt::objects::{POOL, spell_uuid};
@@ -13,7 +14,7 @@ use crate::libvirt::pools::inactive_pool;
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::volumes::{Search, StoredVolume};
 use crate::lifecycle::{
-    Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Origin, Owned, Prior, Signature, Stamp,
+    Absence, Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Origin, Owned, Prior, Signature, Stamp,
     Uid, Write, WriteError,
 };
 use crate::pulumi::Value;
@@ -56,6 +57,13 @@ impl Volume {
         // Of two tags, the other one's counts, so that neither resource deletes the volume.
         let token = tokens.into_iter().min_by_key(|token| state.claim.has_token(token));
         Ok(Some(Live { volume, pool, pool_uuid: spell_uuid(&handle.uuid), token }))
+    }
+
+    /// Undefining a pool leaves its volumes where they are.
+    async fn has_lost_its_pool(&self, operation: &Operation, state: &State) -> Result<bool> {
+        let is_home = state.claim.server.absence_from(&self.0.target()?.server) == Absence::Gone;
+        let pool = || async { Ok(self.0.handle(&POOL, &state.pool).await?) };
+        Ok(state.claim.uid.is_some() && is_home && operation.retry(pool).await?.is_none())
     }
 
     async fn fill(&self, operation: &Operation, inputs: &Inputs, state: &mut State, contents: Contents) -> Write<Live> {
@@ -117,14 +125,21 @@ impl ObjectStore for Volume {
     }
 
     async fn get(&self, operation: &Operation, state: &State) -> Result<Lookup<Live>> {
-        Ok(match self.find(operation, state).await? {
-            // Failing would keep `pulumi up --refresh` from starting the pool.
-            Some(Live { volume: None, pool, .. }) if operation.is_refresh() => {
-                operation.warn(format!("not refreshed: the pool {pool} is not active"));
-                Lookup::Undecided
-            }
-            found => found.map_or(Lookup::NotFound, Lookup::Found),
-        })
+        let why_unseen = match self.find(operation, state).await? {
+            Some(Live { volume: None, pool, .. }) if operation.is_refresh() => format!("the pool {pool} is not active"),
+            Some(live) => return Ok(Lookup::Found(live)),
+            None if self.has_lost_its_pool(operation, state).await? => format!(
+                "the pool {0} is no longer defined, but the volume may still be on disk. Define the pool again with its \
+                 old path, as in `virsh pool-define-as {0} dir --target PATH`, and start it. If the data is gone for \
+                 good, use `pulumi state delete`",
+                state.pool
+            ),
+            None => return Ok(Lookup::NotFound),
+        };
+        // Failing would keep `pulumi up --refresh` from defining or starting the pool.
+        ensure!(operation.is_refresh(), why_unseen);
+        operation.warn(format!("not refreshed: {why_unseen}"));
+        Ok(Lookup::Undecided)
     }
 
     async fn list_marked(&self, _: &Operation, State { pool, .. }: &State) -> Result<Vec<Marked>> {
@@ -200,18 +215,23 @@ impl ObjectStore for Volume {
         Ok(())
     }
 
-    async fn remove(&self, operation: &Operation, _: &Self::Inputs, own: &Owned<'_, State>, live: Live) -> Result<()> {
+    async fn remove(&self, operation: &Operation, _: &Inputs, own: &Owned<'_, State>, mut live: Live) -> Result<()> {
         if live.volume.is_none() {
             self.0.start_own_pool(operation, &own.pool).await?;
+            let Some(found) = self.find(operation, own).await? else {
+                return self.remove_accessories(operation, own).await;
+            };
             // Only now do its tags show whether another resource has imported it.
-            if self.find(operation, own).await?.is_some_and(|live| !own.claim.covers(&Self::stamp(&live))) {
+            if !own.claim.covers(&Self::stamp(&found)) {
                 operation.inform(format!(
                     "the volume {} is not deleted, because it belongs to another resource now",
                     own.name
                 ));
                 return Ok(());
             }
+            live = found;
         }
+        require_unused(&self.0, operation, live.volume()?).await?;
         self.remove_accessories(operation, own).await?;
         self.0.delete_volume(operation, &own.id()).await
     }

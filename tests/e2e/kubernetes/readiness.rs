@@ -33,6 +33,26 @@ fn a_dependent_comes_only_after_the_conditions_hold_and_gets_the_status_that_pas
 }
 
 #[test]
+fn a_message_that_looks_like_pulumis_colours_is_shown_whole_and_loses_nothing() {
+    needs!("kubernetes");
+    let conditions = json!({"readyConditions": [{"type": "Ready"}], "failConditions": [{"type": "Failed"}]});
+    let stack = stack(json!({"w": widget(conditions)}));
+    let report = |r#type: &str, status: &str, message: &str| {
+        stack.set_status("widget/w", json!({"conditions": [{"type": r#type, "status": status, "message": message}]}));
+    };
+    let mut up = stack.start(&["up", "--yes", "--skip-preview", "--color=always"]);
+    up.until_it_says("there is no status yet");
+    report("Ready", "False", "<{% if x %}> is bad");
+    up.until_it_says("{% if x %}> is bad");
+    report("Failed", "True", "<{% endif %}> and <{% never closed");
+    up.finish().fails().says("{% endif %}> and ").says("{% never closed").never_says("panic");
+    assert!(stack.resources().contains_key("w"));
+    stack.pulumi(&["refresh", "--yes", "--diff", "--color=always"]).ok().says("{% never closed");
+    stack.pulumi(&["destroy", "--yes", "--diff", "--color=always"]).ok();
+    assert!(!stack.has("widget/w"));
+}
+
+#[test]
 fn an_old_status_does_not_pass_after_an_update_in_any_form() {
     needs!("kubernetes");
     let forms =

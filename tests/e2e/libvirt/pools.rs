@@ -47,6 +47,36 @@ fn a_pool_is_started_again_and_is_neither_moved_nor_deleted_while_it_holds_volum
 }
 
 #[test]
+fn the_volumes_of_a_pool_that_was_undefined_keep_their_data() {
+    needs!("libvirt");
+    let mut stack = Stack::new(json!({"volume": volume_in("${pool.name}", json!({"format": "raw"}))}));
+    let (name, path) = (stack.name.clone(), stack.path("pool"));
+    stack.program["resources"]["pool"] = resource("Pool", json!({"name": name, "path": path}));
+    stack.up().ok();
+    let (volume, undefine) = (stack.name_of("volume"), format!("virsh pool-destroy {name}; virsh pool-undefine {name}"));
+    let undefined = format!("the pool {name} is no longer defined, but the volume may still be on disk");
+
+    stack.shell(&format!("printf data | dd of=pool/{volume} conv=notrunc; {undefine}"));
+    stack.pulumi(&["up", "--yes", "--refresh"]).ok().says(&format!("not refreshed: {undefined}"));
+    stack.refresh().ok().never_says("not refreshed");
+    assert_eq!(stack.name_of("volume"), volume);
+    assert_eq!(stack.shell("ls pool; head -c 4 pool/*").stdout, format!("{volume}\ndata"));
+
+    stack.shell(&undefine);
+    stack.destroy().fails().says(&undefined).says(&format!("virsh pool-define-as {name} dir --target PATH"));
+    stack.shell(&format!("virsh pool-define-as {name} dir --target {path}; virsh pool-start {name}"));
+    stack.destroy().ok();
+    assert_eq!(stack.shell("ls pool").stdout, "");
+
+    stack.shell(&undefine);
+    stack.up().ok();
+    stack.shell(&format!("{undefine}; rm -r pool"));
+    stack.destroy().fails().says("use `pulumi state delete`");
+    stack.pulumi(&["state", "delete", "--yes", &stack.urn("volume")]).ok();
+    stack.destroy().ok();
+}
+
+#[test]
 fn a_strangers_pool_is_named_while_it_is_inactive_and_kept_active_once_it_is_imported() {
     needs!("libvirt");
     let mut stack = Stack::new(json!({}));
