@@ -12,7 +12,7 @@ fn files_in(directory: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let paths = files_in("docs").into_iter().chain(["README.md".into()]);
+    let paths = files_in("docs").into_iter().chain(["README.md".into(), "CHANGELOG.md".into()]);
     paths
         .filter(|path| path.extension().unwrap() == "md")
         .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))

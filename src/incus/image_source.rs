@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use http::Method;
 use serde_json::{Value as Json, json};
 
-use crate::incus::api::Image;
+use crate::incus::api::{Image, InstanceType};
 use crate::incus::client::{Incus, Url};
 use crate::incus::image_remote::ImageRemote;
 use crate::incus::settings::Settings;
@@ -16,14 +16,12 @@ const REHEARSAL_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub enum ImageSource<'a> {
     Empty,
-    Own {
-        fingerprint: String,
-    },
+    Own(Image),
     /// On another Incus server, which we must sign in to.
     Private {
         holder: Box<Incus>,
         project: String,
-        fingerprint: String,
+        image: Image,
         remote: ImageRemote,
     },
     Public {
@@ -45,7 +43,7 @@ impl<'a> ImageSource<'a> {
             Some((name, alias)) if !is_own(name) => (name, alias),
             own => {
                 let alias = own.map_or(image, |(_, alias)| alias);
-                return Ok(Self::Own { fingerprint: fingerprint(incus, operation, project, alias).await? });
+                return Ok(Self::Own(look_up(incus, operation, project, alias).await?));
             }
         };
         let remote = ImageRemote::named(settings, name)?;
@@ -56,7 +54,7 @@ impl<'a> ImageSource<'a> {
         let holder = Box::new(Incus::new(Settings { incus_remote, incus_config_dir, ..Settings::default() }));
         let project = holder.target()?.project.clone();
         Ok(Self::Private {
-            fingerprint: fingerprint(&holder, operation, &project, alias).await?,
+            image: look_up(&holder, operation, &project, alias).await?,
             holder,
             project,
             remote,
@@ -78,14 +76,14 @@ impl<'a> ImageSource<'a> {
     pub async fn request(&self, operation: &Operation) -> Result<Json> {
         Ok(match self {
             Self::Empty => json!({"type": "none"}),
-            Self::Own { fingerprint } => json!({"type": "image", "fingerprint": fingerprint}),
+            Self::Own(Image { fingerprint, .. }) => json!({"type": "image", "fingerprint": fingerprint}),
             Self::Public { alias, remote } => {
                 let mut source = remote.source().await?;
                 source["alias"] = json!(alias);
                 source
             }
             // A private image is fetched with a secret that its server gives us, and that works once.
-            Self::Private { holder, project, fingerprint, remote } => {
+            Self::Private { holder, project, image: Image { fingerprint, .. }, remote } => {
                 let url = Url::to(&["images", fingerprint, "secret"]).with("project", project.as_str());
                 let task = holder.write(operation, Method::POST, &url, &json!({}), None).await?.task()?;
                 let mut source = remote.source().await?;
@@ -94,6 +92,12 @@ impl<'a> ImageSource<'a> {
                 source
             }
         })
+    }
+
+    /// On a public remote, one alias names an image of each type.
+    pub fn require_type(&self, wanted: InstanceType) -> Result<()> {
+        let (Self::Own(image) | Self::Private { image, .. }) = self else { return Ok(()) };
+        image.require_type(wanted)
     }
 
     /// Fails only if a public remote says that it lacks the image. The server may reach a remote that we cannot.
@@ -108,7 +112,7 @@ impl<'a> ImageSource<'a> {
     }
 }
 
-async fn fingerprint(incus: &Incus, operation: &Operation, project: &str, name: &str) -> Result<String> {
+async fn look_up(incus: &Incus, operation: &Operation, project: &str, name: &str) -> Result<Image> {
     let read = async |segments: &[&str]| -> Result<Option<Image>> {
         incus.read_as(operation, &Url::to(segments).with("project", project)).await
     };
@@ -127,5 +131,5 @@ async fn fingerprint(incus: &Incus, operation: &Operation, project: &str, name: 
             "the server has no image \"{name}\" in the project {project}; one from a remote is named like images:debian/12"
         )
     };
-    Ok(found.ok_or_else(|| Missing::error(name, missing()))?.fingerprint)
+    found.ok_or_else(|| Missing::error(name, missing()))
 }

@@ -1,7 +1,10 @@
 //! An image, and its names.
 
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::instance::InstanceType;
 use super::values::or_default;
 
 #[derive(Clone, Default, Deserialize)]
@@ -17,6 +20,13 @@ pub struct Image {
     pub uploaded_at: String,
     #[serde(deserialize_with = "or_default")]
     pub aliases: Vec<Alias>,
+}
+
+impl Image {
+    pub fn require_type(&self, wanted: InstanceType) -> Result<()> {
+        ensure!(json!(wanted) == self.r#type, "type: the image is of type {}", self.r#type);
+        Ok(())
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

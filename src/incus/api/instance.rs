@@ -55,7 +55,12 @@ impl Instance {
 
     /// A container of an OCI image, which runs one program instead of an init system.
     pub fn is_application(&self) -> bool {
-        self.expanded_setting("volatile.container.oci") == Some("true")
+        self.is_on("volatile.container.oci")
+    }
+
+    /// Whether a config key is true, in any of the spellings that Incus takes.
+    pub fn is_on(&self, key: &str) -> bool {
+        self.expanded_setting(key).is_some_and(|value| ["true", "1", "yes", "on"].contains(&&*value.to_lowercase()))
     }
 
     /// The value of a config key, whether the instance sets it or one of its profiles.

@@ -29,6 +29,8 @@ pub struct Member {
     #[serde(rename = "server_name")]
     pub name: String,
     pub url: String,
+    #[serde(deserialize_with = "or_default")]
+    pub groups: Vec<String>,
     status: String,
 }
 
@@ -36,6 +38,10 @@ impl Member {
     /// The cluster says so only once the member has missed its heartbeats, by default for 20 seconds.
     pub fn is_offline(&self) -> bool {
         self.status == "Offline"
+    }
+
+    pub fn is_evacuated(&self) -> bool {
+        self.status == "Evacuated"
     }
 }
 

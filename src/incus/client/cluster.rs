@@ -31,6 +31,22 @@ impl Incus {
         Ok(self.members(operation).await?.into_iter().map(|member| member.name).collect())
     }
 
+    /// Fails unless a new instance can go to this member, or to one of this `@group`.
+    pub(in crate::incus) async fn require_target(&self, operation: &Operation, target: &str) -> Result<()> {
+        let members = self.members(operation).await?;
+        ensure!(!members.is_empty(), "the server is not part of a cluster");
+        let is_meant = |member: &&Member| match target.strip_prefix('@') {
+            Some(group) => member.groups.iter().any(|own| own == group),
+            None => member.name == target,
+        };
+        let meant: Vec<_> = members.iter().filter(is_meant).collect();
+        let names: Vec<_> = members.iter().map(|member| member.name.as_str()).collect();
+        ensure!(!meant.is_empty(), "{target} names none of the cluster's members, which are {}", names.join(", "));
+        let is_available = |member: &&Member| !member.is_offline() && !member.is_evacuated();
+        ensure!(meant.iter().any(is_available), "{target} is offline or evacuated");
+        Ok(())
+    }
+
     /// Gives the members' names, or fails if one is offline: Incus would then do half of the work on a pool or a
     /// network before it fails itself.
     pub(in crate::incus) async fn require_all_members(&self, operation: &Operation) -> Result<Vec<String>> {

@@ -89,7 +89,7 @@ impl Catalog<'_> {
             return Ok(ImageOrigin::Request(json!({"type": r#type, "name": name}), "publishing"));
         }
         Ok(match self.source(inputs).await? {
-            ImageSource::Own { fingerprint } => ImageOrigin::Present(fingerprint),
+            ImageSource::Own(image) => ImageOrigin::Present(image.fingerprint),
             remote => {
                 let mut source = remote.request(self.operation).await.context("source")?;
                 source["image_type"] = json!(inputs.r#type.unwrap_or_default());

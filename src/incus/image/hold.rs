@@ -7,6 +7,7 @@
 use jiff::Timestamp;
 
 use crate::incus::api::{Alias, Image};
+use crate::lifecycle::{Operation, Token};
 
 pub const PREFIX: &str = "pulumi-ready/";
 const BROUGHT: &str = "Pulumi brought this image, and deletes it with its last resource";
@@ -47,6 +48,11 @@ impl Hold {
         let provenance =
             if alias.description == BROUGHT { Provenance::Brought } else { creating().unwrap_or(Provenance::Found) };
         Some(Self { token: alias.name.strip_prefix(PREFIX)?.to_owned(), provenance })
+    }
+
+    /// Whether this resource has set it, perhaps before the stack forgot it.
+    pub fn is_of(&self, operation: &Operation) -> bool {
+        Token::read(Some(&self.token)).is_some_and(|token| token.is_from_resource(operation.urn()))
     }
 
     pub fn name(&self) -> String {

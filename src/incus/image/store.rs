@@ -1,6 +1,6 @@
 //! Images on a server, for the ownership driver. What a resource owns is its hold on an image.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 use tokio::sync::Mutex;
 
@@ -32,7 +32,7 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
 pub struct Live {
     image: api::Image,
-    /// None for an image that is imported and has no hold of ours yet.
+    /// Until an imported image has been written to, this is another resource's hold, or None.
     hold: Option<Hold>,
 }
 
@@ -95,12 +95,9 @@ impl Catalog<'_> {
 
     /// Gives the aliases to write, or says why the image does not serve.
     async fn vet<'a>(&self, inputs: &'a Inputs, image: &api::Image, tokens: &[&str]) -> Result<Vec<&'a String>> {
-        let declared = inputs.r#type.get().map(|r#type| json!(r#type));
-        ensure!(
-            declared.is_none_or(|declared| declared == image.r#type),
-            "type: the image is of type {}",
-            image.r#type
-        );
+        if let Some(declared) = inputs.r#type.get() {
+            image.require_type(*declared)?;
+        }
         self.writable_aliases(image, inputs.aliases.items(), tokens).await
     }
 }
@@ -230,6 +227,8 @@ impl ObjectStore for Image {
     ) -> Write<Live> {
         let catalog = self.catalog(operation, &own.project);
         let token = signature.token.clone().context("the provider has a bug: there is no token")?;
+        // An import adds a hold, and leaves the others theirs.
+        let former = former.filter(|former| own.origin() != Origin::Imported || former.is_of(operation));
         let provenance = former.as_ref().map_or(Provenance::Found, |former| former.settled(&image).provenance);
         let tokens: Vec<_> = own.claim.tokens().collect();
         let mut names = catalog.vet(inputs, &image, &tokens).await.map_err(WriteError::Refused)?;
@@ -262,8 +261,8 @@ impl ObjectStore for Image {
     }
 
     async fn remove(&self, operation: &Operation, _: &Inputs, own: &Owned<'_, State>, live: Live) -> Result<()> {
-        let Some(hold) = live.hold else {
-            operation.inform(format!("{} stays on the server, because no resource brought it", subject(own)));
+        let Some(hold) = live.hold.filter(|hold| !own.claim.is_unsigned() || hold.is_of(operation)) else {
+            operation.inform(format!("{} stays on the server, because this resource did not bring it", subject(own)));
             return Ok(());
         };
         self.catalog(operation, &own.project).release(&live.image.fingerprint, &hold, own).await
@@ -307,8 +306,8 @@ impl ObjectStore for Image {
         });
         let state =
             State { project: catalog.project, claim, fingerprint: Some(image.fingerprint.clone()), ..State::default() };
-        // As with any import, a resource that has had the object can no longer delete it.
-        let hold = Hold::all_on(&image).max_by_key(|hold| hold.has_brought(&image));
+        // Another resource's hold makes the next `up` add one of ours, before that resource can delete the image.
+        let hold = Hold::all_on(&image).max_by_key(|hold| hold.is_of(operation));
         let live = Live { image, hold };
         Ok((Imported { inputs, outputs: outputs(&state, &live), state }, Self::stamp(&live)))
     }

@@ -52,7 +52,7 @@ pub struct Inputs {
     /// Files to write, commands to run and waits in between, in this order. Each runs again only if it changes.
     #[schemars(extend("x-input-only" = true))]
     pub steps: Input<Option<Vec<Step>>>,
-    /// Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+    /// Steps to run before the instance is deleted. A stopped instance is started for them.
     #[schemars(extend("x-input-only" = true, "x-policy" = true))]
     pub delete_steps: Input<Option<Vec<Step>>>,
 }

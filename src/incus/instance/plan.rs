@@ -62,9 +62,16 @@ impl Plan for Instance {
         new: &Inputs,
         forecast: &mut Forecast<'_>,
     ) -> Result<()> {
-        let earlier = old.map(|(old, _)| (&old.state.steps, &old.outputs));
-        let runs_steps = new.schedule().forecast(operation, earlier, forecast);
-        old.map_or(Ok(()), |(old, diff)| preview(operation, old, new, diff, runs_steps, forecast))
+        let Some((old, diff)) = old else {
+            new.schedule().forecast(operation, None, forecast);
+            return Ok(());
+        };
+        let mut progress = old.state.steps.clone();
+        if old.is_fresh_import {
+            progress.assume_once_steps_have_run(operation, new.steps.items());
+        }
+        let runs_steps = new.schedule().forecast(operation, Some((&progress, &old.outputs)), forecast);
+        preview(operation, old, new, diff, runs_steps, forecast)
     }
 
     async fn rehearse(

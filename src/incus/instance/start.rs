@@ -18,6 +18,9 @@ pub async fn start(
 ) -> Result<(View, Results)> {
     let (guest, earlier_outputs) = (own.guest(incus), desired.earlier_outputs());
     own.is_application = view.live.is_application();
+    if own.imported && desired.old.as_ref().is_some_and(|old| old.is_fresh_import) {
+        own.steps.assume_once_steps_have_run(operation, desired.inputs.steps.items());
+    }
     let (State { project, steps, boot: memory, restart_after, readdressing, stop_timeout_seconds, .. }, mut reporter) =
         own.split();
     let mut report = |step_results: &Results| reporter.report(&UnobservedOutputs { project, step_results });
@@ -44,8 +47,7 @@ pub async fn start(
     Ok((runner.tracker.view, runner.results))
 }
 
-/// Leaves an instance that is running alone, unless it is in the boot that must end.
-async fn boot(tracker: &mut Tracker<'_>, boot_to_end: Option<&str>, stop_seconds: u64) -> Result<()> {
+pub async fn ensure_running(tracker: &mut Tracker<'_>) -> Result<()> {
     if !tracker.view.live.is_running() {
         let started = tracker.guest.start(tracker.operation, &tracker.view.live).await;
         tracker.read_again().await?;
@@ -56,6 +58,12 @@ async fn boot(tracker: &mut Tracker<'_>, boot_to_end: Option<&str>, stop_seconds
             started.with_context(|| format!("cannot start {}", tracker.guest.subject()))?;
         }
     }
+    Ok(())
+}
+
+/// Leaves an instance that is running alone, unless it is in the boot that must end.
+async fn boot(tracker: &mut Tracker<'_>, boot_to_end: Option<&str>, stop_seconds: u64) -> Result<()> {
+    ensure_running(tracker).await?;
     if boot_to_end == Some(&tracker.view.live.boot) {
         tracker.guest.restart(tracker.operation, &tracker.view.live, stop_seconds).await?;
         tracker.read_again().await?;

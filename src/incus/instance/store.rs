@@ -1,6 +1,6 @@
 //! Instances on a server, for the ownership driver.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use http::Method;
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use super::configure::configure;
 use super::inputs::Inputs;
 use super::plan::Instance;
 use super::rehearsal::require_profile;
-use super::start::start;
+use super::start::{ensure_running, start};
 use super::state::State;
 use crate::condition::Judgement;
 use crate::incus::api::{InstanceType, Task};
@@ -98,7 +98,12 @@ impl ObjectStore for Instance {
     async fn check_create(&self, operation: &Operation, inputs: &Inputs, state: &State) -> Result<()> {
         let project = state.project.as_str();
         self.0.require_project(operation, project).await?;
-        self.source(operation, inputs, state).await?.check().await.context("image")?;
+        if let Some(target) = inputs.target.get() {
+            self.0.require_target(operation, target).await.context("target")?;
+        }
+        let source = self.source(operation, inputs, state).await?;
+        source.check().await.context("image")?;
+        source.require_type(*inputs.r#type)?;
         for name in inputs.profiles.items() {
             require_profile(&self.0, operation, project, name).await?;
         }
@@ -185,12 +190,17 @@ impl ObjectStore for Instance {
         Live { view, .. }: Live,
     ) -> Result<()> {
         // The server would refuse too, but only after we had stopped it.
-        ensure!(
-            view.live.expanded_setting("security.protection.delete") != Some("true"),
-            "it has security.protection.delete set"
-        );
+        ensure!(!view.live.is_on("security.protection.delete"), "it has security.protection.delete set");
         let (guest, steps, memory) = (own.guest(&self.0), inputs.delete_steps.items(), &mut own.boot.clone());
         let mut tracker = Tracker::new(guest, operation, view, memory, &Value::Null);
+        if !steps.is_empty() {
+            ensure_running(&mut tracker).await.map_err(|error| {
+                anyhow!(
+                    "{error:#}\nIt stays in the stack, because its deleteSteps have not run. To go on without them, take \
+                     deleteSteps out of the program, set running to false, and run `pulumi up` first."
+                )
+            })?;
+        }
         own.steps.run_delete_steps(&mut tracker, steps).await?;
         let Tracker { guest, view, .. } = tracker;
         guest.stop(operation, &view.live, own.stop_timeout_seconds).await?;

@@ -24,7 +24,8 @@ pub struct Inputs {
     /// Files to write, commands to run and waits in between, in this order. Each runs again only if it changes.
     #[schemars(extend("x-input-only" = true, "x-csharp-name" = "StepList"))]
     pub steps: Input<Option<Vec<Step>>>,
-    /// Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+    /// Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of
+    /// them have `onFailure: continue`.
     #[schemars(extend("x-input-only" = true, "x-policy" = true))]
     pub delete_steps: Input<Option<Vec<Step>>>,
     /// Any values. When one changes, all steps but those with `once` run again, and so does the wait.

@@ -50,7 +50,10 @@ impl Plan for Steps {
             new.schedule().forecast(operation, None, forecast);
             return Ok(());
         };
-        let progress = old.state.progress_with(new);
+        let mut progress = old.state.progress_with(new);
+        if old.is_fresh_import {
+            progress.assume_once_steps_have_run(operation, new.steps.items());
+        }
         let runs_steps = new.schedule().forecast(operation, Some((&progress, &old.outputs)), forecast);
         if !new.project.marks().is_given() {
             forecast.keep("project");

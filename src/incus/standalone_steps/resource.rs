@@ -10,7 +10,7 @@ use crate::condition::{Criteria, Judgement};
 use crate::incus::client::ApiError;
 use crate::incus::guest::{Tracker, View};
 use crate::incus::ids::parse_id;
-use crate::incus::steps::{Outputs, Progress, Results, Runner, UnobservedOutputs, skip_delete_steps};
+use crate::incus::steps::{Outputs, Progress, Results, Runner, Step, UnobservedOutputs, WITHOUT_DELETE_STEPS, skip_delete_steps};
 use crate::lifecycle::{
     Absence, Applied, Backend, Desired, Imported, Ledger, Operation, Placement, Prior, Refreshed, Resource, Server,
     random_token, refuse_misdirected,
@@ -118,7 +118,18 @@ impl Steps {
             skip_delete_steps(operation, steps, &state.instance, why);
             return Ok(());
         }
-        state.steps.run_delete_steps(&mut tracker, steps).await?;
+        if tracker.view.live.is_running() {
+            state.steps.run_delete_steps(&mut tracker, steps).await?;
+        } else {
+            let (name, status) = (&state.instance, tracker.view.status().to_lowercase());
+            ensure!(
+                steps.iter().all(Step::may_fail),
+                "deleteSteps cannot run, because the instance {name} is {status}. Start it with `incus start {name} \
+                 --project {}`, and run this again. {WITHOUT_DELETE_STEPS}",
+                state.project
+            );
+            skip_delete_steps(operation, steps, name, &status);
+        }
         state.steps.remove_traces(&tracker).await
     }
 }
@@ -147,6 +158,9 @@ impl Resource for Steps {
             return Ok(Applied::Unchanged);
         }
         (state.steps, state.triggers) = (state.progress_with(inputs), inputs.triggers_digest());
+        if is_same && desired.old.as_ref().is_some_and(|old| old.is_fresh_import) {
+            state.steps.assume_once_steps_have_run(operation, inputs.steps.items());
+        }
         if inputs.steps.items().iter().any(|step| *step.once == Some(true)) {
             ledger.settle_later();
         }

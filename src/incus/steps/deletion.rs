@@ -12,6 +12,7 @@ use crate::incus::guest::Tracker;
 use crate::lifecycle::Operation;
 
 const LARGEST_MARKER_BYTES: usize = 1024;
+pub const WITHOUT_DELETE_STEPS: &str = "To go on without them, take deleteSteps out of the program and run `pulumi up` first.";
 
 /// `why` completes "the instance web is".
 pub fn skip_delete_steps(operation: &Operation, steps: &[Step], instance: &str, why: &str) {
@@ -21,11 +22,8 @@ pub fn skip_delete_steps(operation: &Operation, steps: &[Step], instance: &str, 
 }
 
 impl Progress {
+    /// The instance must be running.
     pub async fn run_delete_steps(&self, tracker: &mut Tracker<'_>, steps: &[Step]) -> Result<()> {
-        if !tracker.view.live.is_running() {
-            skip_delete_steps(tracker.operation, steps, &tracker.guest.name, &tracker.view.status().to_lowercase());
-            return Ok(());
-        }
         for step in steps {
             let run = async {
                 if step.wait_for.is_absent() {
@@ -36,8 +34,7 @@ impl Progress {
             run.await.map_err(|error| {
                 anyhow!(
                     "delete step \"{}\": {error:#}\nIt stays in the stack, and the same command runs all deleteSteps \
-                     again. To go on without them, take deleteSteps out of the program and run `pulumi up` first, or \
-                     stop the instance.",
+                     again. {WITHOUT_DELETE_STEPS}",
                     *step.name
                 )
             })?;

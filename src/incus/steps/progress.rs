@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::scope::Scope;
 use super::spec::Step;
 use crate::incus::api::Document;
+use crate::lifecycle::Operation;
 use crate::pulumi::{Path, Value};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -123,6 +124,19 @@ impl Progress {
             if step.file.get().is_some() && (record.digest == step.digest() || step.path_to_remove().is_none()) {
                 record.remove = step.path_to_remove();
             }
+        }
+    }
+
+    /// After an import: the instance may have had its `once` steps, and a second run could overwrite its data.
+    pub fn assume_once_steps_have_run(&mut self, operation: &Operation, steps: &[Step]) {
+        let is_unrecorded = |step: &&Step| step.name.known().is_some_and(|name| self.finished(name).is_none());
+        let assumed: Vec<_> = steps.iter().filter(|step| step.runs_once()).filter(is_unrecorded).collect();
+        assumed.iter().for_each(|step| self.end(step, step.run.is_some(), None));
+        if !assumed.is_empty() {
+            operation.warn(format!(
+                "after an import, these `once` steps count as done: {}. To run one after all, rename it after this `up`",
+                assumed.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ")
+            ));
         }
     }
 

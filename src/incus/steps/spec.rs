@@ -110,6 +110,10 @@ impl Step {
         *self.once == Some(true)
     }
 
+    pub fn may_fail(&self) -> bool {
+        self.run.get().is_some_and(|run| *run.on_failure == Some(OnFailure::Continue))
+    }
+
     pub(super) fn reruns_after_start(&self) -> bool {
         *self.rerun_after_start == Some(true)
     }

@@ -93,6 +93,9 @@ async fn attempt<R: Resource>(
     if let Some(NameTaken { key, .. }) = result.as_ref().err().and_then(|error| error.downcast_ref()) {
         context.run.memory().claimants.insert((context.description.token, key.clone()), call.urn.clone());
     }
+    if result.is_ok() && work == Work::Write {
+        context.run.memory().importers.retain(|_, importer| *importer != call.urn);
+    }
     let advice = result.as_ref().err().map(advice).unwrap_or_default();
     let result =
         result.map_err(|error| if is_recheck && error.is::<WaitError>() { mention_recheck(&error) } else { error });

@@ -26,6 +26,8 @@ fn a_mistake_in_a_named_instances_replacement_deletes_nothing() {
     let boots = stack.boots();
     for (mistake, words) in [
         (json!({"image": "bisybox"}), "bisybox"),
+        (json!({"type": "virtual-machine"}), "type: the image is of type container"),
+        (json!({"target": "two"}), "target: the server is not part of a cluster"),
         (json!({"image": "local:busybox", "profiles": ["defualt"]}), "defualt"),
         (json!({"image": "local:busybox", "config": {"limits.cpuu": "1"}}), "limits.cpuu"),
     ] {

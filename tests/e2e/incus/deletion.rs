@@ -54,12 +54,46 @@ fn a_failed_delete_step_keeps_the_instance_and_each_way_on_works() {
     stack.destroy().ok();
 
     stack.inputs("box")["deleteSteps"] = failing;
-    for (command, why) in [("stop", "is stopped"), ("delete", "is gone")] {
+    stack.up().ok();
+    stack.incus(&["delete", "--force", &stack.machine_name()]).ok();
+    stack.destroy().ok().says("deleteSteps are skipped, because the instance").says("is gone");
+}
+
+#[test]
+fn an_instance_that_does_not_run_is_started_for_its_delete_steps_and_kept_if_that_fails() {
+    needs!("incus");
+    let mut stack = stack_with(json!([run_step("backup", "echo saved >>/shared/log")]));
+    stack.up().ok();
+    for (command, name) in [("stop --force", "second"), ("pause", "third")] {
+        stack.shell(&format!("incus {command} {}", stack.machine_name()));
+        stack.inputs("box")["name"] = json!(name);
         stack.up().ok();
-        stack.incus(&[command, "--force", &stack.machine_name()]).ok();
-        stack.destroy().ok().says("deleteSteps are skipped, because the instance").says(why);
-        assert_eq!(stack.instances().len(), 0);
+        assert_eq!((take_log(&stack).as_str(), stack.machine_name().as_str()), ("saved\n", name));
     }
+
+    stack.shell("incus stop --force third; mv shared unmounted");
+    stack.destroy().fails().says("cannot start the instance third").says("set running to false");
+    assert_eq!(stack.machine()["status"], "Stopped");
+    stack.change_inputs("box", json!({"deleteSteps": [], "running": false}));
+    stack.up().ok();
+    stack.destroy().ok();
+    assert_eq!(stack.instances().len(), 0);
+}
+
+#[test]
+fn a_protected_instance_runs_no_delete_step_and_is_not_stopped() {
+    needs!("incus");
+    let stack = stack_with(json!([run_step("leave", "echo left >>/shared/log")]));
+    stack.up().ok();
+    let (name, boots) = (stack.machine_name(), stack.boots());
+    for spelling in ["TRUE", "1", "yes", "On"] {
+        stack.incus(&["config", "set", &name, "security.protection.delete", spelling]).ok();
+        stack.destroy().fails().says("it has security.protection.delete set");
+        assert_eq!((take_log(&stack).as_str(), &stack.boots()), ("", &boots));
+    }
+    stack.incus(&["config", "set", &name, "security.protection.delete", "no"]).ok();
+    stack.destroy().ok();
+    assert_eq!(take_log(&stack), "left\n");
 }
 
 #[test]

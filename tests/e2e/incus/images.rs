@@ -245,6 +245,41 @@ fn an_image_is_imported_and_read_and_outlasts_the_stack() {
 }
 
 #[test]
+fn an_image_that_another_stack_has_imported_goes_with_the_last_of_the_two() {
+    needs!("incus");
+    let owner = stack_with(json!({"main": image(json!({"file": "a.tar", "aliases": ["theirs"]}))}));
+    image_file(&owner, "a");
+    owner.up().ok();
+    let (before, id) = (owner.only_image(), owner.resources()["main"]["id"].as_str().unwrap().to_owned());
+    let mut importer = Stack::new(json!({"main": image(json!({"file": owner.path("a.tar")}))}));
+    importer.environment.insert("INCUS_PROJECT".to_owned(), owner.name.clone());
+    let import = |importer: &Stack| {
+        let flags = ["--yes", "--protect=false", "--generate-code=false"];
+        importer.pulumi(&[&["import", "ready:incus:Image", "main", &id], &flags[..]].concat()).ok();
+    };
+
+    for runs_up in [false, true] {
+        import(&importer);
+        if runs_up {
+            importer.up().ok();
+        }
+        importer.destroy().ok();
+        assert_eq!(owner.only_image(), before, "after an `up`: {runs_up}");
+    }
+
+    import(&importer);
+    importer.up().ok();
+    owner.destroy().ok();
+    assert_eq!(owner.only_image()["fingerprint"], before["fingerprint"]);
+    importer.rename("main", "renamed");
+    importer.options("renamed")["import"] = json!(id);
+    importer.up().ok();
+    assert_eq!(owner.only_image()["aliases"].as_array().unwrap().len(), 1);
+    importer.destroy().ok();
+    assert_eq!(owner.images().len(), 0);
+}
+
+#[test]
 fn mistakes_are_named_and_leave_nothing_behind() {
     needs!("incus");
     let mut stack = stack_with(json!({

@@ -153,7 +153,18 @@ fn a_stopped_instance_is_never_started_and_holds_up_only_new_steps() {
     stack.up().ok();
     stack.destroy().fails().says("delete step \"fail\"");
     stack.incus(&["stop", "--force", &stack.name]).ok();
+    let start = format!("incus start {0} --project {0}", stack.name);
+    stack.destroy().fails().says("deleteSteps cannot run").says("is stopped").says(&start);
+    stack.shell(&start);
+    stack.destroy().fails().says("delete step \"fail\"");
+
+    stack.incus(&["stop", "--force", &stack.name]).ok();
+    stack.inputs("main")["deleteSteps"] = json!([]);
+    stack.up().ok();
+    stack.inputs("main")["deleteSteps"] = json!([{"name": "try", "run": {"script": "false", "onFailure": "continue"}}]);
+    stack.up().ok();
     stack.destroy().ok().says("deleteSteps are skipped").says("is stopped");
+    assert_eq!(stack.machine()["status"], "Stopped");
 }
 
 #[test]
@@ -188,6 +199,35 @@ fn without_steps_it_only_waits_and_can_be_imported_and_read() {
     assert_eq!((stack.outputs("read")["status"].as_str(), stack.take_log().as_str()), (Some("Ready"), "new"));
     stack.destroy().ok();
     assert_eq!(stack.machine()["status"], "Ready");
+}
+
+#[test]
+fn after_an_import_once_steps_count_as_done_until_they_are_renamed() {
+    needs!("incus");
+    for (kind, by_command) in [("Instance", false), ("Instance", true), ("Steps", false)] {
+        let mut stack = stack_with_stranger(json!({}));
+        let steps = json!([logging("format", json!({"once": true})), logging("plain", json!({}))]);
+        stack.program["resources"]["main"] = match kind {
+            "Steps" => steps_on(&stack.name, json!({"steps": steps})),
+            _ => instance(json!({"name": stack.name, "steps": steps})),
+        };
+        if by_command {
+            let import = ["import", "ready:incus:Instance", "main", &stack.name];
+            stack.pulumi(&[&import[..], &["--yes", "--protect=false", "--generate-code=false"]].concat()).ok();
+        } else {
+            stack.options("main")["import"] = json!(stack.name);
+        }
+        let warning = "these `once` steps count as done: format. ";
+        stack.preview().ok().says(warning).says("steps to run: plain\n");
+        stack.up().ok().says(warning);
+        assert_eq!(stack.take_log(), "plain", "{kind}");
+        stack.assert_settled();
+
+        stack.inputs("main")["steps"][0]["name"] = json!("format-again");
+        stack.up().ok().never_says("count as done");
+        assert_eq!(stack.take_log(), "format", "{kind}");
+        stack.destroy().ok();
+    }
 }
 
 #[test]

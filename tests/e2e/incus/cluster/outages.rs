@@ -57,6 +57,28 @@ fn a_wait_outlasts_a_members_restart_and_an_up_goes_on_while_it_is_down() {
 }
 
 #[test]
+fn an_instance_is_not_deleted_for_a_replacement_that_no_member_can_take() {
+    needs!("incus");
+    let cluster = Cluster::form();
+    let mut stack = cluster.stack(json!({"box": instance(json!({"name": "precious", "target": "one"}))}));
+    stack.up().ok();
+    let boots = stack.boots();
+    stack.shell("incus cluster group create empty; incus cluster evacuate two --force");
+    for (target, why) in [
+        ("tow", "names none of the cluster's members, which are one, two"),
+        ("@empty", "names none"),
+        ("two", "is offline or evacuated"),
+    ] {
+        stack.inputs("box")["target"] = json!(target);
+        stack.up().fails().says(&format!("target: {target} {why}")).says("Nothing was deleted");
+        assert_eq!(stack.boots(), boots);
+    }
+    stack.inputs("box")["target"] = json!("@default");
+    stack.up().ok().says("1 replaced");
+    stack.destroy().ok();
+}
+
+#[test]
 fn a_remote_that_loses_power_fails_a_step_and_interrupts_a_wait() {
     needs!("incus");
     let cluster = Cluster::form();
