@@ -17,9 +17,11 @@ resources:
             restartPolicy: Never
             containers: [{name: migrate, image: "shop-migrations:${version}"}]
       readyConditions: [{healthy: true}]
+      deletionPropagation: Foreground # a delete waits until its pods have gone
       once: true # a finished Job that has expired is not made again
     options:
-      replaceOnChanges: [spec, "#initerror"]
+      replaceOnChanges: [spec]
+      deleteBeforeReplace: true
   web:
     type: ready:kubernetes:CustomResource
     options:

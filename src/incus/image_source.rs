@@ -53,12 +53,7 @@ impl<'a> ImageSource<'a> {
         let (incus_remote, incus_config_dir) = (Some(name.to_owned()).into(), settings.incus_config_dir.clone());
         let holder = Box::new(Incus::new(Settings { incus_remote, incus_config_dir, ..Settings::default() }));
         let project = holder.target()?.project.clone();
-        Ok(Self::Private {
-            image: look_up(&holder, operation, &project, alias).await?,
-            holder,
-            project,
-            remote,
-        })
+        Ok(Self::Private { image: look_up(&holder, operation, &project, alias).await?, holder, project, remote })
     }
 
     /// For a preview. The outer error means that a remote is slow, which must not be taken for a silent server.

@@ -64,6 +64,11 @@ impl Search {
     }
 }
 
+/// A domain's disk, and then each image below it.
+pub fn layers(disk: &Element) -> impl Iterator<Item = &Element> {
+    std::iter::successors(Some(disk), |layer| layer.get_child("backingStore"))
+}
+
 /// A volume that is to be made.
 pub struct NewVolume<'a> {
     pub name: &'a str,

@@ -1,5 +1,7 @@
 //! The programs of `docs/recipes.md` that no other test runs, each through `up`, a change and `destroy`.
 
+use rustix::process::Signal;
+
 use crate::harness::*;
 use crate::incus::with_project;
 use crate::kubernetes::kubelet::name_of;
@@ -46,10 +48,10 @@ fn a_load_balancers_address_is_handed_on_only_once_it_has_one() {
 }
 
 /// Runs `up` until it waits for a new Job, and gives that Job's pod. The real controller judges the Job by it.
-fn start_migration(stack: &Stack, version: &str) -> (Process, Json) {
+fn start_migration(stack: &Stack, version: &str, flags: &[&str]) -> (Process, Json) {
     let earlier = stack.live("pods")["items"].take();
     stack.set_config("version", version);
-    let mut up = stack.start(&["up", "--yes"]);
+    let mut up = stack.start(&[&["up", "--yes"], flags].concat());
     up.until_it_says("there is no condition Complete");
     let is_new = |pod: &&Json| {
         pod["spec"]["containers"][0]["image"] == format!("shop-migrations:{version}")
@@ -66,18 +68,18 @@ fn a_version_is_rolled_out_only_after_its_migration_has_succeeded() {
     let end = |pod: Json, phase: &str| stack.report(&[pod], &json!({"phase": phase}));
     let jobs = || stack.live("jobs")["items"].as_array().unwrap().len();
 
-    let (mut up, pod) = start_migration(&stack, "v1");
+    let (mut up, pod) = start_migration(&stack, "v1", &[]);
     assert!(!stack.has("deployment/web"));
     end(pod, "Succeeded");
     up.finish().ok();
     assert_eq!(image_of(&stack, "web"), "shop:v1");
 
-    let (mut up, pod) = start_migration(&stack, "v2");
+    let (mut up, pod) = start_migration(&stack, "v2", &[]);
     end(pod, "Failed");
     up.finish().fails().says("failed after").says("BackoffLimitExceeded");
-    assert_eq!((image_of(&stack, "web"), jobs()), (json!("shop:v1"), 2));
+    assert_eq!((image_of(&stack, "web"), jobs()), (json!("shop:v1"), 1));
 
-    let (mut up, pod) = start_migration(&stack, "v2");
+    let (mut up, pod) = start_migration(&stack, "v2", &["--replace", &stack.urn("migrate")]);
     assert_eq!(image_of(&stack, "web"), "shop:v1");
     end(pod, "Succeeded");
     up.finish().ok();
@@ -88,6 +90,30 @@ fn a_version_is_rolled_out_only_after_its_migration_has_succeeded() {
     stack.assert_settled();
     stack.destroy().ok();
     assert!(!stack.has("deployment/web"));
+}
+
+#[test]
+fn a_migration_that_an_interrupted_run_has_left_running_never_overlaps_with_another() {
+    needs!("kubernetes");
+    let stack = with_namespace(Stack::of_yaml_example("migration"));
+    let pods =
+        || Vec::from_iter(stack.live("pods")["items"].as_array().unwrap().iter().map(|pod| name_of(pod).to_owned()));
+    let (mut up, pod) = start_migration(&stack, "v1", &[]);
+    up.signal(Signal::INT).finish().fails();
+    stack.start_up().until_it_says("there is no condition Complete").signal(Signal::INT).finish().fails();
+    assert_eq!(pods(), [name_of(&pod)]);
+
+    // The finalizer plays a container that is slow to end.
+    let first = format!("pod/{}", name_of(&pod));
+    stack.patch(&first, json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    stack.set_config("version", "v2");
+    let mut up = stack.start_up();
+    up.until_it_says("foregroundDeletion");
+    assert_eq!(pods(), [name_of(&pod)]);
+    stack.patch(&first, json!({"metadata": {"finalizers": null}}));
+    up.until_it_says("there is no condition Complete").signal(Signal::INT).finish().fails();
+    assert!(!stack.has(&first));
+    stack.destroy().ok();
 }
 
 #[test]

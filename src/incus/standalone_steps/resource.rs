@@ -10,7 +10,9 @@ use crate::condition::{Criteria, Judgement};
 use crate::incus::client::ApiError;
 use crate::incus::guest::{Tracker, View};
 use crate::incus::ids::parse_id;
-use crate::incus::steps::{Outputs, Progress, Results, Runner, Step, UnobservedOutputs, WITHOUT_DELETE_STEPS, skip_delete_steps};
+use crate::incus::steps::{
+    Outputs, Progress, Results, Runner, Step, UnobservedOutputs, WITHOUT_DELETE_STEPS, skip_delete_steps,
+};
 use crate::lifecycle::{
     Absence, Applied, Backend, Desired, Imported, Ledger, Operation, Placement, Prior, Refreshed, Resource, Server,
     random_token, refuse_misdirected,

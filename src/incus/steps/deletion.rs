@@ -12,7 +12,8 @@ use crate::incus::guest::Tracker;
 use crate::lifecycle::Operation;
 
 const LARGEST_MARKER_BYTES: usize = 1024;
-pub const WITHOUT_DELETE_STEPS: &str = "To go on without them, take deleteSteps out of the program and run `pulumi up` first.";
+pub const WITHOUT_DELETE_STEPS: &str =
+    "To go on without them, take deleteSteps out of the program and run `pulumi up` first.";
 
 /// `why` completes "the instance web is".
 pub fn skip_delete_steps(operation: &Operation, steps: &[Step], instance: &str, why: &str) {

@@ -174,9 +174,7 @@ pub fn check(inputs: &Inputs, check: &mut Check) {
     for (key, (path, _)) in OWN_INPUTS.into_iter().filter_map(|key| Some((key, other_field(key)?))) {
         check.refuse_at(path, format!("has an input of its own; give it as {key}"));
     }
-    for (map, key) in
-        [(&tags.labels, AUTO_NAMED_LABEL), (&tags.annotations, TOKEN_ANNOTATION)]
-    {
+    for (map, key) in [(&tags.labels, AUTO_NAMED_LABEL), (&tags.annotations, TOKEN_ANNOTATION)] {
         if map.get().is_some_and(|map| map.contains_key(key)) {
             check.refuse_at(map.path().key(key), "is the provider's own, and cannot be set");
         }

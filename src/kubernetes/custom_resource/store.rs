@@ -102,9 +102,11 @@ impl ObjectStore for CustomResource {
         let Some(kind) = self.0.kind(operation, &locator.api_version, &locator.kind).await? else {
             return Ok(Vec::new());
         };
-        let (collection, label) = (kind.collection_url(locator.namespace.as_deref()), encoded(object::AUTO_NAMED_LABEL));
+        let (collection, label) =
+            (kind.collection_url(locator.namespace.as_deref()), encoded(object::AUTO_NAMED_LABEL));
         // At version 0 the server answers from its cache, and does not read every object of the kind from etcd.
-        let listed = self.0.list_metadata::<Json>(&format!("{collection}?labelSelector={label}&resourceVersion=0")).await?;
+        let listed =
+            self.0.list_metadata::<Json>(&format!("{collection}?labelSelector={label}&resourceVersion=0")).await?;
         let marked = listed.iter().filter_map(|live| {
             let locator = Locator { name: object::name(live).to_owned(), ..locator.clone() };
             Some(Marked { id: locator.id(), name: locator.name, mark: Some(mark::of(live)?.to_owned()) })

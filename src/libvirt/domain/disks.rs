@@ -1,6 +1,7 @@
 //! A domain's disks in its XML. A disk is known by its path.
 
 use super::seed;
+use crate::libvirt::volumes::layers;
 use crate::libvirt::xml::{Element, Tree, element};
 use crate::pulumi::Path;
 
@@ -38,7 +39,7 @@ impl Image {
 }
 
 impl DiskXml {
-    fn of(disk: &Element) -> Self {
+    pub fn of(disk: &Element) -> Self {
         let [device, bus] = ["@device", "target/@bus"].map(|at| disk.value(at).unwrap_or_default());
         Self { image: Image::of(disk, "driver/@type"), device, bus }
     }
@@ -71,7 +72,7 @@ fn is_seed(disk: &Element) -> bool {
 }
 
 /// The disks without the seed. libvirt groups them by bus, and their letters tell our order.
-fn elements(document: &Element) -> Vec<&Element> {
+pub fn elements(document: &Element) -> Vec<&Element> {
     let mut disks: Vec<_> = document.all("devices/disk").into_iter().filter(|disk| !is_seed(disk)).collect();
     disks.sort_by_key(|disk| letter(disk));
     disks
@@ -118,7 +119,7 @@ pub fn write(wanted: &[DiskXml], document: &mut Element, has_own_usb: bool) {
 /// Names what the disk at `path` is an overlay on, from the top down.
 pub fn write_chain(document: &mut Element, path: &str, chain: &[Image]) {
     for disk in document.ensure("devices").each_mut("disk") {
-        let stores = std::iter::successors(disk.get_child("backingStore"), |store| store.get_child("backingStore"));
+        let stores = layers(disk).skip(1);
         let named = stores.map(|store| Image::of(store, "format/@type")).filter(|image| !image.path.is_empty());
         if DiskXml::of(disk).image.path == path && !named.eq(chain.iter().cloned()) {
             let stack = |below, image: &Image| {

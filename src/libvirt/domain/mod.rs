@@ -16,6 +16,7 @@ mod power;
 mod rehearsal;
 mod resolve;
 mod seed;
+mod stand_ins;
 mod state;
 mod store;
 mod view;

@@ -6,6 +6,7 @@ use super::inputs::Inputs;
 use super::platform::Unavailable;
 use super::resolve::{require_network, resolve, resolve_platform};
 use super::seed::choose_pool;
+use super::stand_ins::StandIns;
 use super::state::State;
 use crate::libvirt::definition::Wanted;
 use crate::libvirt::objects::{DOMAIN, Object};
@@ -49,12 +50,15 @@ pub async fn rehearse<R: Plan<Inputs = Inputs, State = State>>(
     // Only the saved XML tells whether its disks and NICs change.
     let marks = [inputs.cloud_init.marks(), inputs.xml.marks(), inputs.running.marks(), inputs.allow_restart.marks()];
     let is_known = inputs.parts().into_iter().chain(marks).all(|marks| marks.is_known());
-    let Some((definition, object)) =
-        definition.zip(found.filter(Object::is_started)).filter(|_| is_known && *inputs.running)
-    else {
+    let Some((old, object)) = old.zip(found.filter(Object::is_started)).filter(|_| is_known && *inputs.running) else {
         return Ok(());
     };
-    let parts = resolve(libvirt, operation, (inputs, ignored), definition, Some(&object.saved)).await?;
+    let (definition, earlier) =
+        (&old.state.definition, old.state.earlier_disks(libvirt, operation, Some(&old.inputs)).await?);
+    let mut parts = resolve(libvirt, operation, (inputs, ignored), definition, Some(&object.saved)).await?;
+    if let Some(disks) = &mut parts.disks {
+        StandIns::new(&object.saved, &earlier).keep_among(disks);
+    }
     let signature = &Signature::default();
     let wanted = Wanted { parts: &parts, xml: inputs.xml.as_deref(), autostart: *inputs.autostart, ignored, signature };
     let changed = definition.draft(&wanted, Some(&object.saved))?.changed_inputs(None);

@@ -76,7 +76,7 @@ impl ObjectStore for Domain {
         let definition = Definition::new(name, inputs.xml.as_deref(), old.map(|old| &old.definition), claim)?;
         let (seeds, boot) = old.map(|old| (old.seeds.clone(), old.boot.clone())).unwrap_or_default();
         let stop_timeout_seconds = stop_timeout_seconds(&inputs.stop_timeout);
-        Ok(State { definition, seeds, boot, has_foreign_nvram: false, stop_timeout_seconds })
+        Ok(State { definition, seeds, declared_disks: None, boot, has_foreign_nvram: false, stop_timeout_seconds })
     }
 
     async fn get(&self, operation: &Operation, state: &State) -> Result<Lookup<Live>> {
@@ -109,7 +109,7 @@ impl ObjectStore for Domain {
         signature: &Signature,
     ) -> Write<Option<Live>> {
         own.definition.require_free_uuid(&self.0, operation, &DOMAIN).await.map_err(WriteError::Refused)?;
-        define(&self.0, operation, (&desired.inputs, &[]), own, None, signature).await.map(|()| None)
+        define(&self.0, operation, desired, own, None, signature).await.map(|()| None)
     }
 
     async fn update(
@@ -120,7 +120,7 @@ impl ObjectStore for Domain {
         live: Live,
         signature: &Signature,
     ) -> Write<Live> {
-        define(&self.0, operation, (&desired.inputs, &desired.ignored), own, Some(&live.object), signature).await?;
+        define(&self.0, operation, desired, own, Some(&live.object), signature).await?;
         Ok(Live { object: own.definition.read(&self.0, operation, &DOMAIN).await?, ..live })
     }
 
@@ -224,8 +224,14 @@ impl ObjectStore for Domain {
         let (definition, object) = Definition::import(&self.0, operation, &DOMAIN, id, claim).await?;
         let inputs = json!({"name": definition.name, "running": object.is_active});
         let (seeds, boot) = (Vec::new(), Boot::default());
-        let mut state =
-            State { definition, seeds, boot, has_foreign_nvram: false, stop_timeout_seconds: DEFAULT_STOP_SECONDS };
+        let mut state = State {
+            definition,
+            seeds,
+            declared_disks: None,
+            boot,
+            has_foreign_nvram: false,
+            stop_timeout_seconds: DEFAULT_STOP_SECONDS,
+        };
         let outputs = View::read_now(&self.0, operation, &mut state, &Value::Null).await?.outputs(&Value::Null);
         Ok((Imported { inputs, outputs, state }, owner::stamp(&object)))
     }

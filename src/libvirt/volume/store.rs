@@ -14,8 +14,8 @@ use crate::libvirt::pools::inactive_pool;
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::volumes::{Search, StoredVolume};
 use crate::lifecycle::{
-    Absence, Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Origin, Owned, Prior, Signature, Stamp,
-    Uid, Write, WriteError,
+    Absence, Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Origin, Owned, Prior,
+    Signature, Stamp, Uid, Write, WriteError,
 };
 use crate::pulumi::Value;
 

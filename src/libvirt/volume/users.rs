@@ -8,7 +8,7 @@ use crate::libvirt::objects::{DOMAIN, Listing, POOL};
 use crate::libvirt::owner::is_of_this_stack;
 use crate::libvirt::pools::Storage;
 use crate::libvirt::rpc::{Libvirt, RpcError};
-use crate::libvirt::volumes::StoredVolume;
+use crate::libvirt::volumes::{StoredVolume, layers};
 use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::Operation;
 
@@ -25,7 +25,11 @@ pub async fn require_unused(libvirt: &Libvirt, operation: &Operation, volume: &S
     Ok(())
 }
 
-async fn domains(libvirt: &Libvirt, operation: &Operation, volume: &StoredVolume) -> Result<BTreeSet<String>, RpcError> {
+async fn domains(
+    libvirt: &Libvirt,
+    operation: &Operation,
+    volume: &StoredVolume,
+) -> Result<BTreeSet<String>, RpcError> {
     let (running, with_saved_memory, mut defined) = tokio::try_join!(
         libvirt.list(&DOMAIN, Listing::Live),
         libvirt.list(&DOMAIN, Listing::WithSavedMemory),
@@ -40,8 +44,7 @@ async fn domains(libvirt: &Libvirt, operation: &Operation, volume: &StoredVolume
 
 /// Whether the volume is the disk, or one of the images below it.
 fn reads(disk: &Element, volume: &StoredVolume) -> bool {
-    let layers = std::iter::successors(Some(disk), |layer| layer.get_child("backingStore"));
-    layers.filter_map(|layer| layer.get_child("source")).any(|source| {
+    layers(disk).filter_map(|layer| layer.get_child("source")).any(|source| {
         let by_name = source.attribute("pool").zip(source.attribute("volume"));
         // On a network disk, `name` is the path.
         ["file", "dev", "name"].iter().any(|key| source.attribute(key) == Some(&volume.path))

@@ -9,6 +9,7 @@ mod links;
 mod networks;
 mod pools;
 mod reboots;
+mod snapshots;
 mod stand_in;
 mod volumes;
 

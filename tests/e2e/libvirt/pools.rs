@@ -53,7 +53,8 @@ fn the_volumes_of_a_pool_that_was_undefined_keep_their_data() {
     let (name, path) = (stack.name.clone(), stack.path("pool"));
     stack.program["resources"]["pool"] = resource("Pool", json!({"name": name, "path": path}));
     stack.up().ok();
-    let (volume, undefine) = (stack.name_of("volume"), format!("virsh pool-destroy {name}; virsh pool-undefine {name}"));
+    let (volume, undefine) =
+        (stack.name_of("volume"), format!("virsh pool-destroy {name}; virsh pool-undefine {name}"));
     let undefined = format!("the pool {name} is no longer defined, but the volume may still be on disk");
 
     stack.shell(&format!("printf data | dd of=pool/{volume} conv=notrunc; {undefine}"));

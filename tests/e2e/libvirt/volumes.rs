@@ -88,7 +88,8 @@ fn a_volume_is_kept_while_someone_elses_overlay_or_domain_uses_it() {
 fn a_disk_is_replaced_only_once_its_domain_is_shut_off_and_can_be_retained_under_it() {
     needs!("libvirt");
     let mut stack = Stack::new(json!({"domain": domain(json!({"disks": [{"volume": "${disk.path}"}]}))}));
-    stack.program["resources"]["disk"] = resource("Volume", json!({"name": stack.name, "size": "1MiB", "format": "raw"}));
+    stack.program["resources"]["disk"] =
+        resource("Volume", json!({"name": stack.name, "size": "1MiB", "format": "raw"}));
     stack.options("disk")["deleteBeforeReplace"] = json!(true);
     stack.up().ok();
     let (name, path) = (stack.name_of("domain"), stack.outputs("disk")["path"].take());

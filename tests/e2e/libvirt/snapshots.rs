@@ -1,0 +1,74 @@
+//! Domains that an operator has moved to other files.
+
+use super::*;
+
+const SNAPSHOT: &str = "virsh snapshot-create-as $NAME --disk-only --no-metadata --diskspec vda,file=$PWD/pool/moved";
+
+/// The volumes `root` and `data`, in a pool of their own.
+fn stack_with(domain: Json) -> Stack {
+    let volume = |name| resource("Volume", json!({"name": name, "pool": "${pool.name}", "size": "1MiB"}));
+    let mut stack = Stack::new(json!({"root": volume("root"), "data": volume("data"), "domain": domain}));
+    stack.program["resources"]["pool"] = resource("Pool", json!({"path": stack.path("pool")}));
+    stack.inputs("domain")["name"] = json!(stack.name);
+    stack.environment.insert("NAME".to_owned(), stack.name.clone());
+    stack.up().ok();
+    stack
+}
+
+/// The names of the files that the running domain writes to.
+fn files(stack: &Stack) -> String {
+    stack.shell("virsh domstate $NAME | grep -q running; virsh domblklist $NAME | sed -n 's|.*/||p' | xargs").stdout
+}
+
+fn clean_up(stack: &Stack) {
+    stack.shell("virsh destroy $NAME; rm -f pool/moved; virsh pool-refresh $(virsh vol-pool $PWD/pool/root)");
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_domain_stays_on_the_file_that_it_was_moved_to_until_the_program_names_another() {
+    needs!("libvirt");
+    let disks =
+        |names: &[&str]| Vec::from_iter(names.iter().map(|name| json!({"volume": format!("${{{name}.path}}")})));
+    for moving in [
+        format!("{SNAPSHOT}; virsh destroy $NAME"),
+        format!("virsh destroy $NAME; {SNAPSHOT}"),
+        format!("{SNAPSHOT}; virsh blockpull $NAME vda --wait; virsh destroy $NAME"),
+    ] {
+        let mut stack = stack_with(domain(json!({"disks": disks(&["root"])})));
+        stack.shell(&moving);
+        stack.up().ok();
+        assert_eq!(files(&stack), "moved\n", "{moving}");
+
+        stack.inputs("domain")["autostart"] = json!(false);
+        stack.pulumi(&["up", "--yes"]).ok().never_says("restart");
+        stack.change_inputs("domain", json!({"disks": disks(&["data", "root"]), "allowRestart": true}));
+        stack.up().ok();
+        assert_eq!(files(&stack), "data moved\n", "{moving}");
+        stack.assert_settled();
+
+        stack.inputs("domain")["disks"] = json!([{"path": stack.path("pool/moved")}]);
+        stack.up().ok();
+        stack.saved_xml(&stack.name).says("name='qemu' type='qcow2'");
+        stack.inputs("domain")["disks"] = json!(disks(&["root"]));
+        stack.up().ok();
+        assert_eq!(files(&stack), "root\n", "{moving}");
+        clean_up(&stack);
+    }
+}
+
+#[test]
+fn an_edit_of_its_xml_leaves_a_domain_on_its_overlay() {
+    needs!("libvirt");
+    let xml = |kib: u32| {
+        let disk = "<disk type='file'><driver type='qcow2'/><source file='${root.path}'/><target dev='vda'/></disk>";
+        format!("<domain type='qemu'><memory>{kib}</memory><os><type>hvm</type></os><devices>{disk}</devices></domain>")
+    };
+    let mut stack = stack_with(resource("Domain", json!({"xml": xml(65536), "allowRestart": true, "stopTimeout": 0})));
+    stack.shell(SNAPSHOT);
+    stack.inputs("domain")["xml"] = json!(xml(66560));
+    stack.up().ok();
+    stack.saved_xml(&stack.name).says("66560");
+    assert_eq!(files(&stack), "moved\n");
+    clean_up(&stack);
+}
