@@ -9,6 +9,7 @@ resources:
     properties:
       apiVersion: batch/v1
       kind: Job
+      metadata: {name: migrate}
       spec:
         backoffLimit: 0
         ttlSecondsAfterFinished: 3600

@@ -7,9 +7,10 @@ use super::objects::{Handle, Listing, Object, POOL};
 use super::owner::is_of_this_stack;
 use super::rpc::Libvirt;
 use super::xml::{Element, Tree};
-use crate::lifecycle::{Missing, Operation};
+use crate::lifecycle::{Missing, Operation, Write};
 
 pub const DEFAULT_POOL: &str = "default";
+const REFRESH: u32 = 83;
 
 /// What a pool's volumes are, which decides what libvirt can do with them.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +57,11 @@ pub fn inactive_pool(name: &str) -> anyhow::Error {
 impl Libvirt {
     pub(super) async fn pools(&self, operation: &Operation, listing: Listing) -> Result<Vec<(Handle, Element)>> {
         operation.retry(|| async { Ok(self.list(&POOL, listing).await?) }).await
+    }
+
+    /// Finds the files that were put there or taken away without libvirt.
+    pub(super) async fn refresh_pool(&self, operation: &Operation, pool: &Handle) -> Write<()> {
+        self.write(operation, REFRESH, pool.arguments().u32(0)).await
     }
 
     /// Fails unless it exists and is active.

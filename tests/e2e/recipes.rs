@@ -99,8 +99,11 @@ fn a_migration_that_an_interrupted_run_has_left_running_never_overlaps_with_anot
     let pods =
         || Vec::from_iter(stack.live("pods")["items"].as_array().unwrap().iter().map(|pod| name_of(pod).to_owned()));
     let (mut up, pod) = start_migration(&stack, "v1", &[]);
-    up.signal(Signal::INT).finish().fails();
-    stack.start_up().until_it_says("there is no condition Complete").signal(Signal::INT).finish().fails();
+    up.kill_with_plugins();
+    stack.unlock();
+    for _ in 0..2 {
+        stack.start_up().until_it_says("there is no condition Complete").signal(Signal::INT).finish().fails();
+    }
     assert_eq!(pods(), [name_of(&pod)]);
 
     // The finalizer plays a container that is slow to end.

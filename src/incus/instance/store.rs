@@ -195,10 +195,8 @@ impl ObjectStore for Instance {
         let mut tracker = Tracker::new(guest, operation, view, memory, &Value::Null);
         if !steps.is_empty() {
             ensure_running(&mut tracker).await.map_err(|error| {
-                anyhow!(
-                    "{error:#}\nIt stays in the stack, because its deleteSteps have not run. To go on without them, take \
-                     deleteSteps out of the program, set running to false, and run `pulumi up` first."
-                )
+                let advice = own.steps.how_to_skip_delete_steps(&tracker.guest);
+                anyhow!("{error:#}\nIt stays in the stack, because its deleteSteps have not run. {advice}")
             })?;
         }
         own.steps.run_delete_steps(&mut tracker, steps).await?;

@@ -10,9 +10,7 @@ use crate::condition::{Criteria, Judgement};
 use crate::incus::client::ApiError;
 use crate::incus::guest::{Tracker, View};
 use crate::incus::ids::parse_id;
-use crate::incus::steps::{
-    Outputs, Progress, Results, Runner, Step, UnobservedOutputs, WITHOUT_DELETE_STEPS, skip_delete_steps,
-};
+use crate::incus::steps::{Outputs, Progress, Results, Runner, Step, UnobservedOutputs, skip_delete_steps};
 use crate::lifecycle::{
     Absence, Applied, Backend, Desired, Imported, Ledger, Operation, Placement, Prior, Refreshed, Resource, Server,
     random_token, refuse_misdirected,
@@ -127,8 +125,9 @@ impl Steps {
             ensure!(
                 steps.iter().all(Step::may_fail),
                 "deleteSteps cannot run, because the instance {name} is {status}. Start it with `incus start {name} \
-                 --project {}`, and run this again. {WITHOUT_DELETE_STEPS}",
-                state.project
+                 --project {}`, and run this again. {}",
+                state.project,
+                state.steps.how_to_skip_delete_steps(&tracker.guest)
             );
             skip_delete_steps(operation, steps, name, &status);
         }

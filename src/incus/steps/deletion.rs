@@ -8,12 +8,10 @@ use super::progress::Progress;
 use super::spec::Step;
 use super::{file, shared_files};
 use crate::incus::client::retry_known_races;
-use crate::incus::guest::Tracker;
+use crate::incus::guest::{Guest, Tracker};
 use crate::lifecycle::Operation;
 
 const LARGEST_MARKER_BYTES: usize = 1024;
-pub const WITHOUT_DELETE_STEPS: &str =
-    "To go on without them, take deleteSteps out of the program and run `pulumi up` first.";
 
 /// `why` completes "the instance web is".
 pub fn skip_delete_steps(operation: &Operation, steps: &[Step], instance: &str, why: &str) {
@@ -35,12 +33,24 @@ impl Progress {
             run.await.map_err(|error| {
                 anyhow!(
                     "delete step \"{}\": {error:#}\nIt stays in the stack, and the same command runs all deleteSteps \
-                     again. {WITHOUT_DELETE_STEPS}",
-                    *step.name
+                     again. {}",
+                    *step.name,
+                    self.how_to_skip_delete_steps(&tracker.guest)
                 )
             })?;
         }
         Ok(())
+    }
+
+    /// A resource that has been replaced keeps its old inputs, so editing the program does not always help.
+    pub fn how_to_skip_delete_steps(&self, Guest { name, project, .. }: &Guest) -> String {
+        let last_resort = match self.scope.is_the_instances() {
+            true => format!("delete the instance with `incus delete --force {name} --project {project}`"),
+            false => "remove the resource with `pulumi state delete`".to_owned(),
+        };
+        format!(
+            "To go on without them, take deleteSteps out of the program and run `pulumi up` first, or {last_resort}."
+        )
     }
 
     /// Whether there is anything that `remove_traces` must not leave behind.

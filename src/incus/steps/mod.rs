@@ -18,7 +18,7 @@ mod shared_files;
 mod spec;
 
 pub use check::{check, check_delete_steps};
-pub use deletion::{WITHOUT_DELETE_STEPS, skip_delete_steps};
+pub use deletion::skip_delete_steps;
 pub use outputs::{Outputs, UnobservedOutputs};
 pub use progress::Progress;
 pub use results::Results;

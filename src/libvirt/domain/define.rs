@@ -11,12 +11,11 @@ use super::resolve::resolve;
 use super::seed::{Seed, choose_pool};
 use super::stand_ins::{self, StandIns};
 use super::state::State;
-use crate::libvirt::definition::Wanted;
+use crate::libvirt::definition::{Draft, Wanted};
 use crate::libvirt::objects::Object;
 use crate::libvirt::rpc::Libvirt;
 use crate::lifecycle::{Desired, Operation, Origin, Owned, Signature, Write, WriteError};
 use crate::machine::{refuse_restart, stop_timeout_seconds};
-use crate::pulumi::Path;
 
 /// `found` is the domain if it exists.
 pub async fn define(
@@ -27,47 +26,31 @@ pub async fn define(
     found: Option<&Object>,
     signature: &Signature,
 ) -> Write<()> {
-    let earlier = own.earlier_disks(libvirt, operation, old.as_ref().map(|old| &old.inputs)).await;
-    let earlier = earlier.map_err(WriteError::Refused)?;
-    let declared = stand_ins::declared(libvirt, operation, inputs).await.map_err(WriteError::Refused)?;
-    // Until the daemon has answered, the XML may have either.
-    let added = declared.iter().filter(|disk| !earlier.contains(disk));
-    own.declared_disks = Some(earlier.iter().chain(added).cloned().collect());
-    let existing = found.map(|object| (object, StandIns::new(&object.saved, &earlier)));
-    let ignored = if found.is_some() { ignored.as_slice() } else { &[] };
-    write(libvirt, operation, (inputs, ignored), own, existing, signature).await?;
-    own.declared_disks = Some(declared);
-    Ok(())
-}
-
-async fn write(
-    libvirt: &Libvirt,
-    operation: &Operation,
-    (inputs, ignored): (&Inputs, &[Path]),
-    own: &mut Owned<'_, State>,
-    existing: Option<(&Object, StandIns<'_>)>,
-    signature: &Signature,
-) -> Write<()> {
-    let (found, stand_ins) = existing.unzip();
     let (origin, saved) = (own.origin(), found.map(|object| &object.saved));
-    let old_seed = saved.and_then(disks::seed);
+    let ignored = if found.is_some() { ignored.as_slice() } else { &[] };
     own.stop_timeout_seconds = stop_timeout_seconds(&inputs.stop_timeout);
     if let Some(object) = found {
         own.definition.recall(object, origin);
         // An adopted domain brings its seed along.
-        own.seeds.extend(old_seed.iter().map(|seed| seed.path.clone()).filter(|_| origin != Origin::Known));
+        own.seeds.extend(disks::seed(&object.saved).map(|seed| seed.path).filter(|_| origin != Origin::Known));
     }
-    let parts = resolve(libvirt, operation, (inputs, ignored), &own.definition, saved).await;
-    let mut parts = parts.map_err(WriteError::Refused)?;
-    if let Some((stand_ins, disks)) = stand_ins.as_ref().zip(parts.disks.as_mut()) {
-        stand_ins.keep_among(disks);
-    }
+    let look = async {
+        let past = (own.declared_disks.as_ref(), old.as_ref().map(|old| &old.inputs));
+        let stand_ins = StandIns::find(libvirt, operation, past, saved).await?;
+        let parts = resolve(libvirt, operation, (inputs, ignored), &own.definition, saved).await?;
+        anyhow::Ok((parts, stand_ins, stand_ins::declared(libvirt, operation, inputs).await?))
+    };
+    let (mut parts, stand_ins, declared) = look.await.map_err(WriteError::Refused)?;
+    stand_ins.keep_among(parts.disks.as_deref_mut().unwrap_or_default());
     let wanted = Wanted { parts: &parts, xml: inputs.xml.as_deref(), autostart: *inputs.autostart, ignored, signature };
     let mut draft = own.definition.draft(&wanted, saved).map_err(WriteError::Refused)?;
-    if let Some(stand_ins) = stand_ins.filter(|_| inputs.xml.is_some()) {
+    if inputs.xml.is_some() {
         draft.amend(|document| stand_ins.keep_in(document));
     }
     draft.amend(|document| parts.chains.iter().for_each(|(path, chain)| disks::write_chain(document, path, chain)));
+    if origin != Origin::Leftover {
+        stand_ins.refuse_doubtful_swap(draft.document()).map_err(WriteError::Refused)?;
+    }
 
     let (changed, was_restart_due) = (draft.changed_inputs(None), own.definition.restart_due);
     if found.is_some_and(Object::is_started) && !changed.is_empty() {
@@ -78,6 +61,24 @@ async fn write(
         own.definition.restart_due = true;
     }
     own.has_foreign_nvram |= saved.is_some_and(|saved| changes_architecture(saved, draft.document()));
+    let places = stand_ins.places(&declared, draft.document());
+    // Until the daemon has answered, the XML may have the disks of either program.
+    own.declared_disks = Some(places.clone().into_iter().chain(stand_ins.earlier).collect());
+    write_with_seed(libvirt, operation, inputs, own, found, draft, was_restart_due).await?;
+    own.declared_disks = Some(places);
+    Ok(())
+}
+
+async fn write_with_seed(
+    libvirt: &Libvirt,
+    operation: &Operation,
+    inputs: &Inputs,
+    own: &mut State,
+    found: Option<&Object>,
+    mut draft: Draft<DomainXml>,
+    was_restart_due: bool,
+) -> Write<()> {
+    let old_seed = found.and_then(|object| disks::seed(&object.saved));
     let Some(data) = inputs.cloud_init.get() else { return own.definition.define(libvirt, operation, draft).await };
     let seed = Seed::of(data, &own.definition);
     if !draft.changes(Part::Seed) {

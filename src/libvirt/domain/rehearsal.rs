@@ -53,12 +53,10 @@ pub async fn rehearse<R: Plan<Inputs = Inputs, State = State>>(
     let Some((old, object)) = old.zip(found.filter(Object::is_started)).filter(|_| is_known && *inputs.running) else {
         return Ok(());
     };
-    let (definition, earlier) =
-        (&old.state.definition, old.state.earlier_disks(libvirt, operation, Some(&old.inputs)).await?);
+    let (definition, past) = (&old.state.definition, (old.state.declared_disks.as_ref(), Some(&old.inputs)));
+    let stand_ins = StandIns::find(libvirt, operation, past, Some(&object.saved)).await?;
     let mut parts = resolve(libvirt, operation, (inputs, ignored), definition, Some(&object.saved)).await?;
-    if let Some(disks) = &mut parts.disks {
-        StandIns::new(&object.saved, &earlier).keep_among(disks);
-    }
+    stand_ins.keep_among(parts.disks.as_deref_mut().unwrap_or_default());
     let signature = &Signature::default();
     let wanted = Wanted { parts: &parts, xml: inputs.xml.as_deref(), autostart: *inputs.autostart, ignored, signature };
     let changed = definition.draft(&wanted, Some(&object.saved))?.changed_inputs(None);

@@ -109,6 +109,7 @@ async fn resolve_image(
 ) -> Result<(Image, Option<Vec<Image>>)> {
     let input = if disk.volume.is_some() { &disk.volume } else { &disk.path };
     let (named, at) = (input.as_deref().unwrap_or_default(), input.path());
+    let known = saved.map(disks::read).into_iter().flatten().find(|old| old.image.path == named);
     match libvirt.search(operation, named).await.with_context(|| at.to_string())? {
         Search::Found(volume) if volume.kind == "network" => {
             bail!("{at}: {named} is reached over the network, so the domain has to be given as xml")
@@ -118,14 +119,15 @@ async fn resolve_image(
         Search::InInactivePool(pool) if disk.volume.is_some() => {
             return Err(inactive_pool(&pool.name).context(at.to_string()));
         }
+        _ if known.is_some() => {}
         Search::InInactivePool(pool) => {
-            if let Some(known) = saved.map(disks::read).into_iter().flatten().find(|old| old.image.path == named) {
-                return Ok((known.image, None));
-            }
             operation
                 .warn(format!("{at}: the pool {} is not active, so only the file's name tells its format", pool.name));
         }
         Search::Absent => {}
+    }
+    if let Some(known) = known {
+        return Ok((known.image, None));
     }
     let format = if named.ends_with(".qcow2") { "qcow2" } else { "raw" };
     Ok((Image { path: named.to_owned(), format: format.to_owned(), is_block: named.starts_with("/dev/") }, None))

@@ -3,7 +3,9 @@
 //! An external snapshot or a block copy moves a domain to another file, which then has all that the guest writes.
 //! Putting the declared file back would lose that, so the other file counts as the declared disk.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
 
 use super::disks::{self, DiskXml};
 use super::inputs::Inputs;
@@ -11,6 +13,9 @@ use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::volumes::{Search, layers};
 use crate::libvirt::xml::{self, Element, Tree};
 use crate::lifecycle::{Operation, digest};
+
+/// For a digest of each declared disk's source, the disk's name in the domain, such as `vda`, if that is known.
+pub type Places = BTreeMap<String, Option<String>>;
 
 /// A digest of each declared disk's source, in order.
 pub async fn declared(libvirt: &Libvirt, operation: &Operation, inputs: &Inputs) -> Result<Vec<String>> {
@@ -36,15 +41,32 @@ fn key_of(layer: &Element) -> String {
     key(&parts.into_iter().flatten().collect::<Vec<_>>().join("/"))
 }
 
+fn target(disk: &Element) -> Option<String> {
+    disk.value("target/@dev")
+}
+
 pub struct StandIns<'a> {
     saved: Vec<&'a Element>,
-    /// The result of [`declared`] for the programs that have been written to the domain.
-    earlier: &'a [String],
+    /// The disks of the programs that may have been written to the domain.
+    pub earlier: Places,
 }
 
 impl<'a> StandIns<'a> {
-    pub fn new(saved: &'a Element, earlier: &'a [String]) -> Self {
-        Self { saved: disks::elements(saved), earlier }
+    /// `saved` is the domain's XML if it exists. If the state has no record of the disks, the `old` inputs tell.
+    pub async fn find(
+        libvirt: &Libvirt,
+        operation: &Operation,
+        (recorded, old): (Option<&Places>, Option<&Inputs>),
+        saved: Option<&'a Element>,
+    ) -> Result<Self> {
+        let saved = saved.map(disks::elements).unwrap_or_default();
+        let (None, Some(old)) = (recorded, old) else {
+            return Ok(Self { saved, earlier: recorded.cloned().unwrap_or_default() });
+        };
+        let keys = declared(libvirt, operation, old).await?;
+        let is_aligned = keys.len() == saved.len();
+        let place = |(index, key)| (key, if is_aligned { target(saved[index]) } else { None });
+        Ok(Self { earlier: keys.into_iter().enumerate().map(place).collect(), saved })
     }
 
     /// For a domain that is given by its `disks`.
@@ -70,20 +92,48 @@ impl<'a> StandIns<'a> {
         }
     }
 
-    /// The disk that no program has declared, and that is based on this one or stands where it stood.
-    fn of(&self, key: &String, wanted: &[String]) -> Option<&'a Element> {
-        if self.saved.iter().any(|disk| key_of(disk) == *key) {
-            return None;
-        }
-        let is_undeclared = |disk: &&Element| {
-            let own = key_of(disk);
-            disk.attribute("device") == Some("disk") && !self.earlier.contains(&own) && !wanted.contains(&own)
+    /// Where the `declared` disks, or their stand-ins, are in the new XML.
+    pub fn places(&self, declared: &[String], document: &Element) -> Places {
+        let disks = disks::elements(document);
+        let place = |key: &String| {
+            let used = self.of(key, declared).map_or_else(|| key.clone(), key_of);
+            disks.iter().find(|disk| key_of(disk) == used).and_then(|disk| target(disk))
         };
+        declared.iter().map(|key| (key.clone(), place(key))).collect()
+    }
+
+    /// Fails if the new XML swaps a disk that may be a stand-in for the file that it may stand in for.
+    pub fn refuse_doubtful_swap(&self, document: &Element) -> Result<()> {
+        let keys: Vec<_> = disks::elements(document).into_iter().map(key_of).collect();
+        // Nothing is known of the past of a domain that was imported.
+        let comes_back = |key: &String| !self.has(key) && (self.earlier.is_empty() || self.earlier.contains_key(key));
+        let dropped = self.saved.iter().find(|disk| self.is_undeclared(disk, &keys));
+        if let Some(name) = dropped.filter(|_| keys.iter().any(comes_back)).and_then(|disk| target(disk)) {
+            bail!(
+                "disks: the domain's disk {name} is a file that the program has never declared, and may hold newer data \
+                 than the one that would take its place. Declare the disks as `virsh domblklist` shows them, and run \
+                 `pulumi up`. After that you can change them"
+            );
+        }
+        Ok(())
+    }
+
+    fn has(&self, key: &str) -> bool {
+        self.saved.iter().any(|disk| key_of(disk) == key)
+    }
+
+    fn is_undeclared(&self, disk: &Element, wanted: &[String]) -> bool {
+        let own = key_of(disk);
+        disk.attribute("device") == Some("disk") && !self.earlier.contains_key(&own) && !wanted.contains(&own)
+    }
+
+    /// The disk that no program has declared, and that is based on this one or has its name in the domain.
+    fn of(&self, key: &String, wanted: &[String]) -> Option<&'a Element> {
         let is_based_on = |disk: &Element, key: &String| layers(disk).any(|layer| key_of(layer) == *key);
+        let is_anothers = |disk: &Element| self.earlier.keys().any(|other| other != key && is_based_on(disk, other));
+        let on_top = self.saved.iter().filter(|disk| is_based_on(disk, key));
         let in_its_place =
-            self.earlier.iter().position(|own| own == key).and_then(|index| self.saved.get(index).copied());
-        let is_anothers = |disk: &Element| self.earlier.iter().any(|other| other != key && is_based_on(disk, other));
-        let on_top = self.saved.iter().copied().filter(|disk| is_based_on(disk, key));
-        on_top.chain(in_its_place).find(|disk| is_undeclared(disk) && !is_anothers(disk))
+            self.saved.iter().filter(|disk| self.earlier.get(key) == Some(&target(disk)) && !is_anothers(disk));
+        on_top.chain(in_its_place).copied().find(|disk| !self.has(key) && self.is_undeclared(disk, wanted))
     }
 }

@@ -9,7 +9,6 @@ use crate::lifecycle::Operation;
 
 const BUILD: u32 = 79;
 const DELETE: u32 = 81;
-const REFRESH: u32 = 83;
 const MAX_NAMED: usize = 5;
 
 /// Only a pool of files is ever built. For the other types that would format disks.
@@ -52,9 +51,8 @@ pub async fn require_empty(libvirt: &Libvirt, operation: &Operation, pool: &Obje
     if Storage::of(&pool.saved) == Storage::Given {
         return Ok(());
     }
-    // A refresh finds the files that were put there or taken away without libvirt.
     let looked = match pool.is_active {
-        true => libvirt.write(operation, REFRESH, pool.handle.arguments().u32(0)).await.map_err(Into::into),
+        true => libvirt.refresh_pool(operation, &pool.handle).await.map_err(Into::into),
         false => libvirt.switch(operation, &POOL, &pool.handle, true).await,
     };
     if let Err(error) = looked {

@@ -129,9 +129,9 @@ impl ObjectStore for Volume {
             Some(Live { volume: None, pool, .. }) if operation.is_refresh() => format!("the pool {pool} is not active"),
             Some(live) => return Ok(Lookup::Found(live)),
             None if self.has_lost_its_pool(operation, state).await? => format!(
-                "the pool {0} is no longer defined, but the volume may still be on disk. Define the pool again with its \
-                 old path, as in `virsh pool-define-as {0} dir --target PATH`, and start it. If the data is gone for \
-                 good, use `pulumi state delete`",
+                "the pool {0} is no longer defined, but the volume may still be on disk. If this stack has the pool, give \
+                 it the name {0} and run `pulumi up`. Otherwise define it again with its old path, and start it. If the \
+                 data is gone for good, use `pulumi state delete --target-dependents`",
                 state.pool
             ),
             None => return Ok(Lookup::NotFound),

@@ -5,15 +5,22 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 
 use crate::libvirt::objects::{DOMAIN, Listing, POOL};
-use crate::libvirt::owner::is_of_this_stack;
 use crate::libvirt::pools::Storage;
-use crate::libvirt::rpc::{Libvirt, RpcError};
+use crate::libvirt::rpc::{Libvirt, RpcError, is_refusal};
 use crate::libvirt::volumes::{StoredVolume, layers};
 use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::Operation;
 
 pub async fn require_unused(libvirt: &Libvirt, operation: &Operation, volume: &StoredVolume) -> Result<()> {
-    let search = || async { Ok(tokio::try_join!(domains(libvirt, operation, volume), overlays(libvirt, volume))?) };
+    // libvirt does not list the overlay of a snapshot until then. It refuses while another volume is being made.
+    let pool = libvirt.require_pool(operation, &volume.pool).await?;
+    if Storage::of(&pool.saved) == Storage::Files
+        && let Err(error) = libvirt.refresh_pool(operation, &pool.handle).await
+        && !is_refusal(error.error())
+    {
+        return Err(error.into());
+    }
+    let search = || async { Ok(tokio::try_join!(domains(libvirt, volume), overlays(libvirt, volume))?) };
     let (domains, overlays) = operation.retry(search).await.context("cannot tell whether it is in use")?;
     let users: Vec<_> = domains.into_iter().chain(overlays).collect();
     ensure!(
@@ -25,18 +32,12 @@ pub async fn require_unused(libvirt: &Libvirt, operation: &Operation, volume: &S
     Ok(())
 }
 
-async fn domains(
-    libvirt: &Libvirt,
-    operation: &Operation,
-    volume: &StoredVolume,
-) -> Result<BTreeSet<String>, RpcError> {
-    let (running, with_saved_memory, mut defined) = tokio::try_join!(
+async fn domains(libvirt: &Libvirt, volume: &StoredVolume) -> Result<BTreeSet<String>, RpcError> {
+    let (running, with_saved_memory, defined) = tokio::try_join!(
         libvirt.list(&DOMAIN, Listing::Live),
         libvirt.list(&DOMAIN, Listing::WithSavedMemory),
         libvirt.list(&DOMAIN, Listing::Saved),
     )?;
-    // The program that deletes the volume also says what becomes of these, and may be giving them a fresh one.
-    defined.retain(|(_, document)| !is_of_this_stack(operation, document));
     let all = running.into_iter().chain(with_saved_memory).chain(defined);
     let users = all.filter(|(_, document)| document.all("devices/disk").iter().any(|disk| reads(disk, volume)));
     Ok(users.map(|(domain, _)| format!("the domain {}", domain.name)).collect())

@@ -71,11 +71,14 @@ fn an_instance_that_does_not_run_is_started_for_its_delete_steps_and_kept_if_tha
         assert_eq!((take_log(&stack).as_str(), stack.machine_name().as_str()), ("saved\n", name));
     }
 
-    stack.shell("incus stop --force third; mv shared unmounted");
-    stack.destroy().fails().says("cannot start the instance third").says("set running to false");
-    assert_eq!(stack.machine()["status"], "Stopped");
-    stack.change_inputs("box", json!({"deleteSteps": [], "running": false}));
-    stack.up().ok();
+    // The new instance comes first, so the old one is left with inputs that no edit reaches.
+    stack.shell("incus stop --force third; incus config set third raw.lxc lxc.hook.pre-start=/bin/false");
+    stack.inputs("box")["name"] = json!("fourth");
+    let advice = format!("incus delete --force third --project {}", stack.name);
+    stack.up().fails().says("cannot start the instance third").says(&advice);
+    assert_eq!((take_log(&stack).as_str(), stack.instances().len()), ("", 2));
+    stack.shell(&advice);
+    stack.up().ok().says("deleteSteps are skipped");
     stack.destroy().ok();
     assert_eq!(stack.instances().len(), 0);
 }

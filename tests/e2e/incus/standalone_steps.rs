@@ -156,7 +156,9 @@ fn a_stopped_instance_is_never_started_and_holds_up_only_new_steps() {
     let start = format!("incus start {0} --project {0}", stack.name);
     stack.destroy().fails().says("deleteSteps cannot run").says("is stopped").says(&start);
     stack.shell(&start);
-    stack.destroy().fails().says("delete step \"fail\"");
+    stack.destroy().fails().says("delete step \"fail\"").says("`pulumi state delete`");
+    stack.pulumi(&["state", "delete", "--yes", &stack.urn("main")]).ok();
+    stack.up().ok();
 
     stack.incus(&["stop", "--force", &stack.name]).ok();
     stack.inputs("main")["deleteSteps"] = json!([]);

@@ -64,16 +64,15 @@ fn the_volumes_of_a_pool_that_was_undefined_keep_their_data() {
     assert_eq!(stack.shell("ls pool; head -c 4 pool/*").stdout, format!("{volume}\ndata"));
 
     stack.shell(&undefine);
-    stack.destroy().fails().says(&undefined).says(&format!("virsh pool-define-as {name} dir --target PATH"));
-    stack.shell(&format!("virsh pool-define-as {name} dir --target {path}; virsh pool-start {name}"));
+    stack.destroy().fails().says(&undefined).says(&format!("give it the name {name} and run `pulumi up`"));
+    stack.up().ok();
     stack.destroy().ok();
     assert_eq!(stack.shell("ls pool").stdout, "");
 
-    stack.shell(&undefine);
     stack.up().ok();
     stack.shell(&format!("{undefine}; rm -r pool"));
-    stack.destroy().fails().says("use `pulumi state delete`");
-    stack.pulumi(&["state", "delete", "--yes", &stack.urn("volume")]).ok();
+    stack.destroy().fails().says("use `pulumi state delete --target-dependents`");
+    stack.pulumi(&["state", "delete", "--yes", "--target-dependents", &stack.urn("volume")]).ok();
     stack.destroy().ok();
 }
 

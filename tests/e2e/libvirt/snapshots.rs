@@ -21,7 +21,8 @@ fn files(stack: &Stack) -> String {
 }
 
 fn clean_up(stack: &Stack) {
-    stack.shell("virsh destroy $NAME; rm -f pool/moved; virsh pool-refresh $(virsh vol-pool $PWD/pool/root)");
+    stack.destroy().fails().says("moved");
+    stack.virsh(&["vol-delete", &stack.path("pool/moved")]).ok();
     stack.destroy().ok();
 }
 
@@ -70,5 +71,40 @@ fn an_edit_of_its_xml_leaves_a_domain_on_its_overlay() {
     stack.up().ok();
     stack.saved_xml(&stack.name).says("66560");
     assert_eq!(files(&stack), "moved\n");
+    clean_up(&stack);
+}
+
+#[test]
+fn a_moved_disk_is_told_from_one_that_was_attached_by_hand_also_in_a_state_without_a_record() {
+    needs!("libvirt");
+    let mut stack = stack_with(domain(json!({"disks": [{"volume": "${data.path}"}, {"volume": "${root.path}"}]})));
+    let (disks, snapshot) =
+        (stack.inputs("domain")["disks"].clone(), SNAPSHOT.replace("vda", "vda,snapshot=no --diskspec vdb"));
+    let mut state = stack.pulumi(&["stack", "export"]).json();
+    let resources = state["deployment"]["resources"].as_array_mut().unwrap();
+    let domain = resources.iter_mut().find(|resource| resource["type"] == "ready:libvirt:Domain").unwrap();
+    let private = &mut domain["outputs"]["__ready"]["state"];
+    let mut fields: Json = serde_json::from_str(private.as_str().unwrap()).unwrap();
+    fields.as_object_mut().unwrap().remove("declaredDisks").unwrap();
+    *private = json!(fields.to_string());
+    stack.write("state.json", state.to_string());
+    stack.shell(&format!("pulumi stack import --file state.json; virsh destroy $NAME; {snapshot}"));
+    stack.up().ok();
+    assert_eq!(files(&stack), "data moved\n");
+
+    stack.shell("virsh destroy $NAME; touch extra; virsh attach-disk $NAME $PWD/extra sda --targetbus sata --config");
+    stack.up().ok();
+    assert!(files(&stack).starts_with("data moved"));
+
+    stack.shell(
+        "virsh destroy $NAME; virsh dumpxml $NAME | sed s/vdb/vdx/ | grep -v '<address' | virsh define /dev/stdin",
+    );
+    stack.up().fails().says("disks: the domain's disk vdx is a file that the program has never declared");
+    stack.inputs("domain")["disks"][1] = json!({"path": stack.path("pool/moved")});
+    stack.up().ok();
+    assert_eq!(files(&stack), "data moved\n");
+    stack.change_inputs("domain", json!({"disks": disks, "allowRestart": true}));
+    stack.up().ok();
+    assert_eq!(files(&stack), "data root\n");
     clean_up(&stack);
 }

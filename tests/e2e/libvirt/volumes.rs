@@ -85,11 +85,10 @@ fn a_volume_is_kept_while_someone_elses_overlay_or_domain_uses_it() {
 }
 
 #[test]
-fn a_disk_is_replaced_only_once_its_domain_is_shut_off_and_can_be_retained_under_it() {
+fn a_disk_is_replaced_only_after_its_domain_has_let_go_of_it_and_can_be_retained_under_it() {
     needs!("libvirt");
     let mut stack = Stack::new(json!({"domain": domain(json!({"disks": [{"volume": "${disk.path}"}]}))}));
-    stack.program["resources"]["disk"] =
-        resource("Volume", json!({"name": stack.name, "size": "1MiB", "format": "raw"}));
+    stack.program["resources"]["disk"] = resource("Volume", json!({"size": "1MiB", "format": "raw"}));
     stack.options("disk")["deleteBeforeReplace"] = json!(true);
     stack.up().ok();
     let (name, path) = (stack.name_of("domain"), stack.outputs("disk")["path"].take());
@@ -99,13 +98,17 @@ fn a_disk_is_replaced_only_once_its_domain_is_shut_off_and_can_be_retained_under
     let replace = |stack: &Stack| stack.pulumi(&["up", "--yes", "--skip-preview", "--replace", &stack.urn("disk")]);
 
     replace(&stack).fails().says(&format!("it is in use by the domain {name}."));
-    stack.virsh(&["managedsave", &name]).ok();
+    stack.virsh(&["destroy", &name]).ok();
     replace(&stack).fails().says(&format!("it is in use by the domain {name}."));
     assert!(has_data());
-    stack.virsh(&["managedsave-remove", &name]).ok();
+    stack.options("disk")["deleteBeforeReplace"] = json!(false);
+    stack.inputs("domain")["allowRestart"] = json!(true);
+    stack.up().ok();
     replace(&stack).ok();
-    assert!(!has_data());
-    stack.virsh(&["domstate", &name]).ok().says("running");
+    assert!(!std::path::Path::new(path).exists());
+    let path = stack.outputs("disk")["path"].take();
+    let path = path.as_str().unwrap();
+    stack.virsh(&["domblklist", &name]).ok().says(path);
 
     stack.inputs("domain")["disks"] = json!([{"volume": path}]);
     stack.options("disk")["retainOnDelete"] = json!(true);
