@@ -216,6 +216,7 @@ impl Player<'_> {
             Command::RetainOnDelete => {
                 self.up(&[], &with_options(json!({"retainOnDelete": true})), Expect::Success)?;
                 self.model.foreign.extend(self.declared());
+                self.place.retained += 1;
                 self.rename();
                 if is_name_fixed {
                     self.take_new_name();

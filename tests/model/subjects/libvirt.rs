@@ -72,7 +72,7 @@ pub fn all() -> Vec<Subject> {
             drift: Some("virsh pool-dumpxml --inactive $NAME | sed 's|.</path>|9</path>|' | virsh pool-define /dev/stdin".to_owned()),
             delete: Some("virsh pool-destroy $NAME || true; virsh pool-undefine $NAME".to_owned()),
             ..Subject::new("ready:libvirt:Pool", |place, name, values| {
-                json!({"name": name, "path": format!("/var/lib/libvirt/modelled/{}-{}", place.tag, values.plain)})
+                json!({"name": name, "path": format!("/var/lib/libvirt/modelled/{}-{}-{}", place.tag, place.retained, values.plain)})
             })
         },
         Subject {

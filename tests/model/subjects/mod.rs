@@ -29,12 +29,14 @@ pub struct Place {
     pub tag: String,
     /// No two runs have the same at the same time.
     slot: usize,
+    /// How many objects have been retained. Each keeps what no other may have, such as a pool's directory.
+    pub retained: u8,
 }
 
 impl Place {
     pub fn new(slot: usize) -> Self {
         static SERIAL: AtomicUsize = AtomicUsize::new(0);
-        Self { tag: format!("m{:03x}x", SERIAL.fetch_add(1, Ordering::Relaxed)), slot }
+        Self { tag: format!("m{:03x}x", SERIAL.fetch_add(1, Ordering::Relaxed)), slot, retained: 0 }
     }
 
     pub fn shell(&self, script: &str, name: &str) -> Result<String> {
