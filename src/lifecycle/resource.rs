@@ -226,9 +226,15 @@ impl<R: Plan> Desired<R> {
         self.old.as_ref().map_or(&Value::Null, |old| &old.outputs)
     }
 
-    /// Whether it is due for another reason than an edit or an earlier failure.
+    /// Whether it is due for another reason than an edit or an earlier failure. An edit that needs no work is none.
     pub fn is_unedited(&self) -> bool {
-        let has_same_inputs = |old: &Prior<R>| Diff::between(&old.raw_inputs, &self.raw_inputs).changes.is_empty();
+        let policies = self.description.inputs.paths(Flag::Policy);
+        let has_same_inputs = |old: &Prior<R>| {
+            Diff::between(&old.raw_inputs, &self.raw_inputs)
+                .changes
+                .keys()
+                .all(|path| path.is_covered_by_any(&policies))
+        };
         self.old.as_ref().is_some_and(|old| old.unfinished.is_none() && has_same_inputs(old))
     }
 

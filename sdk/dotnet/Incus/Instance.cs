@@ -221,7 +221,7 @@ namespace PulumiReady.Ready.Incus
         private InputList<Inputs.StepArgs>? _deleteSteps;
 
         /// <summary>
-        /// Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+        /// Steps to run before the instance is deleted. A stopped instance is started for them.
         /// </summary>
         public InputList<Inputs.StepArgs> DeleteSteps
         {

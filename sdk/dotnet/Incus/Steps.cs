@@ -149,7 +149,7 @@ namespace PulumiReady.Ready.Incus
         private InputList<Inputs.StepArgs>? _deleteSteps;
 
         /// <summary>
-        /// Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+        /// Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
         /// </summary>
         public InputList<Inputs.StepArgs> DeleteSteps
         {

@@ -218,7 +218,7 @@ export interface InstanceArgs {
      */
     config?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+     * Steps to run before the instance is deleted. A stopped instance is started for them.
      */
     deleteSteps?: pulumi.Input<pulumi.Input<inputs.incus.StepArgs>[] | undefined>;
     /**

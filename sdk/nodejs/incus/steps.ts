@@ -159,7 +159,7 @@ export class Steps extends pulumi.CustomResource {
  */
 export interface StepsArgs {
     /**
-     * Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+     * Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
      */
     deleteSteps?: pulumi.Input<pulumi.Input<inputs.incus.StepArgs>[] | undefined>;
     /**

@@ -114,7 +114,7 @@ type instanceArgs struct {
 	AllowRestart *bool `pulumi:"allowRestart"`
 	// Config keys to set, such as `limits.cpu`. Those that others set are left alone.
 	Config map[string]string `pulumi:"config"`
-	// Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+	// Steps to run before the instance is deleted. A stopped instance is started for them.
 	DeleteSteps []Step `pulumi:"deleteSteps"`
 	// A description for people.
 	Description *string `pulumi:"description"`
@@ -156,7 +156,7 @@ type InstanceArgs struct {
 	AllowRestart pulumi.BoolPtrInput
 	// Config keys to set, such as `limits.cpu`. Those that others set are left alone.
 	Config pulumi.StringMapInput
-	// Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+	// Steps to run before the instance is deleted. A stopped instance is started for them.
 	DeleteSteps StepArrayInput
 	// A description for people.
 	Description pulumi.StringPtrInput

@@ -96,7 +96,7 @@ func StepsExists(ctx *pulumi.Context,
 }
 
 type stepsArgs struct {
-	// Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+	// Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
 	DeleteSteps []Step `pulumi:"deleteSteps"`
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions []ready.Condition `pulumi:"failConditions"`
@@ -120,7 +120,7 @@ type stepsArgs struct {
 
 // The set of arguments for constructing a Steps resource.
 type StepsArgs struct {
-	// Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+	// Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
 	DeleteSteps StepArrayInput
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions ready.ConditionArrayInput

@@ -47,7 +47,7 @@ class InstanceArgs:
 
         :param pulumi.Input[_builtins.bool] allow_restart: Whether a change that needs a restart may restart the instance, instead of failing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] config: Config keys to set, such as `limits.cpu`. Those that others set are left alone.
-        :param pulumi.Input[Sequence[pulumi.Input['StepArgs']]] delete_steps: Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+        :param pulumi.Input[Sequence[pulumi.Input['StepArgs']]] delete_steps: Steps to run before the instance is deleted. A stopped instance is started for them.
         :param pulumi.Input[_builtins.str] description: A description for people.
         :param pulumi.Input[Mapping[str, pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]]]] devices: Devices by name, each with its properties as in Incus. Those that others add are left alone.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
@@ -132,7 +132,7 @@ class InstanceArgs:
     @pulumi.getter(name="deleteSteps")
     def delete_steps(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['StepArgs']]]]:
         """
-        Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+        Steps to run before the instance is deleted. A stopped instance is started for them.
         """
         return pulumi.get(self, "delete_steps")
 
@@ -366,7 +366,7 @@ class Instance(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_restart: Whether a change that needs a restart may restart the instance, instead of failing.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] config: Config keys to set, such as `limits.cpu`. Those that others set are left alone.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]] delete_steps: Steps to run before the instance is deleted. They are skipped with a warning if it is gone or stopped.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]] delete_steps: Steps to run before the instance is deleted. A stopped instance is started for them.
         :param pulumi.Input[_builtins.str] description: A description for people.
         :param pulumi.Input[Mapping[str, pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]]]] devices: Devices by name, each with its properties as in Incus. Those that others add are left alone.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.

@@ -37,7 +37,7 @@ class StepsArgs:
         The set of arguments for constructing a Steps resource.
 
         :param pulumi.Input[_builtins.str] instance: The instance's name. All steps run again in an instance that was replaced or rebuilt. Changing it replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input['StepArgs']]] delete_steps: Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+        :param pulumi.Input[Sequence[pulumi.Input['StepArgs']]] delete_steps: Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
         :param pulumi.Input[_builtins.str] project: The instance's project. The default is the one that it was first found in; at first, the provider's `incusProject`. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
@@ -83,7 +83,7 @@ class StepsArgs:
     @pulumi.getter(name="deleteSteps")
     def delete_steps(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['StepArgs']]]]:
         """
-        Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+        Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
         """
         return pulumi.get(self, "delete_steps")
 
@@ -210,7 +210,7 @@ class Steps(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]] delete_steps: Steps to run before this resource is deleted. They are skipped with a warning if the instance is gone or stopped.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['StepArgs', 'StepArgsDict']]]] delete_steps: Steps to run before this resource is deleted. The delete fails while the instance is stopped, unless all of them have `onFailure: continue`.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
         :param pulumi.Input[_builtins.str] instance: The instance's name. All steps run again in an instance that was replaced or rebuilt. Changing it replaces the resource.
         :param pulumi.Input[_builtins.str] project: The instance's project. The default is the one that it was first found in; at first, the provider's `incusProject`. Changing it replaces the resource.
