@@ -243,6 +243,10 @@ impl Operation {
         wait.until(source, goal).await.map_err(|error| match error {
             // The source's error is unwrapped, so that callers can downcast it.
             WaitError { cause: Cause::Broken(cause), judgement: None, .. } => cause,
+            // What was left of `customTimeouts` when this wait began would mean nothing to the user.
+            error @ WaitError { cause: Cause::TimedOut, .. } if deadline < own_deadline => {
+                WaitError { waited: self.call.timeout.unwrap_or(error.waited), ..error }.into()
+            }
             error => error.into(),
         })
     }
@@ -297,6 +301,21 @@ impl Operation {
                 Err(anyhow!("the provider has a bug, please report it: {}", text.unwrap_or("it panicked")))
             }),
             reason = overdue => Err(reason),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_that_the_whole_operations_limit_cuts_off_names_that_limit() {
+        let call = Call { timeout: Some(Duration::from_secs(8)), ..Call::default() };
+        let operation = Operation::new(call, Redactor::default(), Waiting::default(), RETRY_TIMEOUT);
+        for _ in 0..2 {
+            let error = operation.retry(std::future::pending::<Result<(), SourceError>>).await.unwrap_err();
+            assert!(error.to_string().starts_with("timed out after 8s"), "{error}");
         }
     }
 }
