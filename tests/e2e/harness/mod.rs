@@ -7,6 +7,7 @@ pub mod seed;
 mod stack;
 pub mod vault;
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use backend::SELECTED_STACK;
@@ -66,8 +67,13 @@ pub fn provider_binary() -> String {
     Process::run("sh", &["-c", "command -v pulumi-resource-ready"]).ok().stdout.trim().to_owned()
 }
 
+/// It lies below the ports that the kernel hands out, so that no connection takes it before its server has started.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    // Without root, several test programs share one network.
+    let candidate =
+        || 20_000 + ((std::process::id() % 12 * 1000 + NEXT.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
+    std::iter::repeat_with(candidate).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 pub fn secret(text: &str) -> Json {
