@@ -58,6 +58,9 @@ e2e node: lint
 # Otherwise they could take the last free job before `lint` does, and so hold up the longest phase.
 unit demo: lint
 
+# Beside both of them and the end-to-end tests, a healthy command can starve until it counts as hung.
+model: sweep
+
 unit:
 	$(cargo_test) --quiet --lib --bins $(patsubst tests/%.rs,--test %,$(wildcard tests/*.rs)) \
 		--config 'target."cfg(all())".runner = "timeout --foreground --verbose $(hung_after)"' -- $(tests)
