@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit, broadcast};
+use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit, broadcast};
 use tokio::time::{Instant, timeout};
 
 use super::connection::{CALLS_AT_ONCE, Connection, Failure, Listener, Stream};
 use super::error::{Refusal, RpcError};
+use super::identity::identify;
 use super::xdr::{Decoder, Encoder, Uuid};
 use crate::libvirt::settings::{Settings, Target};
 use crate::lifecycle::{Backend, Connector, Operation, Policy, Repeat, Route, Server, Write, WriteError, log_request};
@@ -33,6 +34,7 @@ pub struct Libvirt {
     settings: Settings,
     connector: Connector<Target>,
     connection: Mutex<Option<Connection>>,
+    host: OnceCell<Server>,
     /// Slow writes leave one of the connection's permits to reads.
     write_permits: Semaphore,
 }
@@ -40,7 +42,13 @@ pub struct Libvirt {
 impl Libvirt {
     pub fn new(settings: Settings) -> Self {
         let write_permits = Semaphore::new(CALLS_AT_ONCE - 1);
-        Self { settings, connector: Connector::default(), connection: Mutex::default(), write_permits }
+        Self {
+            settings,
+            connector: Connector::default(),
+            connection: Mutex::default(),
+            host: OnceCell::new(),
+            write_permits,
+        }
     }
 
     pub(in crate::libvirt) fn target(&self) -> Result<&Target, RpcError> {
@@ -182,9 +190,10 @@ impl Backend for Libvirt {
         Some(&self.target().ok()?.server)
     }
 
-    /// A daemon is known by its URI.
-    async fn identify(&self, _: &Operation) -> Result<Server> {
-        Ok(self.target()?.server.clone())
+    async fn identify(&self, operation: &Operation) -> Result<Server> {
+        let ask =
+            || async { identify(&self.target()?.server, |procedure, arguments| self.call(procedure, arguments)).await };
+        operation.retry(|| async { Ok(self.host.get_or_try_init(ask).await?.clone()) }).await
     }
 
     fn policy(&self) -> Policy {

@@ -3,6 +3,7 @@
 mod client;
 mod connection;
 mod error;
+mod identity;
 mod link;
 pub mod message;
 pub mod xdr;

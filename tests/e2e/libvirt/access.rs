@@ -140,3 +140,34 @@ fn a_refresh_against_another_daemon_strands_nothing() {
     stack.destroy().ok();
     assert!(!Path::new(path.as_str().unwrap()).exists());
 }
+
+#[test]
+fn another_host_with_the_same_uri_is_told_from_one_that_has_restarted() {
+    needs!("libvirt");
+    let mut stack = Stack::new(json!({"domain": domain(json!({"name": "d", "running": false}))}));
+    let start = |stack: &mut Stack, number: u8| {
+        let uuid = format!("1a2b3c4d-0000-4000-8000-00000000000{number}");
+        stack.start_own_daemon(&format!(
+            r#"sed -i '/host_uuid/d' /etc/libvirt/libvirtd.conf
+            echo 'host_uuid = "{uuid}"' >>/etc/libvirt/libvirtd.conf"#
+        ))
+    };
+    let stop = |mut daemon: Process| drop(daemon.signal(rustix::process::Signal::TERM).finish());
+    let daemon = start(&mut stack, 1);
+    stack.virsh(&["pool-define-as", "default", "dir", "--target", &stack.path("pool")]).ok();
+    stack.up().ok();
+    stop(daemon);
+
+    stack.shell("mv etc first-host");
+    let daemon = start(&mut stack, 2);
+    stack.destroy().fails().says("but the provider now reaches");
+    stack.up().fails().says("is not on this server");
+    stop(daemon);
+
+    // Without a UUID from its firmware, a host has a new one after each start.
+    stack.shell("rm -r etc first-host/libvirt/qemu/d.xml; mv first-host etc");
+    let _daemon = start(&mut stack, 3);
+    stack.up().ok();
+    stack.virsh(&["dominfo", "d"]).ok();
+    stack.destroy().ok();
+}
