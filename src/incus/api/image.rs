@@ -16,6 +16,8 @@ pub struct Image {
     pub r#type: String,
     pub public: bool,
     pub auto_update: bool,
+    /// The server has downloaded it for an instance, and prunes it once it has gone unused.
+    pub cached: bool,
     /// When this server got it.
     pub uploaded_at: String,
     #[serde(deserialize_with = "or_default")]

@@ -193,7 +193,10 @@ impl ObjectStore for Image {
         own.fingerprint = Some(image.fingerprint.clone());
         // A download of an image that is there already turns its switches off.
         if let Some(was) = before.iter().find(|was| was.fingerprint == image.fingerprint) {
-            catalog.set_switches(&image, switches::of(was)).await.map_err(after_a_write)?;
+            // Only its cache has asked for updates, which would change the fingerprint under the program.
+            let is_only_cached = was.cached && Hold::all_on(was).next().is_none();
+            let was = api::Image { auto_update: was.auto_update && !is_only_cached, ..was.clone() };
+            catalog.set_switches(&image, switches::of(&was)).await.map_err(after_a_write)?;
             (image.public, image.auto_update) = (was.public, was.auto_update);
         }
         let replaced_token = replaced.as_ref().and_then(|old| old.token.as_deref());
