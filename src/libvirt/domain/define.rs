@@ -7,6 +7,7 @@ use super::disks::{self, Image};
 use super::inputs::Inputs;
 use super::plan::Domain;
 use super::platform::changes_architecture;
+use super::rename::{new_name, require_free};
 use super::resolve::resolve;
 use super::seed::{Seed, choose_pool};
 use super::stand_ins::{self, StandIns};
@@ -31,10 +32,15 @@ pub async fn define(
     own.stop_timeout_seconds = stop_timeout_seconds(&inputs.stop_timeout);
     if let Some(object) = found {
         own.definition.recall(object, origin);
+        own.definition.name.clone_from(&object.handle.name);
         // An adopted domain brings its seed along.
         own.seeds.extend(disks::seed(&object.saved).map(|seed| seed.path).filter(|_| origin != Origin::Known));
     }
+    let new_name = found.and_then(|object| new_name(inputs, object));
     let look = async {
+        if let Some(name) = new_name {
+            require_free(libvirt, operation, name).await?;
+        }
         let past = (own.declared_disks.as_ref(), old.as_ref().map(|old| &old.inputs));
         let stand_ins = StandIns::find(libvirt, operation, past, saved).await?;
         let parts = resolve(libvirt, operation, (inputs, ignored), &own.definition, saved).await?;
@@ -52,7 +58,8 @@ pub async fn define(
         stand_ins.refuse_doubtful_swap(draft.document()).map_err(WriteError::Refused)?;
     }
 
-    let (changed, was_restart_due) = (draft.changed_inputs(None), own.definition.restart_due);
+    let (mut changed, was_restart_due) = (draft.changed_inputs(None), own.definition.restart_due);
+    changed.extend(new_name.map(|_| "name"));
     if found.is_some_and(Object::is_started) && !changed.is_empty() {
         // Nothing uses a leftover yet.
         if *inputs.running && *inputs.allow_restart != Some(true) && origin != Origin::Leftover {
@@ -80,7 +87,7 @@ async fn write_with_seed(
 ) -> Write<()> {
     let old_seed = found.and_then(|object| disks::seed(&object.saved));
     let Some(data) = inputs.cloud_init.get() else { return own.definition.define(libvirt, operation, draft).await };
-    let seed = Seed::of(data, &own.definition);
+    let seed = Seed::of(data, inputs, own.definition.uuid());
     if !draft.changes(Part::Seed) {
         // A delete that failed may have got as far as the seed.
         if found.is_some_and(|object| !object.is_active)

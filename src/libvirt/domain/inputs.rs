@@ -20,8 +20,9 @@ const LONGEST_TAG_BYTES: usize = 36;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
-    /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
-    #[schemars(extend("x-replaces" = true, "x-identity" = true, "x-name" = true))]
+    /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change
+    /// renames the domain, which needs `allowRestart` while it runs.
+    #[schemars(extend("x-identity" = true, "x-name" = true))]
     pub name: Input<Option<String>>,
     /// `kvm`, or `qemu` for software emulation, which is much slower. The default is `kvm` if the host has it.
     #[schemars(extend("enum" = ["kvm", "qemu"]))]

@@ -14,6 +14,7 @@ mod plan;
 mod platform;
 mod power;
 mod rehearsal;
+mod rename;
 mod resolve;
 mod seed;
 mod stand_ins;

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::inputs::Inputs;
 use super::platform::Unavailable;
+use super::rename::new_name;
 use super::resolve::{require_network, resolve, resolve_platform};
 use super::seed::choose_pool;
 use super::stand_ins::StandIns;
@@ -59,7 +60,8 @@ pub async fn rehearse<R: Plan<Inputs = Inputs, State = State>>(
     stand_ins.keep_among(parts.disks.as_deref_mut().unwrap_or_default());
     let signature = &Signature::default();
     let wanted = Wanted { parts: &parts, xml: inputs.xml.as_deref(), autostart: *inputs.autostart, ignored, signature };
-    let changed = definition.draft(&wanted, Some(&object.saved))?.changed_inputs(None);
+    let mut changed = definition.draft(&wanted, Some(&object.saved))?.changed_inputs(None);
+    changed.extend(new_name(inputs, &object).map(|_| "name"));
     match refuse_restart(&changed, &inputs.running) {
         Err(refusal) if *inputs.allow_restart != Some(true) => objections.refuse(refusal, &[]),
         _ => announce_restart(operation, &changed),

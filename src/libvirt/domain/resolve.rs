@@ -31,7 +31,7 @@ pub async fn resolve(
     definition: &Definition,
     saved: Option<&Element>,
 ) -> Result<DomainXml> {
-    let seed = inputs.cloud_init.get().map(|data| Seed::of(data, definition).name);
+    let seed = inputs.cloud_init.get().map(|data| Seed::of(data, inputs, definition.uuid()).name);
     if inputs.xml.is_some() {
         return Ok(DomainXml { seed, ..DomainXml::default() });
     }

@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use fatfs::{FileSystem, FormatVolumeOptions, FsOptions};
 
 use super::inputs::{CloudInit, Inputs};
-use crate::libvirt::definition::Definition;
 use crate::libvirt::objects::Listing;
 use crate::libvirt::owner::is_of_this_stack;
 use crate::libvirt::pools::{DEFAULT_POOL, Storage, inactive_pool, type_of};
@@ -29,8 +28,8 @@ pub fn is_seed(path: &str) -> bool {
 }
 
 impl Seed {
-    pub fn of(data: &CloudInit, domain: &Definition) -> Self {
-        let (domain_name, uuid) = (&domain.name, domain.uuid());
+    pub fn of(data: &CloudInit, inputs: &Inputs, uuid: &str) -> Self {
+        let domain_name = inputs.name.as_deref().unwrap_or_default();
         let [user_data, meta_data, network_config] = data.files();
         let id = digest(&[uuid, user_data, meta_data, network_config].map(str::as_bytes));
         // JSON is YAML, and escapes whatever the name holds.

@@ -9,6 +9,7 @@ use super::boot::Boot;
 use super::define::define;
 use super::inputs::{Inputs, Outputs};
 use super::plan::Domain;
+use super::rename::{new_name, rename};
 use super::resolve::{require_network, resolve};
 use super::state::State;
 use super::view::{self, Status, View};
@@ -26,6 +27,7 @@ use crate::lifecycle::{
 use crate::machine::{DEFAULT_STOP_SECONDS, is_meant_to_be_stopped, stop_timeout_seconds};
 use crate::pulumi::Value;
 
+const COUNT_SNAPSHOTS: u32 = 187;
 const UNDEFINE: u32 = 231;
 /// With its managed save, its snapshots' and checkpoints' metadata, and its firmware's variables.
 const UNDEFINE_FLAGS: u32 = 1 | 2 | 4 | 16;
@@ -46,6 +48,11 @@ impl Domain {
         let attached = disks::seed(&object.saved).map(|seed| seed.path).unwrap_or_default();
         let is_attached = |seed: &String| seed.rsplit('/').next() == attached.rsplit('/').next();
         let (mut kept, old): (Vec<_>, Vec<_>) = state.seeds.iter().cloned().partition(is_attached);
+        // A snapshot cannot be reverted to without the seed that it was taken with.
+        let count = || async { Ok(self.0.number(COUNT_SNAPSHOTS, object.handle.arguments().u32(0)).await?) };
+        if !old.is_empty() && operation.retry(count).await? > 0 {
+            return Ok(());
+        }
         seed::remove(&self.0, operation, &old).await?;
         kept.dedup();
         state.seeds = kept;
@@ -137,6 +144,11 @@ impl ObjectStore for Domain {
         own.definition.set_autostart(libvirt, operation, &DOMAIN, &live.object, *inputs.autostart, was_given).await?;
         if own.definition.restart_due || (live.object.is_active && !*inputs.running) {
             power::stop(libvirt, operation, own, &live.object).await?;
+            live.object = own.definition.read(libvirt, operation, &DOMAIN).await?;
+        }
+        if let Some(name) = new_name(inputs, &live.object) {
+            rename(libvirt, operation, &live.object, name).await?;
+            own.definition.name.clone_from(name);
             live.object = own.definition.read(libvirt, operation, &DOMAIN).await?;
         }
         own.definition.restart_due = false;

@@ -1,4 +1,4 @@
-//! Domains that an operator has moved to other files.
+//! Domains that an operator has taken snapshots of, or moved to other files.
 
 use super::*;
 
@@ -107,4 +107,33 @@ fn a_moved_disk_is_told_from_one_that_was_attached_by_hand_also_in_a_state_witho
     stack.up().ok();
     assert_eq!(files(&stack), "data root\n");
     clean_up(&stack);
+}
+
+#[test]
+fn a_snapshot_outlasts_a_new_name_and_new_cloud_init_data() {
+    needs!("libvirt");
+    let cloud_init = |text: &str| json!({"userData": text, "pool": "${pool.name}"});
+    let mut stack =
+        stack_with(domain(json!({"disks": [{"volume": "${root.path}"}], "cloudInit": cloud_init("first")})));
+    let (uuid, seeds) =
+        (stack.outputs("domain")["uuid"].take(), |stack: &Stack| stack.shell("ls pool | grep seed").stdout);
+    let (first_seed, renamed) = (seeds(&stack), format!("{}-renamed", stack.name));
+    stack.shell("virsh destroy $NAME; virsh snapshot-create-as $NAME before; virsh start $NAME");
+
+    stack.inputs("domain")["name"] = json!(renamed);
+    stack.preview().fails().says("name: this change needs a restart");
+    stack.up().fails().says("name: this change needs a restart");
+    stack.inputs("domain")["allowRestart"] = json!(true);
+    stack.pulumi(&["up", "--yes"]).ok().never_says("replace");
+    stack.environment.insert("NAME".to_owned(), renamed);
+    assert_eq!(stack.shell("virsh domuuid $NAME").stdout.trim(), uuid);
+    assert_eq!(seeds(&stack), first_seed);
+    stack.assert_settled();
+
+    stack.inputs("domain")["cloudInit"] = cloud_init("second");
+    stack.up().ok();
+    stack.shell("virsh destroy $NAME; virsh snapshot-revert $NAME before; virsh start $NAME");
+    stack.virsh(&["domblklist", &stack.name_of("domain")]).ok().says(first_seed.trim());
+    stack.destroy().ok();
+    assert!(!stack.directory().join("pool").exists());
 }
