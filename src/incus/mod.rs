@@ -11,6 +11,7 @@ mod instance;
 mod lists;
 mod marks;
 mod profile_users;
+mod renamed;
 mod restart;
 mod settings;
 mod shared_keys;

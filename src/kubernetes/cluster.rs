@@ -21,7 +21,7 @@ use super::locator::Locator;
 use super::openapi::Schemas;
 use super::survey::Surveys;
 use crate::condition::health::Rules;
-use crate::lifecycle::{Backend, Connector, Operation, Policy, Server, log_request};
+use crate::lifecycle::{Backend, Connector, Operation, Policy, Registry, Server, log_request};
 use crate::web::{OWN_USER_AGENT, causes};
 
 /// A request that takes longer, as with a slow webhook, no longer keeps others from opening a connection.
@@ -29,10 +29,13 @@ const LONGEST_TURN: Duration = Duration::from_millis(250);
 const LONGEST_RETRY_AFTER: u64 = 10;
 const JSON: &str = "application/json";
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";
+const ONE_OBJECTS_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1, application/json";
 
 pub struct Cluster {
     pub(super) settings: Settings,
     pub(super) kinds: Kinds,
+    /// Of namespaces and CRDs, by their URLs.
+    pub(super) container_uids: Registry<OnceCell<Option<String>>>,
     pub(super) hubs: Hubs,
     pub(super) surveys: Surveys,
     pub(super) schemas: Schemas,
@@ -65,6 +68,7 @@ impl Cluster {
         Self {
             settings,
             kinds: Kinds::default(),
+            container_uids: Registry::default(),
             hubs: Hubs::default(),
             surveys: Surveys::default(),
             schemas: Schemas::default(),
@@ -113,6 +117,10 @@ impl Cluster {
 
     pub(super) async fn get_as<T: DeserializeOwned>(&self, url: &str) -> Result<T, ApiError> {
         self.parse(&self.exchange(JSON, Method::GET, url, None, &|_| {}).await?)
+    }
+
+    pub(super) async fn get_metadata(&self, url: &str) -> Result<Json, ApiError> {
+        self.parse(&self.exchange(ONE_OBJECTS_METADATA, Method::GET, url, None, &|_| {}).await?)
     }
 
     pub(super) async fn get_text(&self, url: &str) -> Result<String, ApiError> {

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
-use super::locator::Locator;
+use super::locator::{Locator, group_of};
 use crate::lifecycle::Registry;
 use crate::web::encoded;
 
@@ -33,6 +33,12 @@ impl Kind {
 
     pub fn object_url(&self, namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", self.collection_url(namespace), encoded(name))
+    }
+
+    /// Where its CRD is, if it has one.
+    pub fn definition_url(&self) -> String {
+        let group = encoded(group_of(&self.api_version));
+        format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{}.{group}", self.plural)
     }
 
     pub fn url_of(&self, locator: &Locator) -> String {

@@ -17,8 +17,6 @@ pub struct Description {
     pub readiness: Option<Readiness>,
     /// Whether a plain `pulumi up` is to refresh it first, unless the provider's `detectDrift` is false.
     pub detects_drift: bool,
-    /// Whether deleting it loses data, so that the provider never does that on its own.
-    pub holds_data: bool,
 }
 
 impl Description {
@@ -31,7 +29,6 @@ impl Description {
             naming: None,
             readiness: Some(Readiness { vocabulary, rechecks: false }),
             detects_drift: false,
-            holds_data: false,
         }
     }
 }
@@ -48,6 +45,7 @@ pub struct Readiness {
 pub struct Container {
     /// Such as `namespace`.
     pub noun: &'static str,
+    /// Unique on its server, so in Incus it starts with the project.
     pub name: String,
 }
 
@@ -61,5 +59,9 @@ impl Container {
 pub struct Nesting {
     /// What the object is to the objects inside it.
     pub is: Option<Container>,
+    /// Whether the server deletes those with it, instead of refusing.
+    pub deletes_contents: bool,
     pub inside: Vec<Container>,
+    /// Whether deleting it loses data, so that it goes only when the program removes or replaces it.
+    pub holds_data: bool,
 }

@@ -43,4 +43,4 @@ pub use repetition::Repetition;
 pub use resource::{Applied, Desired, Imported, Placement, Plan, Prior, Refreshed, Rehearsal, Resource};
 pub use server::{Absence, Server};
 pub use waiting::{Conditions, Waiting, compile_conditions};
-pub use write::{AlreadyExists, Invalid, NotYet, Repeat, Write, WriteError};
+pub use write::{AlreadyExists, Invalid, NotYet, Repeat, SureRefusal, Write, WriteError};

@@ -62,7 +62,7 @@ pub trait Plan: Sized + Send + Sync + 'static {
     }
 
     /// There is no `state` for an object that is still to be made.
-    fn nesting(_inputs: &Self::Inputs, _state: Option<&Self::State>) -> Nesting {
+    fn nesting(&self, _inputs: &Self::Inputs, _state: Option<&Self::State>) -> Nesting {
         Nesting::default()
     }
 
@@ -96,6 +96,11 @@ pub trait Resource: Plan {
         _old: Option<&Self::State>,
     ) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
+    }
+
+    /// Whether its object has gone with a container that has been made again since. Diff asks this in every run.
+    fn went_with_container(&self, _: &Operation, _old: &Prior<Self>) -> impl Future<Output = Result<bool>> + Send {
+        async { Ok(false) }
     }
 
     /// For the preview of a create. It fails with `NameTaken` if the create would.

@@ -84,3 +84,8 @@ pub struct NameTaken {
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
 pub struct Invalid(pub anyhow::Error);
+
+/// A create would be refused, whatever else the same run does before it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct SureRefusal(pub anyhow::Error);

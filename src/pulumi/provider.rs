@@ -34,7 +34,10 @@ pub trait Provider: Send + Sync + 'static {
 pub trait Handler: Send + Sync {
     /// Gives the inputs as they are to be stored, and what is wrong with them.
     fn check(&self, urn: &str, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>);
-    fn diff(&self, urn: &str, old: &Stored, inputs: &Value) -> Result<Diff, Reason>;
+    /// Follows each Check that passes, and does nothing unless that was the second one of a replacement.
+    /// `is_handover` is set once a resource has come to this provider from another one.
+    fn validate_replacement(&self, call: Call, is_handover: bool) -> BoxFuture<'_, Result<(), Reason>>;
+    fn diff(&self, call: Call, old: Stored, inputs: Value) -> BoxFuture<'_, Result<Diff, Reason>>;
     /// Gives the outputs as far as they are known without acting.
     fn preview(
         &self,
@@ -62,6 +65,8 @@ pub trait Handler: Send + Sync {
 #[derive(Clone, Default)]
 pub struct Call {
     pub urn: String,
+    /// The same in all the provider processes of one engine.
+    pub run_id: Arc<str>,
     /// From `customTimeouts`. The engine leaves it to us to keep it.
     pub timeout: Option<Duration>,
     pub cancel: CancellationToken,

@@ -42,17 +42,22 @@ struct Session {
     handlers: Option<Handlers>,
     /// Empty if the program has asked for none.
     requested_version: String,
+    run_id: Arc<str>,
+    is_handover: bool,
 }
 
 impl Session {
     fn with_engine(address: &str) -> Self {
-        Self { log: Log::to_engine(address), ..Self::default() }
+        if address.is_empty() {
+            return Self { run_id: std::process::id().to_string().into(), ..Self::default() };
+        }
+        Self { log: Log::to_engine(address), run_id: address.into(), ..Self::default() }
     }
 }
 
 impl<P> Service<P> {
     pub fn new(provider: P, engine_address: Option<&str>, background: TaskTracker) -> Self {
-        let session = engine_address.map(Session::with_engine).unwrap_or_default();
+        let session = Session::with_engine(engine_address.unwrap_or_default());
         Self { provider, is_started_by_engine: engine_address.is_some(), session: Mutex::new(session), background }
     }
 
@@ -77,6 +82,7 @@ impl<P> Service<P> {
             cancel: session.cancel.clone(),
             log: session.log.about(&urn),
             background: self.background.clone(),
+            run_id: Arc::clone(&session.run_id),
             urn,
         }
     }
@@ -146,6 +152,14 @@ impl<P: Provider> ResourceProvider for Service<P> {
         Ok(Response::new(proto::CheckResponse { inputs, failures }))
     }
 
+    /// The engine's own comparison serves. It asks a provider that is configured already only about a resource that
+    /// comes from another provider, as every resource does when the SDK's version changes.
+    async fn diff_config(&self, _: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
+        let mut session = self.session();
+        session.is_handover = session.handlers.is_some();
+        Err(Status::unimplemented("no change of the configuration replaces a resource"))
+    }
+
     async fn configure(&self, request: Request<proto::ConfigureRequest>) -> Reply<proto::ConfigureResponse> {
         let config = decode(request.into_inner().args)?;
         let handlers = self.provider.configure(&config)?;
@@ -161,13 +175,15 @@ impl<P: Provider> ResourceProvider for Service<P> {
 
     async fn check(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
         let request = request.into_inner();
-        let names = name_source(&request);
-        let (inputs, problems) = self.handler(&request.urn)?.check(
-            &request.urn,
-            &decode(request.olds)?,
-            &decode(request.news.clone())?,
-            &names,
-        );
+        let (handler, names) = (self.handler(&request.urn)?, name_source(&request));
+        let (inputs, mut problems) =
+            handler.check(&request.urn, &decode(request.olds)?, &decode(request.news.clone())?, &names);
+        if problems.is_empty() {
+            let (call, is_handover) = (self.call(request.urn, 0.0), self.session().is_handover);
+            let log = call.log.clone();
+            problems.extend(handler.validate_replacement(call, is_handover).await.err());
+            log.close().await;
+        }
         // A mistaken input has become unknown, and outside a preview the engine would complain of that instead.
         let inputs = if problems.is_empty() { Some(wire::encode(&inputs)) } else { request.news };
         Ok(Response::new(proto::CheckResponse { inputs, failures: check_failures(problems) }))
@@ -176,8 +192,11 @@ impl<P: Provider> ResourceProvider for Service<P> {
     async fn diff(&self, request: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
         let request = request.into_inner();
         let old = stored(request.id, request.old_inputs, request.olds)?;
-        let mut diff = self.handler(&request.urn)?.diff(&request.urn, &old, &decode(request.news)?)?;
-        let ignored = paths(&request.ignore_changes);
+        let (handler, call) = (self.handler(&request.urn)?, self.call(request.urn, 0.0));
+        let log = call.log.clone();
+        let diff = handler.diff(call, old, decode(request.news)?).await;
+        log.close().await;
+        let (mut diff, ignored) = (diff?, paths(&request.ignore_changes));
         diff.changes.retain(|path, _| !path.is_covered_by_any(&ignored));
         Ok(Response::new(diff_response(&diff)))
     }

@@ -58,6 +58,11 @@ impl Instance {
         self.is_on("volatile.container.oci")
     }
 
+    /// Whether a custom volume is among its devices or those of its profiles.
+    pub fn has_volume(&self) -> bool {
+        self.expanded_devices.values().any(|device| device.contains_key("pool") && device.contains_key("source"))
+    }
+
     /// Whether a config key is true, in any of the spellings that Incus takes.
     pub fn is_on(&self, key: &str) -> bool {
         self.expanded_setting(key).is_some_and(|value| ["true", "1", "yes", "on"].contains(&&*value.to_lowercase()))

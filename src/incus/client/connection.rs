@@ -18,7 +18,7 @@ use super::transport::{Body, Socket, Transport};
 use super::url::Url;
 use crate::incus::api::{Envelope, Task};
 use crate::incus::settings::{Settings, Target};
-use crate::lifecycle::{Connector, Operation, Repeat, Write, log_request};
+use crate::lifecycle::{Connector, Container, Operation, Repeat, Write, log_request};
 
 /// The connection to a server, made on first use and shared by all its resources.
 pub struct Incus {
@@ -74,6 +74,17 @@ impl Incus {
         earlier: Option<&'a String>,
     ) -> Result<&'a str, ApiError> {
         Ok(given.or(earlier.map(String::as_str)).unwrap_or(&self.target()?.project))
+    }
+
+    /// For something that is named within a project, which is chosen as in [`Self::project`].
+    pub(in crate::incus) fn container(
+        &self,
+        noun: &'static str,
+        (given, earlier): (Option<&String>, Option<&String>),
+        name: Option<&String>,
+    ) -> Option<Container> {
+        let project = self.project(given.map(String::as_str), earlier).ok()?;
+        Some(Container { noun, name: format!("{project}/{}", name?) })
     }
 
     pub(in crate::incus) async fn get(&self, url: &Url) -> Result<Reply, ApiError> {

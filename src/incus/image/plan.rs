@@ -36,7 +36,6 @@ impl Plan for Image {
             naming: None,
             readiness: None,
             detects_drift: false,
-            holds_data: false,
         }
     }
 
@@ -114,11 +113,9 @@ impl Plan for Image {
         Ok(())
     }
 
-    fn nesting(_: &Inputs, state: Option<&State>) -> Nesting {
-        Nesting {
-            is: None,
-            inside: Container::named("project", state.map(|state| &state.project)).into_iter().collect(),
-        }
+    fn nesting(&self, _: &Inputs, state: Option<&State>) -> Nesting {
+        let project = Container::named("project", state.map(|state| &state.project));
+        Nesting { inside: Vec::from_iter(project), ..Nesting::default() }
     }
 
     fn conceal(_: Option<&State>, _: &Value, _: &mut Value) {}

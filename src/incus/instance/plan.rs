@@ -31,7 +31,6 @@ impl Plan for Instance {
             naming: Some(NameRules { max_length: LONGEST_NAME, lowercase: false }),
             readiness: Some(Readiness { vocabulary: VOCABULARY, rechecks: true }),
             detects_drift: true,
-            holds_data: false,
         }
     }
 
@@ -50,7 +49,7 @@ impl Plan for Instance {
             }
         }
         // Two instances must not write to one volume at the same time.
-        diff.delete_before_replace |= old.inputs.volumes().next().is_some();
+        diff.delete_before_replace |= old.state.has_volume || old.inputs.volumes().next().is_some();
         new.schedule().amend(&old.state.steps, diff);
         Ok(())
     }
@@ -87,10 +86,14 @@ impl Plan for Instance {
         warn_of_snapshots(&self.0, operation, key).await
     }
 
-    fn nesting(inputs: &Inputs, state: Option<&State>) -> Nesting {
+    fn nesting(&self, inputs: &Inputs, state: Option<&State>) -> Nesting {
+        let project = state.map(|state| &state.project);
         Nesting {
-            is: Container::named("instance", inputs.name.get()),
-            inside: Container::named("project", state.map(|state| &state.project)).into_iter().collect(),
+            is: self.0.container("instance", (inputs.project.get(), project), inputs.name.get()),
+            deletes_contents: false,
+            inside: Vec::from_iter(Container::named("project", project)),
+            // Nothing has used one that a killed run left.
+            holds_data: state.is_some(),
         }
     }
 

@@ -26,6 +26,9 @@ pub struct State {
     /// It is a container of an OCI image, which a preview cannot tell from the inputs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_application: bool,
+    /// It has a custom volume, which may come from a profile.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_volume: bool,
     #[serde(flatten)]
     pub boot: BootMemory,
     /// Kept here because, after a failed update, the engine holds the old inputs.
@@ -44,6 +47,7 @@ impl State {
             restart_after: None,
             readdressing: None,
             is_application: false,
+            has_volume: false,
             boot: BootMemory::default(),
             stop_timeout_seconds: DEFAULT_STOP_SECONDS,
             imported: false,

@@ -11,18 +11,19 @@ use super::rehearsal::require_profile;
 use super::start::{ensure_running, start};
 use super::state::State;
 use crate::condition::Judgement;
-use crate::incus::api::{InstanceType, Task};
+use crate::incus::api::{Document, InstanceType, Task};
 use crate::incus::client::{Incus, Url, unless_forgotten};
 use crate::incus::guest::{Tracker, View};
 use crate::incus::ids::parse_id;
 use crate::incus::image_source::ImageSource;
 use crate::incus::marks;
+use crate::incus::renamed;
 use crate::incus::shared_keys::Declared;
 use crate::incus::steps::{Outputs, Progress, Results, skip_delete_steps};
 use crate::incus::tasks::wait_for_tasks;
 use crate::lifecycle::{
     Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Owned, Prior, Record, Signature, Stamp,
-    Uid, Write, WriteError, random_token,
+    SureRefusal, Uid, Write, WriteError, random_token,
 };
 use crate::machine::{is_meant_to_be_stopped, stop_timeout_seconds};
 use crate::pulumi::Value;
@@ -87,7 +88,15 @@ impl ObjectStore for Instance {
             return Ok(Lookup::Undecided);
         }
         let found = state.guest(&self.0).read_any(operation, state.boot.ready_boot.as_deref()).await?;
-        Ok(found.map_or(Lookup::NotFound, |view| Lookup::Found(view.into())))
+        match found {
+            Some(view) => Ok(Lookup::Found(view.into())),
+            None if state.was_created() => {
+                let all = Url::to(&["instances"]).with("project", state.project.as_str());
+                let is_ours = |live: &Document| state.claim.covers_by_uid(&marks::instance_stamp(live));
+                renamed::look_among(&self.0, operation, all, &Self::address(state).subject, is_ours).await
+            }
+            None => Ok(Lookup::NotFound),
+        }
     }
 
     async fn list_marked(&self, _: &Operation, State { project, .. }: &State) -> Result<Vec<Marked>> {
@@ -103,7 +112,7 @@ impl ObjectStore for Instance {
         }
         let source = self.source(operation, inputs, state).await?;
         source.check().await.context("image")?;
-        source.require_type(*inputs.r#type)?;
+        source.require_type(*inputs.r#type).map_err(SureRefusal)?;
         for name in inputs.profiles.items() {
             require_profile(&self.0, operation, project, name).await?;
         }
@@ -226,7 +235,7 @@ impl ObjectStore for Instance {
         let guest = state.guest(&self.0);
         let is_judged =
             old.unfinished.is_none() && !is_meant_to_be_stopped(old, &old.inputs.running, view.live.is_running());
-        state.is_application = view.live.is_application();
+        (state.is_application, state.has_volume) = (view.live.is_application(), view.live.has_volume());
         let mut tracker = Tracker::new(guest, operation, view, &mut state.boot, &old.outputs);
         state.steps.notice_drift(&tracker, old.inputs.steps.items()).await;
         let judgement = if is_judged { tracker.judge_once().await? } else { Judgement::READY };
@@ -249,6 +258,7 @@ impl ObjectStore for Instance {
         );
         (state.imported, state.boot.ready_boot, state.is_application) =
             (true, view.ready_boot(), view.live.is_application());
+        state.has_volume = view.live.has_volume();
 
         let mut inputs = Declared::describing(&view.document).as_inputs();
         let r#type =

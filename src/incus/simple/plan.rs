@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{InCluster, Kind, LONGEST_AUTOMATIC_NAME};
+use super::kinds::{Project, StoragePool};
 use super::member_keys;
 use crate::incus::api::{Config, Document};
 use crate::incus::client::{Incus, Url};
@@ -117,7 +118,6 @@ impl<K: Kind> Plan for Simple<K> {
             naming: K::LONGEST_NAME.map(|max_length| NameRules { max_length, lowercase: false }),
             readiness: None,
             detects_drift: false,
-            holds_data: K::HOLDS_DATA,
         }
     }
 
@@ -206,11 +206,21 @@ impl<K: Kind> Plan for Simple<K> {
         self.0.rehearse_devices(operation, project, &parts.declared.devices, objections).await
     }
 
-    fn nesting(inputs: &K, state: Option<&State>) -> Nesting {
-        let place = state.map_or_else(|| inputs.parts().id_parts::<K>(), |state| state.place.clone());
-        let project = Container::named("project", state.and_then(|state| state.project.as_ref()));
-        let parent = K::PARENT.and_then(|noun| Container::named(noun, place.first()));
-        Nesting { is: Container::named(K::NOUN, place.last()), inside: project.into_iter().chain(parent).collect() }
+    fn nesting(&self, inputs: &K, state: Option<&State>) -> Nesting {
+        let parts = inputs.parts();
+        let place = state.map_or_else(|| parts.id_parts::<K>(), |state| state.place.clone());
+        let recorded = state.and_then(|state| state.project.as_ref());
+        let container = |noun, name| match noun {
+            Project::NOUN | StoragePool::NOUN => Container::named(noun, name),
+            _ => self.0.container(noun, (parts.project.and_then(|project| project.get()), recorded), name),
+        };
+        let parent = K::PARENT.and_then(|noun| container(noun, place.first()));
+        Nesting {
+            is: container(K::NOUN, place.last()),
+            deletes_contents: false,
+            inside: Container::named(Project::NOUN, recorded).into_iter().chain(parent).collect(),
+            holds_data: K::HOLDS_DATA,
+        }
     }
 
     fn conceal(_: Option<&State>, _: &Value, _: &mut Value) {}

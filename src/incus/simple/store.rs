@@ -10,10 +10,11 @@ use super::member_keys::{self, Split, Views};
 use super::plan::{Simple, State};
 use crate::condition::Judgement;
 use crate::incus::api::Document;
-use crate::incus::client::{Incus, unless_forgotten};
+use crate::incus::client::{Incus, Url, unless_forgotten};
 use crate::incus::ids::parse_id;
 use crate::incus::marks;
 use crate::incus::profile_users::warn_of_running_users;
+use crate::incus::renamed;
 use crate::incus::shared_keys::{Declared, DeclaredKeys};
 use crate::lifecycle::{
     Address, Claim, Desired, Imported, Lookup, Marked, ObjectStore, Operation, Origin, Owned, Prior, Signature, Stamp,
@@ -124,6 +125,12 @@ impl<K: Kind> ObjectStore for Simple<K> {
         let is_imported = state.claim.uid.is_some();
         let is_free = |live: &Document| Self::is_built_in(state) && marks::stamp(live).signature.token.is_none();
         let found = self.look_up(operation, state).await?;
+        if found.is_none() && K::HOLDS_DATA && state.confirmed {
+            let has_our_token =
+                |live: &Document| marks::stamp(live).signature.token.is_some_and(|it| state.claim.has_token(&it));
+            let subject = Self::subject(state);
+            return renamed::look_among(&self.0, operation, Self::on_any_member(state), &subject, has_our_token).await;
+        }
         let Some(document) = found.filter(|live| !live.is_pending() && (is_imported || !is_free(live))) else {
             return Ok(Lookup::NotFound);
         };
@@ -269,6 +276,16 @@ impl<K: Kind> ObjectStore for Simple<K> {
             Err(error) => Err(self.with_users(operation, &state, error.into()).await),
             Ok(()) => Ok(()),
         }
+    }
+
+    /// A network, a zone and a project have no uid to compare. A pool cannot be deleted while it has volumes.
+    async fn may_have_new_container(&self, _: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<bool> {
+        let container = match &state.project {
+            Some(project) if Self::is_built_in(state) => Url::to(&["projects", project]),
+            _ if K::PARENT.is_some() && !K::HOLDS_DATA => Self::on_any_member(state),
+            _ => return Ok(false),
+        };
+        Ok(self.0.find(&container).await?.is_some())
     }
 
     fn has_accessories(state: &State) -> bool {

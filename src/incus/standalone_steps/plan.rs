@@ -9,9 +9,7 @@ use super::state::State;
 use crate::incus::client::{Incus, Url};
 use crate::incus::guest::VOCABULARY;
 use crate::incus::steps::Outputs;
-use crate::lifecycle::{
-    Check, Container, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Rehearsal,
-};
+use crate::lifecycle::{Check, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Rehearsal};
 use crate::pulumi::{Diff, Path, Value};
 
 pub struct Steps(pub Arc<Incus>);
@@ -80,8 +78,12 @@ impl Plan for Steps {
         objections.note_missing(self.0.require(operation, &url, "instance", name).await.context("instance")).map(drop)
     }
 
-    fn nesting(inputs: &Inputs, _: Option<&State>) -> Nesting {
-        Nesting { is: None, inside: Container::named("instance", inputs.instance.known()).into_iter().collect() }
+    fn nesting(&self, inputs: &Inputs, state: Option<&State>) -> Nesting {
+        let project = (inputs.project.get(), state.map(|state| &state.project));
+        Nesting {
+            inside: Vec::from_iter(self.0.container("instance", project, inputs.instance.known())),
+            ..Nesting::default()
+        }
     }
 
     fn conceal(state: Option<&State>, _: &Value, outputs: &mut Value) {

@@ -146,6 +146,11 @@ impl Resource for Steps {
         self.new_state(operation, project, &new.instance, String::new()).await.map(drop)
     }
 
+    async fn went_with_container(&self, _: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<bool> {
+        let found = state.guest(&self.0).look_at_any(None).await?;
+        Ok(found.is_some_and(|view| view.uuid() != Some(&state.uuid)))
+    }
+
     async fn apply(
         &self,
         operation: &Operation,

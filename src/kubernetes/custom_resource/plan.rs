@@ -25,6 +25,10 @@ impl CustomResource {
     pub const TOKEN: &str = "ready:kubernetes:CustomResource";
 }
 
+fn holds_data(inputs: &Inputs) -> bool {
+    nesting::holds_data(group_of(&inputs.api_version), &inputs.kind, inputs.spec.get().unwrap_or_default())
+}
+
 impl Plan for CustomResource {
     type Inputs = Inputs;
     type Outputs = Outputs;
@@ -39,7 +43,6 @@ impl Plan for CustomResource {
             naming: Some(NameRules { max_length: 52, lowercase: true }),
             readiness: Some(Readiness { vocabulary: VOCABULARY, rechecks: false }),
             detects_drift: false,
-            holds_data: false,
         }
     }
 
@@ -54,6 +57,10 @@ impl Plan for CustomResource {
         }
         if new.api_version.known().is_some_and(|new| group_of(new) != group_of(&recorded.api_version)) {
             diff.replace_for(new.api_version.path());
+        }
+        // Its namespace usually changes because that is replaced, which says nothing of what is to become of the data.
+        if holds_data(&old.inputs) && diff.replacing.iter().all(|path| path == namespace.path()) {
+            diff.refuse_replacing(&recorded.to_string())?;
         }
         Ok(())
     }
@@ -89,7 +96,7 @@ impl Plan for CustomResource {
         dry_run(&self.0, operation, &kind, rehearsal, objections).await
     }
 
-    fn nesting(inputs: &Inputs, state: Option<&State>) -> Nesting {
+    fn nesting(&self, inputs: &Inputs, state: Option<&State>) -> Nesting {
         let (group, spec) = (group_of(&inputs.api_version), inputs.spec.get().unwrap_or_default());
         let is = match (group, inputs.kind.as_str()) {
             ("", "Namespace") => inputs.metadata.name.as_deref().map(nesting::namespace),
@@ -100,7 +107,8 @@ impl Plan for CustomResource {
             _ => None,
         };
         let namespace = state.and_then(|state| state.locator.namespace.as_deref()).map(nesting::namespace);
-        Nesting { is, inside: namespace.into_iter().chain([nesting::definition_of(group, &inputs.kind)]).collect() }
+        let inside = namespace.into_iter().chain([nesting::definition_of(group, &inputs.kind)]).collect();
+        Nesting { is, deletes_contents: true, inside, holds_data: holds_data(inputs) }
     }
 
     fn unwanted_outputs(inputs: &Inputs) -> &'static [&'static str] {

@@ -23,6 +23,9 @@ pub struct State {
     pub applied_at: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
+    /// The uids of its namespace and its CRD, as far as they could be read when the object was last seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub containers: Vec<String>,
 }
 
 pub struct Live {

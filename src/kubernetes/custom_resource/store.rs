@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use http::StatusCode;
 use serde_json::{Value as Json, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::inputs::{self, Inputs};
 use super::managers::applied_at;
@@ -24,7 +25,7 @@ use crate::kubernetes::object;
 use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::{
     Address, Claim, Desired, Imported, Lookup, Marked, NotYet, ObjectStore, Operation, Origin, Owned, Prior, Signature,
-    Stamp, Uid, Write, WriteError,
+    Stamp, SureRefusal, Uid, Write, WriteError,
 };
 use crate::pulumi::Value;
 use crate::wait::SourceError;
@@ -32,6 +33,7 @@ use crate::web::encoded;
 
 /// For a moment after a CRD was created or deleted, the cluster's lists of APIs disagree.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
+const CONTAINER_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl CustomResource {
     async fn kind(&self, operation: &Operation, api_version: &str, name: &str) -> Result<Kind> {
@@ -41,6 +43,13 @@ impl CustomResource {
         }
         let missing = anyhow!(self.0.missing_kind(api_version, name).await);
         Err(if is_built_in(api_version) { missing } else { NotYet(missing).into() })
+    }
+
+    /// Without them, Diff only has to read the object itself.
+    async fn learn_containers(&self, kind: &Kind, state: &mut State) {
+        if let Ok(Ok(uids)) = timeout(CONTAINER_TIMEOUT, self.0.container_uids(kind, &state.locator)).await {
+            state.containers = uids;
+        }
     }
 }
 
@@ -77,7 +86,7 @@ impl ObjectStore for CustomResource {
         let kind = self.kind(operation, &inputs.api_version, &inputs.kind).await?;
         let namespace = inputs.metadata.namespace.get().or(old.and_then(|old| old.locator.namespace.as_ref()));
         let locator = self.0.locate(&kind, namespace, inputs.metadata.name.as_deref().unwrap_or_default())?;
-        Ok(State { locator, claim, baseline: None, applied_at: None, imported: false })
+        Ok(State { locator, claim, baseline: None, applied_at: None, imported: false, containers: Vec::new() })
     }
 
     async fn get(&self, operation: &Operation, State { locator, .. }: &State) -> Result<Lookup<Live>> {
@@ -117,7 +126,16 @@ impl ObjectStore for CustomResource {
     async fn check_create(&self, operation: &Operation, inputs: &Inputs, State { locator, .. }: &State) -> Result<()> {
         let kind = self.kind(operation, &locator.api_version, &locator.kind).await?;
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator };
-        operation.retry(|| async { Ok(writer.dry_run_create(inputs).await?) }).await
+        let dry_run = || async {
+            writer.dry_run_create(inputs).await.map_err(|error| {
+                // A CRD may change earlier in the same run.
+                if is_built_in(&kind.api_version) && error.is(StatusCode::UNPROCESSABLE_ENTITY) {
+                    return SourceError::Fatal(SureRefusal(error.into()).into());
+                }
+                error.into()
+            })
+        };
+        operation.retry(dry_run).await
     }
 
     async fn create(
@@ -131,6 +149,7 @@ impl ObjectStore for CustomResource {
             self.kind(operation, &own.locator.api_version, &own.locator.kind).await.map_err(WriteError::Refused)?;
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator };
         let object = writer.create(&desired.inputs, signature, desired.is_auto_named()).await?;
+        self.0.container_uids.forget(&kind.url_of(&own.locator));
         (own.baseline, own.applied_at) = (Some(Baseline::after_create(&object)), applied_at(&object));
         Ok(Some(Live { kind, object }))
     }
@@ -192,6 +211,7 @@ impl ObjectStore for CustomResource {
         live: Live,
     ) -> Result<Live> {
         own.report(&Outputs::of(&desired.inputs.metadata, &live.object));
+        self.learn_containers(&live.kind, own).await;
         Ok(live)
     }
 
@@ -273,6 +293,7 @@ impl ObjectStore for CustomResource {
         state: &mut State,
         live: Live,
     ) -> Result<(Outputs, Judgement)> {
+        self.learn_containers(&live.kind, state).await;
         // From now on the inputs hold the live values.
         if state.applied_at.is_some() && old.unfinished.is_none() {
             state.applied_at = applied_at(&live.object);
@@ -294,8 +315,24 @@ impl ObjectStore for CustomResource {
         let object = operation.persist(read).await?.with_context(missing)?;
         let inputs = inputs::describing(&object);
         let outputs = Outputs::of_import(&inputs["metadata"], &object);
-        let state = State { locator, claim, baseline: Some(Baseline::default()), applied_at: None, imported: true };
+        let baseline = Some(Baseline::default());
+        let mut state = State { locator, claim, baseline, applied_at: None, imported: true, containers: Vec::new() };
+        self.learn_containers(&kind, &mut state).await;
         Ok((Imported { inputs, outputs, state }, Self::stamp(&Live { kind, object })))
+    }
+
+    async fn may_have_new_container(&self, _: &Operation, Prior { state, .. }: &Prior<Self>) -> Result<bool> {
+        let Some(kind) = self.0.look_up(&state.locator.api_version, &state.locator.kind).await? else {
+            return Ok(false);
+        };
+        Ok(self.0.container_uids(&kind, &state.locator).await?.iter().any(|uid| !state.containers.contains(uid)))
+    }
+
+    async fn data_inside(&self, operation: &Operation, State { locator, .. }: &State) -> Result<Vec<String>> {
+        if (locator.api_version.as_str(), locator.kind.as_str()) != ("v1", "Namespace") {
+            return Ok(Vec::new());
+        }
+        operation.retry(|| async { Ok(self.0.claims_in(&locator.name).await?) }).await
     }
 
     fn may_have_expired(old: &Inputs, new: &Inputs) -> bool {

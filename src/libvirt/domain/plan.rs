@@ -10,9 +10,7 @@ use super::state::State;
 use super::view::VOCABULARY;
 use crate::libvirt::dialect::{foresee_restart, sure_change, touches_any};
 use crate::libvirt::rpc::Libvirt;
-use crate::lifecycle::{
-    Check, Description, Forecast, Nesting, Objections, Operation, Plan, Prior, Readiness, Rehearsal,
-};
+use crate::lifecycle::{Check, Description, Forecast, Objections, Operation, Plan, Prior, Readiness, Rehearsal};
 use crate::pulumi::{Declaration, Diff, NameRules, Path, Value};
 
 pub struct Domain(pub Arc<Libvirt>);
@@ -30,7 +28,6 @@ impl Plan for Domain {
             naming: Some(NameRules { max_length: 63, lowercase: false }),
             readiness: Some(Readiness { vocabulary: VOCABULARY, rechecks: true }),
             detects_drift: true,
-            holds_data: false,
         }
     }
 
@@ -56,6 +53,7 @@ impl Plan for Domain {
             let before = &old.inputs;
             let seeds = before.cloud_init.get().zip(new.cloud_init.known().and_then(Option::as_ref));
             let changes = [
+                sure_change(&before.name, &new.name),
                 sure_change(&before.r#type, &new.r#type),
                 sure_change(&before.memory_mib, &new.memory_mib),
                 sure_change(&before.vcpus, &new.vcpus),
@@ -72,7 +70,7 @@ impl Plan for Domain {
         }
         forecast.set(&["uuid"], old.state.definition.uuid().into());
         let may_boot = touches_any(diff, &new.parts())
-            || touches_any(diff, &[new.cloud_init.marks(), new.xml.marks(), new.running.marks()]);
+            || touches_any(diff, &[new.name.marks(), new.cloud_init.marks(), new.xml.marks(), new.running.marks()]);
         if old.is_current() && !may_boot && !diff.touches(&Path::of(&["readyConditions"])) {
             ["status", "ipv4Address", "ipv6Address", "interfaces"].into_iter().for_each(|key| forecast.keep(key));
         }
@@ -86,10 +84,6 @@ impl Plan for Domain {
         objections: &mut Objections,
     ) -> Result<()> {
         rehearse(&self.0, operation, rehearsal, objections).await
-    }
-
-    fn nesting(_: &Inputs, _: Option<&State>) -> Nesting {
-        Nesting::default()
     }
 
     fn conceal(_: Option<&State>, _: &Value, _: &mut Value) {}

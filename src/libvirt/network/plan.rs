@@ -10,7 +10,7 @@ use crate::libvirt::definition::Definition;
 use crate::libvirt::dialect::{foresee_restart, sure_change, touches_any};
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::watch::ROOTS;
-use crate::lifecycle::{Check, Description, Forecast, Nesting, Operation, Plan, Prior, Readiness};
+use crate::lifecycle::{Check, Description, Forecast, Operation, Plan, Prior, Readiness};
 use crate::pulumi::{Declaration, Diff, NameRules, Value};
 
 const VOCABULARY: Vocabulary =
@@ -31,7 +31,6 @@ impl Plan for Network {
             naming: Some(NameRules { max_length: 63, lowercase: false }),
             readiness: Some(Readiness { vocabulary: VOCABULARY, rechecks: false }),
             detects_drift: true,
-            holds_data: false,
         }
     }
 
@@ -68,10 +67,6 @@ impl Plan for Network {
             forecast.keep("bridge");
         }
         Ok(())
-    }
-
-    fn nesting(_: &Inputs, _: Option<&Definition>) -> Nesting {
-        Nesting::default()
     }
 
     fn conceal(_: Option<&Definition>, _: &Value, _: &mut Value) {}

@@ -69,7 +69,6 @@ impl Plan for Pool {
             readiness: None,
             detects_drift: true,
             // The data is in its volumes, and it is never deleted while it has any.
-            holds_data: false,
         }
     }
 
@@ -119,8 +118,8 @@ impl Plan for Pool {
         Ok(())
     }
 
-    fn nesting(inputs: &Inputs, _: Option<&State>) -> Nesting {
-        Nesting { is: Container::named("pool", inputs.name.get()), inside: Vec::new() }
+    fn nesting(&self, inputs: &Inputs, _: Option<&State>) -> Nesting {
+        Nesting { is: Container::named("pool", inputs.name.get()), ..Nesting::default() }
     }
 
     /// The path may spell the pool's name, or come from its XML.

@@ -72,7 +72,6 @@ impl Plan for Volume {
             naming: Some(NameRules { max_length: 63, lowercase: false }),
             readiness: None,
             detects_drift: false,
-            holds_data: true,
         }
     }
 
@@ -136,7 +135,7 @@ impl Plan for Volume {
     }
 
     /// An overlay is nothing without its backing volume.
-    fn nesting(inputs: &Inputs, _: Option<&State>) -> Nesting {
+    fn nesting(&self, inputs: &Inputs, _: Option<&State>) -> Nesting {
         let backing = inputs.backing_volume.get().and_then(|named| named.rsplit('/').next());
         Nesting {
             is: Container::named("volume", inputs.name.get()),
@@ -144,6 +143,8 @@ impl Plan for Volume {
                 .into_iter()
                 .flatten()
                 .collect(),
+            holds_data: true,
+            deletes_contents: false,
         }
     }
 

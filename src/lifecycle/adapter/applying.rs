@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::checking::begin;
+use super::contested::ContestedName;
 use super::context::{AUTO_NAMED, Context};
 use super::diffing::{compare, needs_write};
 use super::outputs::{self, Parts};
@@ -32,8 +33,8 @@ pub async fn apply<R: Resource>(
     inputs: Value,
     ignored: Vec<Path>,
 ) -> Result<Stored, Failure> {
-    let _under_way = context.run.lull.interrupt();
-    let earlier_attempt = context.run.memory().unfinished.remove(&call.urn);
+    let (_under_way, is_create) = (context.run.lull.interrupt(), old.is_none());
+    let earlier_attempt = context.run.memory().begin_write(&call.urn);
     let old = match (earlier_attempt, old) {
         (Some(attempt), Some(old)) => Some(Stored { outputs: attempt.outputs, ..old }),
         (attempt, old) => old.or(attempt),
@@ -50,7 +51,10 @@ pub async fn apply<R: Resource>(
         (result, _) => result,
     };
     if let Err(Failure::Unfinished { resource, .. }) = &result {
-        context.run.memory().unfinished.insert(call.urn, (**resource).clone());
+        context.run.memory().note_unfinished(&call.urn, (**resource).clone());
+    }
+    if let Some(name) = ContestedName::of_inputs(context, &call, &inputs).filter(|_| is_create && result.is_err()) {
+        name.record(&call);
     }
     result
 }
@@ -62,12 +66,9 @@ async fn attempt<R: Resource>(
     inputs: &Value,
     ignored: Vec<Path>,
 ) -> Result<Stored, Failure> {
-    let replaced = {
-        let mut memory = context.run.memory();
-        memory.announced_creates.remove(&call.urn);
-        memory.diffed.get(&call.urn).filter(|_| stored.is_none()).map(|diffed| diffed.placement.clone())
-    };
-    let (operation, inputs, raw) = begin(context, call, stored, inputs)?;
+    let replaced = context.run.memory().placement_of(&call.urn).filter(|_| stored.is_none());
+    let (operation, inputs, raw, warnings) = begin(context, call, stored, inputs)?;
+    warnings.iter().for_each(|warning| operation.warn(warning));
     let old = stored.map(|old| context.open(old)).transpose().map_err(|error| operation.reason(error))?;
     let is_unmet = old.as_ref().is_some_and(|old| old.is_unmet);
     let is_recheck = is_unmet && context.rechecks(operation.waiting());
@@ -91,10 +92,10 @@ async fn attempt<R: Resource>(
         _ => operation.supervise(context.resource.apply(&operation, desired, &mut ledger)).await,
     };
     if let Some(NameTaken { key, .. }) = result.as_ref().err().and_then(|error| error.downcast_ref()) {
-        context.run.memory().claimants.insert((context.description.token, key.clone()), call.urn.clone());
+        ContestedName::of_key(context, call, key).record(call);
     }
     if result.is_ok() && work == Work::Write {
-        context.run.memory().importers.retain(|_, importer| *importer != call.urn);
+        context.run.memory().note_write(&call.urn);
     }
     let advice = result.as_ref().err().map(advice).unwrap_or_default();
     let result =

@@ -1,12 +1,6 @@
 //! The engine's Check, which every create and update repeats. It asks no server.
 
-use std::sync::Arc;
-
-use futures::FutureExt;
-
 use super::context::{AUTO_NAMED, Context};
-use super::private::stored_state;
-use super::run::CreateValidator;
 use super::secrecy::redactor;
 use crate::condition::Condition;
 use crate::lifecycle::check::{Check, Waits};
@@ -88,13 +82,14 @@ fn fill_in_name<R>(
     None
 }
 
-/// Checks again, because at preview parts of the inputs were not known.
+/// Checks again, because at preview parts of the inputs were not known. Gives the inputs, decoded and raw, and the
+/// warnings about them.
 pub fn begin<R: Resource>(
     context: &Context<R>,
     call: &Call,
     old: Option<&Stored>,
     inputs: &Value,
-) -> Result<(Operation, R::Inputs, Value), Reason> {
+) -> Result<(Operation, R::Inputs, Value, Vec<String>), Reason> {
     let Checked { raw, inputs, waiting, problems, warnings } = check(context, inputs, None);
     let redactor = redactor(context, old, Some(&raw)).except(waiting.criteria.descriptions());
     let is_timeout_known = waiting.is_timeout_known;
@@ -105,31 +100,5 @@ pub fn begin<R: Resource>(
     if is_timeout_known {
         operation.check_stable_for()?;
     }
-    warnings.iter().for_each(|warning| operation.warn(warning));
-    Ok((operation, inputs, raw))
-}
-
-/// Notes the create that a Check without old inputs announces.
-pub fn announce_create<R: Resource>(context: &Arc<Context<R>>, urn: &str, inputs: &R::Inputs, raw: &Value) {
-    // The run holds the validator, so this must not hold the run in turn.
-    let (weak, raw) = (Arc::downgrade(context), raw.clone());
-    let validator: CreateValidator = Arc::new(move |call, replaced| {
-        let (context, raw) = (weak.upgrade(), raw.clone());
-        async move {
-            let Some(context) = context else { return Ok(()) };
-            let (operation, inputs, _) = begin(&context, &call, None, &raw)?;
-            let validate = async {
-                let old = replaced.map(|outputs| stored_state::<R::State>(&outputs)).transpose()?;
-                context.resource.validate(&operation, &inputs, old.as_ref()).await
-            };
-            let advice = "Nothing was deleted, because the replacement could not be created.";
-            operation.supervise(validate).await.map_err(|error| operation.reason(format!("{error:#}\n{advice}")))
-        }
-        .boxed()
-    });
-    let mut memory = context.run.memory();
-    let replaced = memory.diffed.get(urn).and_then(|diffed| diffed.container.clone());
-    memory.renewed.extend(R::nesting(inputs, None).is.into_iter().chain(replaced));
-    memory.announced_creates.insert(urn.to_owned(), validator);
-    memory.last_announced = Some(urn.to_owned());
+    Ok((operation, inputs, raw, warnings))
 }

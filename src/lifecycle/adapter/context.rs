@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::private::Private;
 use super::run::Run;
-use crate::lifecycle::description::Description;
+use crate::lifecycle::description::{Description, Nesting};
 use crate::lifecycle::resource::{Prior, Resource};
 use crate::lifecycle::waiting::Waiting;
 use crate::pulumi::{Declaration, Problem, Redactor, Stored, Value};
@@ -18,6 +18,8 @@ use crate::pulumi::{Declaration, Problem, Redactor, Stored, Value};
 pub const AUTO_NAMED: &str = "__autoNamed";
 /// This key is among the inputs that an import has read. A program's inputs never have it.
 pub const FRESH_IMPORT: &str = "__imported";
+/// The limit of a question that Check or Diff asks a server. The engine plans nothing else in the meantime.
+pub const QUESTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the provider's configuration means for every resource.
 #[derive(Clone, Default)]
@@ -65,6 +67,10 @@ impl<R: Resource> Context<R> {
     /// Whether the engine is to read the resource before each `up`. It is None for a type that never detects drift.
     pub fn detects_drift(&self) -> Option<bool> {
         self.description.detects_drift.then_some(self.defaults.detect_drift)
+    }
+
+    pub fn nesting_of(&self, old: &Prior<R>) -> Nesting {
+        self.resource.nesting(&old.inputs, Some(&old.state))
     }
 
     pub fn rechecks(&self, waiting: &Waiting) -> bool {

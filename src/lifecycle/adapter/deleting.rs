@@ -1,46 +1,36 @@
 //! The engine's Delete.
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
+use super::contested::ContestedName;
 use super::context::Context;
+use super::memory::PendingCreate;
+use super::replacing;
 use super::secrecy::redactor;
+use crate::lifecycle::description::{Container, Nesting};
 use crate::lifecycle::operation::Operation;
-use crate::lifecycle::resource::Resource;
+use crate::lifecycle::resource::{Prior, Resource};
 use crate::lifecycle::waiting::Waiting;
 use crate::pulumi::{Call, Reason, Stored, Urn};
 
 pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Stored) -> Result<(), Reason> {
     let redactor = redactor(context, Some(&stored), None);
-    let old = context.open(&stored).map_err(|error| redactor.redact(format!("{error:#}")))?;
+    let as_reason = |error| redactor.redact(format!("{error:#}"));
+    let old = context.open(&stored).map_err(as_reason)?;
     let (token, key) = (context.description.token, context.resource.placement(&old.state).key);
-    // With `--continue-on-error`, the engine goes on to delete the old half of a rename that lacks its alias.
-    let claimant = context.run.memory().claimants.get(&(token, key.clone())).filter(|urn| **urn != call.urn).cloned();
-    if let Some(name) = claimant.as_ref().map(|urn| Urn(urn).name()) {
-        return Err(redactor.redact(format!(
-            "it is not deleted, because the resource {name} declares the same object. If that is its new name, give \
-             {name} the option aliases: [\"{}\"]",
-            call.urn
-        )));
-    }
-    let (validation, importer) = {
+    refuse_if_still_declared(context, &call, &old, &key).map_err(as_reason)?;
+    let (creates, importer) = {
         let memory = context.run.memory();
-        let own = memory.replacement_of(&call.urn, token, &old.id);
-        let importer = memory.importers.get(&(token, key)).filter(|urn| own.is_none() && **urn != call.urn).cloned();
-        // A dependent is deleted before the resource whose replacement takes it along, so it must check that one.
-        let replaced = match own {
-            Some(urn) => Some((urn, Some(stored.outputs.clone()))),
-            None => memory.probed.get(&call.urn).cloned().flatten().map(|cause| {
-                let outputs = memory.diffed.get(&cause).and_then(|diffed| diffed.private.clone());
-                (cause, outputs)
-            }),
-        };
-        let validation = replaced.and_then(|(urn, outputs)| {
-            Some(memory.announced_creates.get(&urn)?(Call { urn, ..call.clone() }, outputs))
-        });
-        (validation, importer)
+        match memory.replacement_of(&call.urn, token, &old.id) {
+            Some(own) => (vec![PendingCreate { replaced: Some(stored.outputs.clone()), ..own }], None),
+            None => (memory.possible_causes_of_delete(&call.urn), memory.importer_of(&call.urn, token, &key)),
+        }
     };
-    if let Some(validation) = validation {
-        validation.await?;
+    for create in creates {
+        replacing::before_deleting(context, &call, create).await?;
+    }
+    if importer.is_none() {
+        refuse_if_data_would_go(context, &old).map_err(as_reason)?;
     }
     // An explicit limit for the delete is meant to stand, however short the waits for readiness are.
     let waiting = if R::waits_at_delete(&old.inputs) { old.waiting.clone() } else { Waiting::default() };
@@ -53,4 +43,29 @@ pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Store
         return Ok(());
     }
     operation.supervise(context.resource.delete(&operation, &old)).await.map_err(|error| operation.reason(error))
+}
+
+fn refuse_if_still_declared<R: Resource>(context: &Context<R>, call: &Call, old: &Prior<R>, key: &str) -> Result<()> {
+    let names =
+        [Some(ContestedName::of_key(context, call, key)), ContestedName::of_inputs(context, call, &old.raw_inputs)];
+    ensure!(
+        !names.iter().flatten().any(ContestedName::is_recorded),
+        "it is not deleted, because another resource declares an object of this name and has failed to create it. If \
+         that is this resource under a new name, give it the option aliases: [\"{}\"]",
+        call.urn
+    );
+    Ok(())
+}
+
+fn refuse_if_data_would_go<R: Resource>(context: &Context<R>, old: &Prior<R>) -> Result<()> {
+    if let Nesting { is: Some(container), deletes_contents: true, .. } = context.nesting_of(old)
+        && let Some(urn) = context.run.memory().kept_data_in(&container)
+    {
+        let (Container { noun, name }, kept) = (container, Urn(&urn).name());
+        bail!(
+            "deleting the {noun} {name} would make the resource {kept} lose its data. Remove that resource too, or \
+             keep the {noun} with the option retainOnDelete"
+        );
+    }
+    Ok(())
 }

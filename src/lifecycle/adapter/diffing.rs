@@ -1,39 +1,56 @@
-//! The engine's Diff, and whether an update has to write. Neither asks a server.
+//! The engine's Diff, and whether an update has to write.
 
 use anyhow::{Result, bail};
 
-use super::context::{AUTO_NAMED, Context};
+use super::context::{AUTO_NAMED, Context, PreviewChecks, QUESTION_TIMEOUT};
+use super::memory::{Diffed, ProbeAnswer};
 use super::private;
-use super::run::Diffed;
+use super::secrecy::redactor;
 use crate::lifecycle::description::Container;
 use crate::lifecycle::digest::urn_digest;
+use crate::lifecycle::operation::Operation;
 use crate::lifecycle::resource::{Placement, Prior, Resource};
-use crate::pulumi::{Diff, Flag, NameSource, Path, Stored, Value};
+use crate::lifecycle::waiting::Waiting;
+use crate::pulumi::{Call, Diff, Flag, Path, Stored, Value};
 
-pub fn diff<R: Resource>(context: &Context<R>, urn: &str, stored: &Stored, inputs: &Value) -> Result<Diff> {
-    let old = context.open(stored)?;
-    let is_declared = context.run.memory().checked.contains(urn);
+pub async fn diff<R: Resource>(context: &Context<R>, call: Call, stored: &Stored, inputs: &Value) -> Result<Diff> {
+    let (old, urn) = (context.open(stored)?, call.urn.clone());
+    let is_declared = context.run.memory().is_declared(&urn);
     if !is_declared && !inputs.is_known(&Path::default()) {
-        return answer_probe(context, urn, &old, inputs);
+        return answer_probe(context, &urn, &old, inputs);
     }
     let mut diff = compare(context, &old, inputs)?;
     let is_recheck = old.is_unmet && context.rechecks(&context.read_waiting(inputs, &mut Vec::new()));
     // A refresh diffs too, and must not report that `always` is due.
     diff.needs_update &= is_declared;
-    diff.needs_update |= needs_write(context, urn, &old) || is_recheck;
+    diff.needs_update |= needs_write(context, &urn, &old) || is_recheck;
     if is_declared {
-        let (token, placement) = (context.description.token, context.resource.placement(&old.state));
-        let container = R::nesting(&old.inputs, Some(&old.state)).is;
-        let private = (!diff.changes.is_empty()).then(|| private::alone(&stored.outputs));
-        let mut memory = context.run.memory();
-        // A container whose create has failed may have been renewed in that run, and its contents not yet.
-        memory.renewed.extend(container.clone().filter(|_| old.unfinished.is_some()));
-        if placement.import.is_some() {
-            memory.importers.insert((token, placement.key.clone()), urn.to_owned());
+        if diff.replacing.is_empty() && went_with_container(context, call, stored, &old).await {
+            context.run.memory().note_loss(&urn);
+            diff.needs_update = true;
         }
-        memory.diffed.insert(urn.to_owned(), Diffed { token, id: old.id, placement, container, private });
+        let (token, placement) = (context.description.token, context.resource.placement(&old.state));
+        let private = (!diff.changes.is_empty()).then(|| private::alone(&stored.outputs));
+        let diffed = Diffed { token, placement, nesting: context.nesting_of(&old), private, id: old.id };
+        context.run.memory().note_diff(&urn, diffed, old.unfinished.is_some());
     }
     Ok(diff)
+}
+
+/// A server that cannot tell means no. The update of an object that is unfinished or elsewhere finds out by itself.
+async fn went_with_container<R: Resource>(context: &Context<R>, call: Call, stored: &Stored, old: &Prior<R>) -> bool {
+    let is_moot = old.unfinished.is_some() || old.is_elsewhere || context.nesting_of(old).inside.is_empty();
+    if is_moot || context.defaults.preview_checks == PreviewChecks::Off {
+        return false;
+    }
+    let redactor = redactor(context, Some(stored), None);
+    let operation = Operation::new(call, redactor, Waiting::default(), context.defaults.ready_timeout);
+    let question = operation.supervise(async {
+        let answer = context.resource.went_with_container(&operation, old).await;
+        answer.inspect_err(|error| tracing::debug!("cannot tell whether its container is new: {error:#}"))
+    });
+    let limit = (context.description.token, QUESTION_TIMEOUT);
+    matches!(context.run.ask_briefly(&operation, limit, question).await, Some(Ok(true)))
 }
 
 /// The difference that the inputs and the state make.
@@ -64,40 +81,28 @@ pub fn compare<R: Resource>(context: &Context<R>, old: &Prior<R>, inputs: &Value
 /// Whether an update must write although no input need have changed.
 pub fn needs_write<R: Resource>(context: &Context<R>, urn: &str, old: &Prior<R>) -> bool {
     let memory = context.run.memory();
-    let may_be_gone = || {
-        let nesting = R::nesting(&old.inputs, Some(&old.state));
-        memory.probed.contains_key(urn) || nesting.inside.iter().any(|container| memory.renewed.contains(container))
-    };
     // After `pulumi import` of what nobody owned, the next preview is to be empty.
     let Placement { import, lasting_mark, .. } = context.resource.placement(&old.state);
-    let must_sign = import.is_some_and(|import| import.had_owner || memory.imported.contains(urn))
+    let must_sign = import.is_some_and(|import| import.had_owner || memory.was_imported(urn))
         || lasting_mark.is_some_and(|mark| mark != urn_digest(urn));
     old.is_elsewhere
         || old.detects_drift.is_some_and(|told| Some(told) != context.detects_drift())
-        || (memory.checked.contains(urn) && (must_sign || may_be_gone()))
+        || (memory.is_declared(urn) && (must_sign || memory.may_be_gone(urn, &context.nesting_of(old))))
 }
 
-/// The engine asks whether a dependent must be deleted before the resource that it replaces. It must only if it is
-/// inside that resource. Any other is diffed again once its inputs are known.
+/// The engine asks whether a dependent must be deleted before the resource that it replaces. One that need not is
+/// diffed again once its inputs are known.
 fn answer_probe<R: Resource>(context: &Context<R>, urn: &str, old: &Prior<R>, inputs: &Value) -> Result<Diff> {
-    let (nesting, mut memory) = (R::nesting(&old.inputs, Some(&old.state)), context.run.memory());
-    // With `--replace` we never learn the automatic name that is replaced, only the new one.
-    let is_same = |renewed: &Container, own: &Container| {
-        renewed.noun == own.noun
-            && (renewed.name == own.name || NameSource::differ_only_by_chance(&renewed.name, &own.name))
-    };
-    let is_renewed = |own: &&Container| memory.renewed.iter().any(|renewed| is_same(renewed, own));
-    let Some(Container { noun, name }) = nesting.inside.iter().find(is_renewed) else {
-        memory.probed.insert(urn.to_owned(), None);
-        return Ok(Diff::default());
-    };
-    if context.description.holds_data {
-        bail!("replacing the {noun} {name} would make {} lose its data. Move the data and remove it first", old.id);
+    let answer = context.run.memory().answer_probe(urn, context.nesting_of(old));
+    match answer {
+        ProbeAnswer::Keep => Ok(Diff::default()),
+        ProbeAnswer::Delete => {
+            let mut diff = Diff::between(&old.raw_inputs, inputs);
+            diff.replace_for(&Path::default());
+            Ok(diff)
+        }
+        ProbeAnswer::WouldLoseDataWith(Container { noun, name }) => {
+            bail!("replacing the {noun} {name} would make {} lose its data. Move the data and remove it first", old.id)
+        }
     }
-    let cause = memory.last_announced.clone();
-    memory.probed.insert(urn.to_owned(), cause);
-    memory.renewed.extend(nesting.is);
-    let mut diff = Diff::between(&old.raw_inputs, inputs);
-    diff.replace_for(&Path::default());
-    Ok(diff)
 }

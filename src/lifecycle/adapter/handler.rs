@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use super::context::{Context, Defaults};
 use super::run::Run;
 use super::secrecy::redactor;
-use super::{applying, checking, deleting, diffing, previewing, reading};
+use super::{applying, checking, deleting, diffing, previewing, reading, replacing};
 use crate::lifecycle::resource::Resource;
 use crate::pulumi::schema::ResourceSchema;
 use crate::pulumi::{Call, Diff, Failure, Handler, NameSource, Path, Reason, Stored, Value};
@@ -34,19 +34,30 @@ impl<R: Resource> Adapter<R> {
 impl<R: Resource> Handler for Adapter<R> {
     fn check(&self, urn: &str, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>) {
         let checked = checking::check(&self.0, inputs, Some((old_inputs, names)));
-        self.0.run.memory().checked.insert(urn.to_owned());
-        if !checked.problems.is_empty() {
-            let redactor = redactor(&self.0, None, Some(&checked.raw)).with_secrets_of(inputs);
-            return (checked.raw, checked.problems.iter().map(|problem| redactor.redact(problem)).collect());
-        } else if let Some(inputs) = checked.inputs.filter(|_| old_inputs.entries().next().is_none()) {
-            checking::announce_create(&self.0, urn, &inputs, &checked.raw);
+        match checked.inputs.filter(|_| checked.problems.is_empty() && old_inputs.entries().next().is_none()) {
+            Some(inputs) => {
+                let container = self.0.resource.nesting(&inputs, None).is;
+                self.0.run.memory().announce_create(urn, replacing::validator(&self.0, &checked.raw), container);
+            }
+            None => self.0.run.memory().note_check(urn),
         }
-        (checked.raw, Vec::new())
+        if checked.problems.is_empty() {
+            return (checked.raw, Vec::new());
+        }
+        let redactor = redactor(&self.0, None, Some(&checked.raw)).with_secrets_of(inputs);
+        (checked.raw, checked.problems.iter().map(|problem| redactor.redact(problem)).collect())
     }
 
-    fn diff(&self, urn: &str, old: &Stored, inputs: &Value) -> Result<Diff, Reason> {
-        let diff = diffing::diff(&self.0, urn, old, inputs);
-        diff.map_err(|error| redactor(&self.0, Some(old), Some(inputs)).redact(format!("{error:#}")))
+    fn validate_replacement(&self, call: Call, is_handover: bool) -> BoxFuture<'_, Result<(), Reason>> {
+        replacing::before_planning(&self.0, call, is_handover).boxed()
+    }
+
+    fn diff(&self, call: Call, old: Stored, inputs: Value) -> BoxFuture<'_, Result<Diff, Reason>> {
+        async move {
+            let diff = diffing::diff(&self.0, call, &old, &inputs).await;
+            diff.map_err(|error| redactor(&self.0, Some(&old), Some(&inputs)).redact(format!("{error:#}")))
+        }
+        .boxed()
     }
 
     fn preview(

@@ -2,15 +2,18 @@
 
 mod applying;
 mod checking;
+mod contested;
 mod context;
 mod deleting;
 mod diffing;
 mod handler;
 mod lull;
+mod memory;
 mod outputs;
 mod previewing;
 mod private;
 mod reading;
+mod replacing;
 mod run;
 mod secrecy;
 

@@ -25,7 +25,8 @@ pub async fn preview<R: Resource>(
     inputs: Value,
     ignored: Vec<Path>,
 ) -> Result<Value, Reason> {
-    let (operation, inputs, raw) = begin(context, &call, old.as_ref(), &inputs)?;
+    let (operation, inputs, raw, warnings) = begin(context, &call, old.as_ref(), &inputs)?;
+    warnings.iter().for_each(|warning| operation.warn(warning));
     let is_create = old.is_none();
     let work = async {
         let mut old = old.as_ref().map(|old| context.open(old)).transpose()?;
@@ -37,15 +38,15 @@ pub async fn preview<R: Resource>(
         if context.defaults.preview_checks != PreviewChecks::Off {
             let has_fixed_name = raw.field(AUTO_NAMED).is_none()
                 && context.inputs.paths(Flag::Identity).iter().all(|path| raw.is_known(path));
-            let diffed = context.run.memory().diffed.get(&call.urn).map(|diffed| diffed.placement.clone());
+            let diffed = context.run.memory().placement_of(&call.urn);
             let (is_new, replaced) = (old.is_none() && diffed.is_none(), diffed.filter(|_| is_create));
             let replaced_key = context.run.memory().key_of(&call.urn).filter(|_| is_create);
             let rehearsal = Rehearsal { inputs: &inputs, old: old.as_ref(), ignored: &ignored, replaced };
             rehearse(context, &operation, &rehearsal, replaced_key, is_new && has_fixed_name).await?;
-            let name = context.inputs.paths(Flag::Name).pop().and_then(|path| raw.get(&path)?.as_str());
-            let container = R::nesting(&inputs, None).is.map(Prerequisite::Container);
-            context.run.memory().previewed.extend(name.map(Prerequisite::from).into_iter().chain(container));
         }
+        let name = context.inputs.paths(Flag::Name).pop().and_then(|path| raw.get(&path)?.as_str());
+        let container = context.resource.nesting(&inputs, None).is.map(Prerequisite::Container);
+        context.run.memory().note_preview(name.map(Prerequisite::from).into_iter().chain(container));
         R::unwanted_outputs(&inputs).iter().for_each(|key| forecast.omit(key));
         outputs::mark_secrets(context, None, &raw, &mut forecast.outputs);
         Ok(forecast.outputs)
@@ -60,10 +61,8 @@ async fn rehearse<R: Resource>(
     replaced_key: Option<String>,
     checks_name: bool,
 ) -> Result<()> {
-    let back_end = context.description.token.split(':').nth(1).unwrap_or_default();
-    let given_up = context.run.memory().silent_servers.entry(back_end).or_default().clone();
     let mut objections = Objections::default();
-    let asking = tokio::time::timeout(REHEARSAL_TIMEOUT, async {
+    let asking = async {
         if let Some(key) = replaced_key {
             context.resource.warn_of_replacing(operation, &key).await?;
         }
@@ -76,21 +75,14 @@ async fn rehearse<R: Resource>(
             objections.refuse(error.downcast::<NameTaken>()?, &[]);
         }
         anyhow::Ok(())
-    });
-    match given_up.run_until_cancelled(Box::pin(asking)).await {
-        Some(Err(_)) if !given_up.is_cancelled() => {
-            given_up.cancel();
-            let seconds = REHEARSAL_TIMEOUT.as_secs();
-            operation.inform(format!(
-                "the server has not answered in {seconds} seconds, so this preview goes on without it"
-            ));
-        }
-        Some(Ok(Err(error))) => tracing::debug!("the preview goes on without the server: {error:#}"),
-        _ => {}
+    };
+    let limit = (context.description.token, REHEARSAL_TIMEOUT);
+    if let Some(Err(error)) = context.run.ask_briefly(operation, limit, asking).await {
+        tracing::debug!("the preview goes on without the server: {error:#}");
     }
 
     let (memory, mut errors) = (context.run.memory(), Vec::new());
-    objections.0.retain(|objection| !objection.unless.iter().any(|needed| memory.previewed.contains(needed)));
+    objections.0.retain(|objection| !objection.unless.iter().any(|needed| memory.has_previewed(needed)));
     for objection in objections.0 {
         match objection.is_certain {
             true if context.defaults.preview_checks == PreviewChecks::Strict => errors.push(objection.text),

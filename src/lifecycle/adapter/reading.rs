@@ -63,7 +63,7 @@ async fn refresh<R: Resource>(
         Refreshed::Found { state, .. } if old.unfinished.is_some() && is_secret => state,
         Refreshed::Found { mut inputs, outputs, state, judgement } => {
             let key = context.resource.placement(&state).key;
-            context.run.memory().refreshed.insert(operation.urn().to_owned(), key);
+            context.run.memory().note_refresh(operation.urn(), key, context.nesting_of(old).is);
             inputs.conceal_like(&stored.inputs);
             for path in Diff::between(&stored.inputs, &inputs).changes.keys() {
                 inputs.get_mut(path).into_iter().for_each(|drifted| operation.redactor().conceal_copies(drifted));
@@ -100,7 +100,7 @@ async fn refresh<R: Resource>(
 
 async fn import<R: Resource>(context: &Context<R>, operation: &Operation, id: &str) -> Result<Stored> {
     let Imported { inputs, outputs, state } = context.resource.import(operation, id).await?;
-    context.run.memory().imported.insert(operation.urn().to_owned());
+    context.run.memory().note_import(operation.urn());
     let mut inputs = check(context, &inputs.into(), None).raw;
     inputs.set(&Path::of(&[FRESH_IMPORT]), Value::Bool(true));
     let redactor = operation.redactor().clone().with_secrets_of(&inputs).except_clear_values_of(&inputs);

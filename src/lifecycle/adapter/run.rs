@@ -1,87 +1,58 @@
-//! What one run of the engine has told us so far. Its calls carry little context, but they all reach one process, and
-//! their order says the rest:
-//!
-//! - Check comes only for a resource that the program declares, and before its Diff.
-//! - A Check without old inputs announces a Create. A Delete of that resource before the Create is a replacement's.
-//! - Before such a Delete, the engine probes each dependent with a Diff that has unknowns and no Check before it.
+//! What the resource types of one provider share for one run of the engine.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::lull::Lull;
-use crate::lifecycle::description::Container;
+use super::memory::Memory;
 use crate::lifecycle::leftovers::Leftovers;
-use crate::lifecycle::objections::Prerequisite;
-use crate::lifecycle::resource::Placement;
-use crate::pulumi::{Call, Reason, Stored, Value};
+use crate::lifecycle::operation::Operation;
+use crate::lifecycle::registry::Registry;
+use crate::pulumi::{Call, Reason, Value};
 
 /// Checks a create that is to come. It takes the stored outputs of what that replaces, if they are at hand.
-pub type CreateValidator = Arc<dyn Fn(Call, Option<Value>) -> BoxFuture<'static, Result<(), Reason>> + Send + Sync>;
+pub type CreateValidator =
+    Arc<dyn Fn(Call, Option<Value>, Strictness) -> BoxFuture<'static, Result<(), Reason>> + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    AnyFailure,
+    /// For a call that may be part of a preview, in which earlier steps have not taken effect.
+    SureRefusals,
+}
 
 #[derive(Default)]
 pub struct Run {
-    memory: Mutex<Memory>,
+    memory: Mutex<Memory<CreateValidator>>,
+    /// By back end. Each is cancelled once its server has left a question without an answer.
+    silent_servers: Registry<CancellationToken>,
     pub(super) lull: Lull,
     pub(super) leftovers: Arc<Leftovers>,
 }
 
-/// Maps and sets are by URN, unless they say otherwise.
-#[derive(Default)]
-pub(super) struct Memory {
-    pub checked: HashSet<String>,
-    pub imported: HashSet<String>,
-    /// What each declared resource had when it was diffed.
-    pub diffed: HashMap<String, Diffed>,
-    /// The key of each object that a refresh has found. With `--replace` there is no Diff to learn it from.
-    pub refreshed: HashMap<String, String>,
-    pub announced_creates: HashMap<String, CreateValidator>,
-    pub last_announced: Option<String>,
-    /// The containers that are created anew in this run, and so without what was in them.
-    pub renewed: Vec<Container>,
-    /// The dependents that were probed. Those that we had deleted name the resource whose replacement caused that.
-    pub probed: HashMap<String, Option<String>>,
-    /// The declared resources that have imported an object and not written to it yet, by its type and key.
-    pub importers: HashMap<(&'static str, String), String>,
-    /// The resources whose create has found its name taken, by the type and key of the object that has it.
-    pub claimants: HashMap<(&'static str, String), String>,
-    /// An `onError` hook has the engine retry with the state from before the failure.
-    pub unfinished: HashMap<String, Stored>,
-    /// What `up` would create or change, as far as this preview has come.
-    pub previewed: HashSet<Prerequisite>,
-    /// Each back end has a token, which is cancelled once its server has left this preview without an answer.
-    pub silent_servers: HashMap<&'static str, CancellationToken>,
-}
-
-pub(super) struct Diffed {
-    pub token: &'static str,
-    pub id: String,
-    pub placement: Placement,
-    pub container: Option<Container>,
-    /// The output `__ready`, which is kept only if an input has changed.
-    pub private: Option<Value>,
-}
-
 impl Run {
-    pub(super) fn memory(&self) -> MutexGuard<'_, Memory> {
+    pub(super) fn memory(&self) -> MutexGuard<'_, Memory<CreateValidator>> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-impl Memory {
-    /// The key of the object that a resource had when the run began.
-    pub fn key_of(&self, urn: &str) -> Option<String> {
-        self.diffed.get(urn).map(|diffed| &diffed.placement.key).or(self.refreshed.get(urn)).cloned()
-    }
-
-    /// The URN of the create that follows this delete. The delete's own is the old one if there is an alias.
-    pub fn replacement_of(&self, urn: &str, token: &str, id: &str) -> Option<String> {
-        let replaces_it = |new: &&String| match self.diffed.get(*new) {
-            Some(diffed) => diffed.token == token && diffed.id == id,
-            None => *new == urn,
-        };
-        self.announced_creates.keys().find(replaces_it).cloned()
+    /// For a question that the run can do without. A server that has exceeded a limit gets no more of them.
+    pub(super) async fn ask_briefly<T>(
+        &self,
+        operation: &Operation,
+        (token, limit): (&str, Duration),
+        question: impl Future<Output = T>,
+    ) -> Option<T> {
+        let given_up = self.silent_servers.of(token.split(':').nth(1).unwrap_or_default());
+        let answer = given_up.run_until_cancelled(Box::pin(tokio::time::timeout(limit, question))).await?;
+        if answer.is_err() && !given_up.is_cancelled() {
+            given_up.cancel();
+            let seconds = limit.as_secs();
+            operation
+                .inform(format!("the server has not answered in {seconds} seconds, so planning goes on without it"));
+        }
+        answer.ok()
     }
 }

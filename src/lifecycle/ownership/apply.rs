@@ -239,7 +239,7 @@ impl<S: ObjectStore> Writer<'_, S> {
         let is_same = Token::read(stamp.signature.token.as_deref())
             .is_some_and(|token| token.was_created_with(&self.desired.create_only_values()));
         // The object that was replaced may have been retained, and then it is not ours to delete.
-        let may_delete = origin == Origin::Leftover && !self.desired.description.holds_data;
+        let may_delete = origin == Origin::Leftover && !store.nesting(&self.desired.inputs, None).holds_data;
         let mut theirs = state.clone();
         (theirs.claim_mut().uid, theirs.claim_mut().token) = (stamp.uid.value(), stamp.signature.token.clone());
         if is_same {

@@ -57,6 +57,11 @@ impl Claim {
         self.covers_on(stamp, true)
     }
 
+    /// For an object of another name, which only its uid can show to be ours.
+    pub fn covers_by_uid(&self, stamp: &Stamp) -> bool {
+        matches!(stamp.uid, Uid::Own(_)) && self.covers(stamp)
+    }
+
     /// Someone may have removed our token from the object, but another token means another owner.
     pub(super) fn covers_on(&self, stamp: &Stamp, is_same_server: bool) -> bool {
         let token = &stamp.signature.token;

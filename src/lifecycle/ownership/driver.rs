@@ -1,6 +1,6 @@
 //! Makes a [`Resource`] of any [`ObjectStore`].
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::apply::{adoptable, apply};
 use super::claim::Claim;
@@ -12,6 +12,7 @@ use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
 use crate::lifecycle::resource::{Applied, Desired, Imported, PendingImport, Placement, Prior, Refreshed, Resource};
 use crate::lifecycle::server::{Absence, Server};
+use crate::lifecycle::write::SureRefusal;
 
 type Error<S> = RequestError<<<S as ObjectStore>::Backend as Backend>::Refusal>;
 
@@ -29,6 +30,9 @@ impl<S: ObjectStore> Resource for S {
 
     async fn validate(&self, operation: &Operation, new: &S::Inputs, old: Option<&S::State>) -> Result<()> {
         let claim = Claim { server: self.backend().identify(operation).await?, ..Claim::default() };
+        if let Some(old) = old.filter(|old| old.claim().server.absence_from(&claim.server) == Absence::Gone) {
+            refuse_losing_contents(self, operation, old).await?;
+        }
         let mut state = self.locate(operation, new, None, claim).await?;
         let address = S::address(&state);
         if let Some(old) = old
@@ -39,6 +43,14 @@ impl<S: ObjectStore> Resource for S {
         }
         state.claim_mut().former_token = old.and_then(|old| old.claim().token.clone());
         self.check_create(operation, new, &state).await
+    }
+
+    async fn went_with_container(&self, operation: &Operation, old: &Prior<S>) -> Result<bool> {
+        if S::may_have_expired(&old.inputs, &old.inputs) || !self.may_have_new_container(operation, old).await? {
+            return Ok(false);
+        }
+        let server = self.backend().identify(operation).await?;
+        Ok(matches!(find(self, operation, &mut old.state.clone(), &server).await?, Found::Absent))
     }
 
     async fn check_name(&self, operation: &Operation, new: &S::Inputs) -> Result<()> {
@@ -85,6 +97,18 @@ impl<S: ObjectStore> Resource for S {
         let subject = S::address(&old.state).subject;
         delete(self, operation, old, &subject).await.with_context(|| format!("cannot delete {subject}"))
     }
+}
+
+async fn refuse_losing_contents<S: ObjectStore>(store: &S, operation: &Operation, old: &S::State) -> Result<()> {
+    let contents = store.data_inside(operation, old).await?;
+    if contents.is_empty() {
+        return Ok(());
+    }
+    let (subject, contents) = (S::address(old).subject, contents.join(", "));
+    bail!(SureRefusal(anyhow!(
+        "replacing {subject} would delete what holds data in it: {contents}. Change it back; or delete that first; or \
+         declare a new one, move the data, and remove this one"
+    )))
 }
 
 async fn refresh<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>) -> Result<Refreshed<S>> {

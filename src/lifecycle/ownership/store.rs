@@ -76,7 +76,7 @@ pub enum Lookup<Live> {
     Found(Live),
     /// The server itself has said that there is none.
     NotFound,
-    /// Only in a refresh: the server is still working on a create, so the object is neither there nor gone.
+    /// Only in a refresh: the object is neither there nor gone, as while the server is still working on its create.
     Undecided,
 }
 
@@ -243,6 +243,16 @@ pub trait ObjectStore: Plan<State: Record> {
         id: &str,
         claim: Claim,
     ) -> impl Future<Output = Result<(Imported<Self>, Stamp)>> + Send;
+
+    /// Whether something that the object was in may have been made again. It is asked in every run, so it must be cheap.
+    fn may_have_new_container(&self, _: &Operation, _old: &Prior<Self>) -> impl Future<Output = Result<bool>> + Send {
+        async { Ok(false) }
+    }
+
+    /// The other objects that hold data, and that the server would delete with this one.
+    fn data_inside(&self, _: &Operation, _: &Self::State) -> impl Future<Output = Result<Vec<String>>> + Send {
+        async { Ok(Vec::new()) }
+    }
 
     /// Whether the snapshot that these outputs keep passes the operation's conditions. Most outputs keep none.
     fn passed_before(&self, _operation: &Operation, _outputs: &Value) -> bool {

@@ -6,14 +6,14 @@ use crate::harness::*;
 use crate::kubernetes::{self, config_map, resource, widget};
 use crate::{incus, libvirt};
 
-const NOTHING_DELETED: &str = "Nothing was deleted";
+pub const KEPT: &str = "The old object is kept";
 
-fn job(image: &str) -> Json {
+pub fn job(image: &str) -> Json {
     with(kubernetes::job(image), json!({"options": {"replaceOnChanges": ["spec"]}}))
 }
 
 impl Stack {
-    fn uid(&self, object: &str) -> Json {
+    pub fn uid(&self, object: &str) -> Json {
         self.live(object)["metadata"]["uid"].take()
     }
 }
@@ -32,7 +32,7 @@ fn a_mistake_in_a_named_instances_replacement_deletes_nothing() {
         (json!({"image": "local:busybox", "config": {"limits.cpuu": "1"}}), "limits.cpuu"),
     ] {
         stack.program["resources"]["box"] = incus::instance(with(json!({"name": "precious"}), mistake));
-        stack.up().fails().says(words).says(NOTHING_DELETED);
+        stack.up().fails().says(words).says(KEPT);
         assert_eq!(stack.boots(), boots);
     }
     stack.destroy().ok();
@@ -45,7 +45,7 @@ fn a_named_job_is_replaced_on_changes_but_not_by_an_invalid_one() {
     stack.up().ok();
     let first = stack.uid("job/j");
     stack.program["resources"]["job"] = job("");
-    stack.up().fails().says("image: Required value").says(NOTHING_DELETED);
+    stack.up().fails().says("image: Required value").says(KEPT);
     assert_eq!(stack.uid("job/j"), first);
     stack.program["resources"]["job"] = job("app:2");
     stack.up().ok().says("replaced");

@@ -111,3 +111,41 @@ fn a_preview_names_the_snapshots_that_a_replacement_would_delete() {
     stack.run("tar", &["-tf", "saved.tar.gz"]).ok().says("snapshots/before-upgrade");
     stack.destroy().ok();
 }
+
+#[test]
+fn what_was_renamed_by_hand_is_neither_made_again_nor_deleted() {
+    needs!("incus");
+    let mut stack = stack(json!({
+        "data": resource("StorageVolume", json!({"pool": "default", "name": "data"})),
+        "box": instance(json!({"name": "box", "running": false})),
+    }));
+    stack.up().ok();
+    stack.shell("incus rename box aside; incus storage volume rename default data moved");
+    let warnings = stack.pulumi(&["up", "--yes", "--skip-preview", "--refresh"]).ok();
+    warnings.says("renamed the instance box to aside").says("renamed the storage volume data to moved");
+    stack.inputs("box")["description"] = json!("edited");
+    stack.up().fails().says("Rename it back");
+    stack.destroy().fails().says("Rename it back");
+    assert_eq!(stack.machine_name(), "aside");
+
+    stack.shell("incus rename aside box; incus storage volume rename default moved data");
+    stack.up().ok();
+    assert_eq!(stack.machine()["description"], "edited");
+    stack.destroy().ok();
+    assert_eq!(stack.instances().len(), 0);
+}
+
+#[test]
+fn an_instance_whose_profile_has_a_volume_is_deleted_before_its_replacement_is_made() {
+    needs!("incus");
+    let devices = json!({"data": {"type": "disk", "pool": "default", "source": "${data.name}", "path": "/data"}});
+    let mut stack = stack(json!({
+        "data": resource("StorageVolume", json!({"pool": "default"})),
+        "storage": resource("Profile", json!({"devices": devices})),
+        "box": instance(json!({"profiles": ["default", "${storage.name}"], "running": false})),
+    }));
+    stack.up().ok();
+    stack.inputs("box")["image"] = json!("local:busybox");
+    stack.up().ok().says_in_order("deleted original", "creating replacement");
+    stack.destroy().ok();
+}

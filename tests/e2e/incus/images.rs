@@ -187,6 +187,20 @@ fn a_download_that_is_cancelled_is_not_left_behind_and_one_that_was_there_is_not
 }
 
 #[test]
+fn an_image_that_incus_had_cached_stops_following_its_remote() {
+    needs!("incus");
+    let mut stack = stack_with(json!({"main": image(json!({"source": "mirror:slow/1"}))}));
+    let _mirror = stack.start_mirror();
+    stack.write("go", "");
+    stack.shell("incus create mirror:slow/1 user </dev/null; incus delete user");
+    assert_eq!(stack.only_image()["auto_update"], true);
+    stack.up().ok();
+    assert_eq!(stack.only_image()["auto_update"], false);
+    stack.assert_settled();
+    stack.destroy().ok();
+}
+
+#[test]
 fn an_instance_or_its_snapshot_is_published() {
     needs!("incus");
     let steps = json!([file_step("bake", json!({"path": "/baked", "content": "in"}))]);
@@ -319,7 +333,7 @@ fn mistakes_are_named_and_leave_nothing_behind() {
     let before = stack.images().len();
     stack.program["resources"]["main"] = image(json!({"file": image_file(&stack, "b"), "aliases": ["taken"]}));
     stack.options("main")["deleteBeforeReplace"] = json!(true);
-    stack.up().fails().says("taken already exists").says("Nothing was deleted");
+    stack.up().fails().says("taken already exists").says("The old object is kept");
     assert_eq!(stack.images().len(), before);
     stack.incus(&["image", "alias", "delete", "taken"]).ok();
     stack.up().ok();

@@ -142,7 +142,7 @@ fn a_silent_server_is_given_up_once() {
         stack.program["resources"][format!("m{n}")] = config_map(&format!("m{n}"), json!({}));
     }
     let tap = Tap::start(&stack, |_| Treatment::Stall);
-    stack.pulumi(&["preview", "--parallel=1"]).ok().says("this preview goes on without it");
+    stack.pulumi(&["preview", "--parallel=1"]).ok().says("planning goes on without it");
     assert_eq!(tap.count(""), 1);
 }
 

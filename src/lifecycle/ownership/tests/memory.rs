@@ -149,7 +149,6 @@ impl<const IS_EXCLUSIVE: bool> Plan for Memory<IS_EXCLUSIVE> {
             naming: None,
             readiness: None,
             detects_drift: false,
-            holds_data: self.holds_data,
         }
     }
 
@@ -169,8 +168,8 @@ impl<const IS_EXCLUSIVE: bool> Plan for Memory<IS_EXCLUSIVE> {
         Ok(())
     }
 
-    fn nesting(_: &Inputs, _: Option<&Claim>) -> Nesting {
-        Nesting::default()
+    fn nesting(&self, _: &Inputs, _: Option<&Claim>) -> Nesting {
+        Nesting { holds_data: self.holds_data, ..Nesting::default() }
     }
 
     fn conceal(_: Option<&Claim>, _: &Value, _: &mut Value) {}

@@ -70,7 +70,7 @@ fn an_instance_is_not_deleted_for_a_replacement_that_no_member_can_take() {
         ("two", "is offline or evacuated"),
     ] {
         stack.inputs("box")["target"] = json!(target);
-        stack.up().fails().says(&format!("target: {target} {why}")).says("Nothing was deleted");
+        stack.up().fails().says(&format!("target: {target} {why}")).says("The old object is kept");
         assert_eq!(stack.boots(), boots);
     }
     stack.inputs("box")["target"] = json!("@default");

@@ -1,0 +1,41 @@
+//! The names that a create has failed to get in this run.
+//!
+//! With `--continue-on-error` the engine goes on to delete the old half of a rename that lacks its alias, and that
+//! Delete may go to another provider's process. So each name is an empty file, which lasts until the run ends.
+
+use std::path::PathBuf;
+
+use super::context::Context;
+use crate::lifecycle::digest::digest;
+use crate::pulumi::{Call, Flag, Value};
+
+pub struct ContestedName(PathBuf);
+
+impl ContestedName {
+    /// For an object's key, as in `Placement`.
+    pub fn of_key<R>(context: &Context<R>, call: &Call, key: &str) -> Self {
+        let digest = digest(&[&*call.run_id, context.description.token, key].map(str::as_bytes));
+        Self(std::env::temp_dir().join(format!("pulumi-ready-{digest}")))
+    }
+
+    /// For a create that may not have got as far as to know its key. None if the type's objects have no name.
+    pub fn of_inputs<R>(context: &Context<R>, call: &Call, inputs: &Value) -> Option<Self> {
+        let path = context.inputs.paths(Flag::Name).pop().or_else(|| context.inputs.paths(Flag::Identity).pop())?;
+        Some(Self::of_key(context, call, &inputs.get(&path)?.to_json().to_string()))
+    }
+
+    pub fn record(self, call: &Call) {
+        if let Err(error) = std::fs::File::create_new(&self.0) {
+            return tracing::debug!("cannot create {}: {error}", self.0.display());
+        }
+        let run_ended = call.cancel.clone();
+        call.background.spawn(async move {
+            run_ended.cancelled().await;
+            drop(std::fs::remove_file(self.0));
+        });
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        self.0.exists()
+    }
+}
