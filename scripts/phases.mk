@@ -13,9 +13,9 @@ TEST_THREADS ?= 8
 
 ifeq ($(TIER),--all)
 tests = --include-ignored
-samples = SWEEP_SHARE=10 SWEEP_CLI_SHARE=100 MODEL_HISTORIES=144
+samples = SWEEP_SHARE=10 SWEEP_CLI_SHARE=100 MODEL_HISTORIES=144 MODEL_NEIGHBOURS=30
 else
-samples = SWEEP_SHARE=50 SWEEP_CLI_SHARE=400 MODEL_HISTORIES=36
+samples = SWEEP_SHARE=50 SWEEP_CLI_SHARE=400 MODEL_HISTORIES=36 MODEL_NEIGHBOURS=3
 endif
 
 # The harness has the same limit for each command and each event.

@@ -47,7 +47,7 @@ pub async fn define(
         anyhow::Ok((parts, stand_ins, stand_ins::declared(libvirt, operation, inputs).await?))
     };
     let (mut parts, stand_ins, declared) = look.await.map_err(WriteError::Refused)?;
-    stand_ins.keep_among(parts.disks.as_deref_mut().unwrap_or_default());
+    parts.disks.iter_mut().for_each(|disks| stand_ins.keep_among(disks));
     let wanted = Wanted { parts: &parts, xml: inputs.xml.as_deref(), autostart: *inputs.autostart, ignored, signature };
     let mut draft = own.definition.draft(&wanted, saved).map_err(WriteError::Refused)?;
     if inputs.xml.is_some() {

@@ -57,7 +57,7 @@ pub async fn rehearse<R: Plan<Inputs = Inputs, State = State>>(
     let (definition, past) = (&old.state.definition, (old.state.declared_disks.as_ref(), Some(&old.inputs)));
     let stand_ins = StandIns::find(libvirt, operation, past, Some(&object.saved)).await?;
     let mut parts = resolve(libvirt, operation, (inputs, ignored), definition, Some(&object.saved)).await?;
-    stand_ins.keep_among(parts.disks.as_deref_mut().unwrap_or_default());
+    parts.disks.iter_mut().for_each(|disks| stand_ins.keep_among(disks));
     let signature = &Signature::default();
     let wanted = Wanted { parts: &parts, xml: inputs.xml.as_deref(), autostart: *inputs.autostart, ignored, signature };
     let mut changed = definition.draft(&wanted, Some(&object.saved))?.changed_inputs(None);

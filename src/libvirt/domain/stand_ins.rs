@@ -69,12 +69,23 @@ impl<'a> StandIns<'a> {
         Ok(Self { earlier: keys.into_iter().enumerate().map(place).collect(), saved })
     }
 
-    /// For a domain that is given by its `disks`.
-    pub fn keep_among(&self, wanted: &mut [DiskXml]) {
+    /// For a domain that is given by its `disks`. A disk that someone has attached by hand stays too, in its place.
+    pub fn keep_among(&self, wanted: &mut Vec<DiskXml>) {
         let keys: Vec<_> = wanted.iter().map(|disk| key(&disk.image.path)).collect();
         for (disk, key) in wanted.iter_mut().zip(&keys) {
             if let Some(stand_in) = self.of(key, &keys) {
                 disk.image = DiskXml::of(stand_in).image;
+            }
+        }
+        // While a declared disk is missing, any other one may stand in for it.
+        if self.earlier.keys().any(|key| !self.has(key) && self.of(key, &keys).is_none() && keys.contains(key)) {
+            return;
+        }
+        let stand_ins: Vec<_> = self.earlier.keys().chain(&keys).filter_map(|key| self.of(key, &keys)).collect();
+        for (index, disk) in self.saved.iter().enumerate().filter(|_| !self.earlier.is_empty()) {
+            if self.is_undeclared(disk, &keys) && !stand_ins.contains(disk) {
+                let is_last = index + 1 == self.saved.len();
+                wanted.insert(if is_last { wanted.len() } else { index.min(wanted.len()) }, DiskXml::of(disk));
             }
         }
     }

@@ -79,7 +79,7 @@ fn steps_and_forwards_follow_what_was_replaced_under_target() {
     let after = |resource: &str| json!({"options": {"dependsOn": [format!("${{{resource}}}")]}});
     let config = json!({"ipv4.address": "10.201.0.1/24", "ipv6.address": "none"});
     let steps = json!({"instance": "box", "steps": [run_step("mark", "touch /marked")]});
-    let forward = json!({"network": stack.name, "listenAddress": "192.0.2.201"});
+    let forward = json!({"network": stack.name, "listenAddress": "10.201.1.1"});
     stack.program["resources"] = json!({
         "box": incus::instance(json!({"name": "box"})),
         "steps": with(incus::resource("Steps", steps), after("box")),
@@ -92,7 +92,7 @@ fn steps_and_forwards_follow_what_was_replaced_under_target() {
     stack.replace_alone("network");
     stack.up().ok().says("2 updated");
     stack.in_guest("[ -e /marked ]");
-    stack.incus(&["network", "forward", "show", &stack.name, "192.0.2.201"]).ok();
+    stack.incus(&["network", "forward", "show", &stack.name, "10.201.1.1"]).ok();
     stack.pulumi(&["preview", "--expect-no-changes"]).ok();
     stack.destroy().ok();
 }

@@ -94,7 +94,8 @@ fn a_moved_disk_is_told_from_one_that_was_attached_by_hand_also_in_a_state_witho
 
     stack.shell("virsh destroy $NAME; touch extra; virsh attach-disk $NAME $PWD/extra sda --targetbus sata --config");
     stack.up().ok();
-    assert!(files(&stack).starts_with("data moved"));
+    assert!(files(&stack).contains("extra") && files(&stack).replace("extra ", "").starts_with("data moved"));
+    stack.shell("virsh detach-disk $NAME sda --config");
 
     stack.shell(
         "virsh destroy $NAME; virsh dumpxml $NAME | sed s/vdb/vdx/ | grep -v '<address' | virsh define /dev/stdin",
