@@ -18,6 +18,7 @@ use super::client::{CONNECTIONS, Client, Settings, Target};
 use super::feeds::Hubs;
 use super::kind::{Kind, Kinds};
 use super::locator::Locator;
+use super::object::LiveContainer;
 use super::openapi::Schemas;
 use super::survey::Surveys;
 use crate::condition::health::Rules;
@@ -34,8 +35,8 @@ const ONE_OBJECTS_METADATA: &str = "application/json;as=PartialObjectMetadata;g=
 pub struct Cluster {
     pub(super) settings: Settings,
     pub(super) kinds: Kinds,
-    /// Of namespaces and CRDs, by their URLs.
-    pub(super) container_uids: Registry<OnceCell<Option<String>>>,
+    /// By their URLs.
+    pub(super) containers: Registry<OnceCell<Option<LiveContainer>>>,
     pub(super) hubs: Hubs,
     pub(super) surveys: Surveys,
     pub(super) schemas: Schemas,
@@ -68,7 +69,7 @@ impl Cluster {
         Self {
             settings,
             kinds: Kinds::default(),
-            container_uids: Registry::default(),
+            containers: Registry::default(),
             hubs: Hubs::default(),
             surveys: Surveys::default(),
             schemas: Schemas::default(),

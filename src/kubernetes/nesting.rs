@@ -7,9 +7,11 @@ use super::api_error::ApiError;
 use super::cluster::Cluster;
 use super::kind::Kind;
 use super::locator::{Locator, is_built_in};
-use super::object;
+use super::object::{self, LiveContainer};
 use crate::lifecycle::Container;
 use crate::web::encoded;
+
+const SNAPSHOT_GROUP: &str = "snapshot.storage.k8s.io";
 
 pub fn namespace(name: &str) -> Container {
     Container { noun: "namespace", name: name.to_owned() }
@@ -25,7 +27,7 @@ pub fn holds_data(group: &str, kind: &str, spec: &Json) -> bool {
     match (group, kind) {
         ("", "PersistentVolumeClaim" | "PersistentVolume" | "Namespace")
         | ("apiextensions.k8s.io", "CustomResourceDefinition")
-        | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent") => true,
+        | (SNAPSHOT_GROUP, "VolumeSnapshot" | "VolumeSnapshotContent") => true,
         ("apps", "StatefulSet") => spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete",
         _ => false,
     }
@@ -36,28 +38,38 @@ fn namespace_url(name: &str) -> String {
 }
 
 impl Cluster {
-    /// The uids of an object's namespace and CRD, of those that exist and that we may read. Each is read once in a run.
-    pub(super) async fn container_uids(&self, kind: &Kind, locator: &Locator) -> Result<Vec<String>, ApiError> {
+    /// An object's namespace and CRD, of those that exist and that we may read. Each is read once in a run.
+    pub(super) async fn containers_of(&self, kind: &Kind, locator: &Locator) -> Result<Vec<LiveContainer>, ApiError> {
         let definition = (!is_built_in(&kind.api_version)).then(|| kind.definition_url());
-        let mut uids = Vec::new();
+        let mut containers = Vec::new();
         for url in locator.namespace.as_deref().map(namespace_url).into_iter().chain(definition) {
             let read = || async {
-                match self.get_metadata(&url).await {
-                    Ok(container) => Ok(object::uid(&container).map(str::to_owned)),
-                    Err(error) if error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::NOT_FOUND) => Ok(None),
-                    Err(error) => Err(error),
-                }
+                let Some(live) = unless_hidden(self.get_metadata(&url).await)? else { return Ok(None) };
+                let text = |key| live["metadata"][key].as_str().unwrap_or_default().to_owned();
+                Ok::<_, ApiError>(Some(LiveContainer { uid: text("uid"), created_at: text("creationTimestamp") }))
             };
-            uids.extend(self.container_uids.of(&url).get_or_try_init(read).await?.clone());
+            containers.extend(self.containers.of(&url).get_or_try_init(read).await?.clone());
         }
-        Ok(uids)
+        Ok(containers)
     }
 
-    /// Without those that are being deleted.
-    pub(super) async fn claims_in(&self, namespace: &str) -> Result<Vec<String>, ApiError> {
-        let claims: Vec<Json> =
-            self.list_metadata(&format!("{}/persistentvolumeclaims", namespace_url(namespace))).await?;
-        let kept = claims.iter().filter(|claim| !object::is_terminating(claim));
-        Ok(kept.map(|claim| format!("PersistentVolumeClaim {}", object::name(claim))).collect())
+    /// Its claims and volume snapshots, without those that are being deleted.
+    pub(super) async fn data_in(&self, namespace: &str) -> Result<Vec<String>, ApiError> {
+        let claims = self.list_metadata(&format!("{}/persistentvolumeclaims", namespace_url(namespace))).await?;
+        // A cluster that lacks the kind tells a restricted role only that it may not look.
+        let url = format!("/apis/{SNAPSHOT_GROUP}/v1/namespaces/{}/volumesnapshots", encoded(namespace));
+        let snapshots = unless_hidden(self.list_metadata(&url).await)?.unwrap_or_default();
+        let name_all = |kind: &str, objects: Vec<Json>| {
+            let kept = objects.iter().filter(|live| !object::is_terminating(live));
+            Vec::from_iter(kept.map(|live| format!("{kind} {}", object::name(live))))
+        };
+        Ok([name_all("PersistentVolumeClaim", claims), name_all("VolumeSnapshot", snapshots)].concat())
+    }
+}
+
+fn unless_hidden<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match answer {
+        Err(error) if error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::NOT_FOUND) => Ok(None),
+        answer => answer.map(Some),
     }
 }

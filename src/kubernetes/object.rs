@@ -17,6 +17,13 @@ pub const AUTO_NAMED_LABEL: &str = "pulumi-ready/auto-named";
 pub const TOKEN_ANNOTATION: &str = "pulumi-ready/token";
 pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// A namespace or a CRD, as the cluster has it.
+#[derive(Clone)]
+pub struct LiveContainer {
+    pub uid: String,
+    pub created_at: String,
+}
+
 pub fn name(object: &Json) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }

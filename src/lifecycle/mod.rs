@@ -40,7 +40,7 @@ pub use ownership::{
 pub use prompt::prompt;
 pub use registry::Registry;
 pub use repetition::Repetition;
-pub use resource::{Applied, Desired, Imported, Placement, Plan, Prior, Refreshed, Rehearsal, Resource};
+pub use resource::{Applied, DeleteCause, Desired, Imported, Placement, Plan, Prior, Refreshed, Rehearsal, Resource};
 pub use server::{Absence, Server};
 pub use waiting::{Conditions, Waiting, compile_conditions};
 pub use write::{AlreadyExists, Invalid, NotYet, Repeat, SureRefusal, Write, WriteError};

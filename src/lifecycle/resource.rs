@@ -139,9 +139,18 @@ pub trait Resource: Plan {
     }
 
     /// Returns once the object has really gone.
-    fn delete(&self, _operation: &Operation, _old: &Prior<Self>) -> impl Future<Output = Result<()>> + Send {
+    fn delete(&self, _: &Operation, _old: &Prior<Self>, _: &DeleteCause) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
+}
+
+/// What the run has shown of why a resource is deleted.
+pub enum DeleteCause {
+    Replacement,
+    /// It may also be a destroy. `kept_inside` is a resource that stays in the program, and whose data would go too.
+    Removal {
+        kept_inside: Option<String>,
+    },
 }
 
 /// Where a resource's object is, and how firmly the resource holds it.
@@ -152,6 +161,8 @@ pub struct Placement {
     pub is_elsewhere: Option<bool>,
     /// The same for two resources of one type exactly if they stand for the same object.
     pub key: String,
+    /// Its create has had no answer, so the object of its name may be someone else's.
+    pub is_unconfirmed: bool,
     /// Set from an import until the first write, which makes the object ours alone.
     pub import: Option<PendingImport>,
     /// The resource's token on the object.

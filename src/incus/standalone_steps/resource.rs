@@ -12,8 +12,8 @@ use crate::incus::guest::{Tracker, View};
 use crate::incus::ids::parse_id;
 use crate::incus::steps::{Outputs, Progress, Results, Runner, Step, UnobservedOutputs, skip_delete_steps};
 use crate::lifecycle::{
-    Absence, Applied, Backend, Desired, Imported, Ledger, Operation, Placement, Prior, Refreshed, Resource, Server,
-    random_token, refuse_misdirected,
+    Absence, Applied, Backend, DeleteCause, Desired, Imported, Ledger, Operation, Placement, Prior, Refreshed,
+    Resource, Server, random_token, refuse_misdirected,
 };
 use crate::pulumi::Value;
 
@@ -215,7 +215,7 @@ impl Resource for Steps {
         Ok(Imported { inputs: json!({"instance": state.instance, "project": project}), outputs, state })
     }
 
-    async fn delete(&self, operation: &Operation, old: &Prior<Self>) -> Result<()> {
+    async fn delete(&self, operation: &Operation, old: &Prior<Self>, _: &DeleteCause) -> Result<()> {
         let has_work = !old.inputs.delete_steps.items().is_empty() || old.state.steps.has_files_to_remove();
         if !has_work && !old.state.steps.has_traces() {
             return Ok(());

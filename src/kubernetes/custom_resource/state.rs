@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 use crate::kubernetes::baseline::Baseline;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::Locator;
+use crate::kubernetes::object::LiveContainer;
 use crate::kubernetes::watch::Query;
 use crate::lifecycle::{Claim, Record, stored_state};
 use crate::pulumi::Value;
@@ -35,6 +36,14 @@ pub struct Live {
 }
 
 impl State {
+    /// Whether the object was last seen before this container was made.
+    pub fn predates(&self, container: &LiveContainer) -> bool {
+        if self.containers.is_empty() {
+            return self.applied_at.as_ref().is_some_and(|time| !time.is_empty() && *time < container.created_at);
+        }
+        !self.containers.contains(&container.uid)
+    }
+
     pub fn query(&self, kind: &Kind) -> Query {
         Query { api_version: kind.api_version.clone(), kind: kind.name.clone(), ..Query::of(&self.locator) }
     }

@@ -45,10 +45,10 @@ impl CustomResource {
         Err(if is_built_in(api_version) { missing } else { NotYet(missing).into() })
     }
 
-    /// Without them, Diff only has to read the object itself.
+    /// Without them, Diff goes by the time of our last write.
     async fn learn_containers(&self, kind: &Kind, state: &mut State) {
-        if let Ok(Ok(uids)) = timeout(CONTAINER_TIMEOUT, self.0.container_uids(kind, &state.locator)).await {
-            state.containers = uids;
+        if let Ok(Ok(containers)) = timeout(CONTAINER_TIMEOUT, self.0.containers_of(kind, &state.locator)).await {
+            state.containers = containers.into_iter().map(|container| container.uid).collect();
         }
     }
 }
@@ -128,8 +128,9 @@ impl ObjectStore for CustomResource {
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator };
         let dry_run = || async {
             writer.dry_run_create(inputs).await.map_err(|error| {
-                // A CRD may change earlier in the same run.
-                if is_built_in(&kind.api_version) && error.is(StatusCode::UNPROCESSABLE_ENTITY) {
+                // A CRD may change earlier in the same run, and so may an admission policy, which names no field.
+                let names_a_field = error.refusal().is_some_and(|refusal| refusal.invalid_fields().next().is_some());
+                if is_built_in(&kind.api_version) && error.is(StatusCode::UNPROCESSABLE_ENTITY) && names_a_field {
                     return SourceError::Fatal(SureRefusal(error.into()).into());
                 }
                 error.into()
@@ -149,7 +150,7 @@ impl ObjectStore for CustomResource {
             self.kind(operation, &own.locator.api_version, &own.locator.kind).await.map_err(WriteError::Refused)?;
         let writer = Writer { cluster: &self.0, operation, kind: &kind, locator: &own.locator };
         let object = writer.create(&desired.inputs, signature, desired.is_auto_named()).await?;
-        self.0.container_uids.forget(&kind.url_of(&own.locator));
+        self.0.containers.forget(&kind.url_of(&own.locator));
         (own.baseline, own.applied_at) = (Some(Baseline::after_create(&object)), applied_at(&object));
         Ok(Some(Live { kind, object }))
     }
@@ -325,14 +326,14 @@ impl ObjectStore for CustomResource {
         let Some(kind) = self.0.look_up(&state.locator.api_version, &state.locator.kind).await? else {
             return Ok(false);
         };
-        Ok(self.0.container_uids(&kind, &state.locator).await?.iter().any(|uid| !state.containers.contains(uid)))
+        Ok(self.0.containers_of(&kind, &state.locator).await?.iter().any(|container| state.predates(container)))
     }
 
     async fn data_inside(&self, operation: &Operation, State { locator, .. }: &State) -> Result<Vec<String>> {
         if (locator.api_version.as_str(), locator.kind.as_str()) != ("v1", "Namespace") {
             return Ok(Vec::new());
         }
-        operation.retry(|| async { Ok(self.0.claims_in(&locator.name).await?) }).await
+        operation.retry(|| async { Ok(self.0.data_in(&locator.name).await?) }).await
     }
 
     fn may_have_expired(old: &Inputs, new: &Inputs) -> bool {

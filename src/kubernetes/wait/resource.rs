@@ -16,8 +16,8 @@ use crate::kubernetes::place::Place;
 use crate::kubernetes::rehearsal::rehearse_kind;
 use crate::kubernetes::watch::Watch;
 use crate::lifecycle::{
-    Absence, Applied, Backend, Check, Description, Desired, Forecast, Ledger, Objections, Operation, Placement, Plan,
-    Prior, Refreshed, Rehearsal, Resource,
+    Absence, Applied, Backend, Check, DeleteCause, Description, Desired, Forecast, Ledger, Objections, Operation,
+    Placement, Plan, Prior, Refreshed, Rehearsal, Resource,
 };
 use crate::pulumi::{Diff, Path, Value};
 
@@ -123,7 +123,7 @@ impl Resource for Wait {
         inputs.is_at_delete()
     }
 
-    async fn delete(&self, operation: &Operation, old: &Prior<Self>) -> Result<()> {
+    async fn delete(&self, operation: &Operation, old: &Prior<Self>, _: &DeleteCause) -> Result<()> {
         if !old.inputs.is_at_delete() {
             return Ok(());
         }

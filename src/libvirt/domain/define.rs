@@ -6,8 +6,8 @@ use super::dialect::{DomainXml, Part};
 use super::disks::{self, Image};
 use super::inputs::Inputs;
 use super::plan::Domain;
-use super::platform::changes_architecture;
-use super::rename::{new_name, require_free};
+use super::platform::{changes_architecture, has_efi};
+use super::rename::{new_name, pinned_nvram, require_free};
 use super::resolve::resolve;
 use super::seed::{Seed, choose_pool};
 use super::stand_ins::{self, StandIns};
@@ -15,6 +15,7 @@ use super::state::State;
 use crate::libvirt::definition::{Draft, Wanted};
 use crate::libvirt::objects::Object;
 use crate::libvirt::rpc::Libvirt;
+use crate::libvirt::xml::Tree;
 use crate::lifecycle::{Desired, Operation, Origin, Owned, Signature, Write, WriteError};
 use crate::machine::{refuse_restart, stop_timeout_seconds};
 
@@ -54,6 +55,11 @@ pub async fn define(
         draft.amend(|document| stand_ins.keep_in(document));
     }
     draft.amend(|document| parts.chains.iter().for_each(|(path, chain)| disks::write_chain(document, path, chain)));
+    if let Some(object) = found.filter(|_| new_name.is_some() && has_efi(draft.document()))
+        && let Some(nvram) = pinned_nvram(libvirt, operation, object).await.map_err(WriteError::Refused)?
+    {
+        draft.amend(|document| document.ensure("os").replace("nvram", [nvram]));
+    }
     if origin != Origin::Leftover {
         stand_ins.refuse_doubtful_swap(draft.document()).map_err(WriteError::Refused)?;
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit, broadcast};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit, broadcast};
 use tokio::time::{Instant, timeout};
 
 use super::connection::{CALLS_AT_ONCE, Connection, Failure, Listener, Stream};
@@ -34,7 +34,7 @@ pub struct Libvirt {
     settings: Settings,
     connector: Connector<Target>,
     connection: Mutex<Option<Connection>>,
-    host: OnceCell<Server>,
+    host: Mutex<Option<Server>>,
     /// Slow writes leave one of the connection's permits to reads.
     write_permits: Semaphore,
 }
@@ -46,7 +46,7 @@ impl Libvirt {
             settings,
             connector: Connector::default(),
             connection: Mutex::default(),
-            host: OnceCell::new(),
+            host: Mutex::default(),
             write_permits,
         }
     }
@@ -191,9 +191,16 @@ impl Backend for Libvirt {
     }
 
     async fn identify(&self, operation: &Operation) -> Result<Server> {
-        let ask =
-            || async { identify(&self.target()?.server, |procedure, arguments| self.call(procedure, arguments)).await };
-        operation.retry(|| async { Ok(self.host.get_or_try_init(ask).await?.clone()) }).await
+        let ask = || async {
+            let mut known = self.host.lock().await;
+            // The stack may be about to make the host's first pool or network.
+            if let Some(host) = known.as_ref().filter(|host| !host.aliases.is_empty()) {
+                return Ok(host.clone());
+            }
+            let host = identify(self.target()?, |procedure, arguments| self.call(procedure, arguments)).await?;
+            Ok(known.insert(host).clone())
+        };
+        operation.retry(ask).await
     }
 
     fn policy(&self) -> Policy {

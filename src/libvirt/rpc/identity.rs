@@ -2,6 +2,7 @@
 
 use super::error::RpcError;
 use super::xdr::{Decoder, Encoder, Malformed, Uuid};
+use crate::libvirt::settings::Target;
 use crate::libvirt::xml::{self, Tree};
 use crate::lifecycle::{Server, digest};
 
@@ -16,14 +17,19 @@ const ALIAS_LENGTH: usize = 12;
 /// A host is known by its UUID. Its system and session daemons share that, so the way to the daemon counts too.
 ///
 /// Where the firmware has no UUID, libvirt makes one up at each start. Such a host is recognised by its name together
-/// with the UUID of a pool or a network.
-pub async fn identify<F>(configured: &Server, call: impl Fn(u32, Encoder) -> F) -> Result<Server, RpcError>
+/// with the UUID of a pool or a network. A session's daemon may not read the firmware, so there the name is all.
+pub async fn identify<F>(target: &Target, call: impl Fn(u32, Encoder) -> F) -> Result<Server, RpcError>
 where
     F: Future<Output = Result<Vec<u8>, RpcError>>,
 {
-    let capabilities = Decoder(&call(GET_CAPABILITIES, Encoder::default()).await?).string()?;
-    let uuid = xml::parse(&capabilities).map_err(|_| Malformed)?.value("host/uuid");
-    let (hostname, mut aliases) = (call(GET_HOSTNAME, Encoder::default()).await?, Vec::new());
+    let (configured, mut aliases) = (&target.server, Vec::new());
+    let hostname = Decoder(&call(GET_HOSTNAME, Encoder::default()).await?).string()?;
+    let host = if target.is_session() {
+        Some(hostname.clone())
+    } else {
+        let capabilities = Decoder(&call(GET_CAPABILITIES, Encoder::default()).await?).string()?;
+        xml::parse(&capabilities).map_err(|_| Malformed)?.value("host/uuid")
+    };
     for procedure in [LIST_POOLS, LIST_NETWORKS] {
         let listed = match call(procedure, Encoder::default().u32(1).u32(0)).await {
             // A session may have no network daemon.
@@ -32,9 +38,11 @@ where
         };
         let mut objects: Vec<(String, Uuid)> = Decoder(&listed).list(|one| Ok((one.string()?, one.fixed()?)))?;
         objects.sort_by_key(|(name, _)| (name != "default", name.clone()));
-        let alias = |uuid: &Uuid| digest(&[configured.endpoint.as_bytes(), &hostname, uuid])[..ALIAS_LENGTH].to_owned();
+        let alias = |uuid: &Uuid| {
+            digest(&[configured.endpoint.as_bytes(), hostname.as_bytes(), uuid])[..ALIAS_LENGTH].to_owned()
+        };
         aliases.extend(objects.iter().take(MAX_ALIASES).map(|(_, uuid)| alias(uuid)));
     }
-    let identity = uuid.map(|uuid| format!("{uuid} {:.ALIAS_LENGTH$}", configured.endpoint));
+    let identity = host.map(|host| format!("{host} {:.ALIAS_LENGTH$}", configured.endpoint));
     Ok(Server { identity, aliases, ..configured.clone() })
 }

@@ -10,7 +10,7 @@ use super::contested::ContestedName;
 use super::context::{AUTO_NAMED, Context};
 use super::diffing::{compare, needs_write};
 use super::outputs::{self, Parts};
-use super::private::{self, Private, STAYS};
+use super::private::{self, Private, STAYS, stored_state};
 use super::secrecy::{except_id, former_secrets, public_id};
 use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
@@ -53,7 +53,14 @@ pub async fn apply<R: Resource>(
     if let Err(Failure::Unfinished { resource, .. }) = &result {
         context.run.memory().note_unfinished(&call.urn, (**resource).clone());
     }
-    if let Some(name) = ContestedName::of_inputs(context, &call, &inputs).filter(|_| is_create && result.is_err()) {
+    let has_no_object = match &result {
+        Ok(_) => false,
+        Err(Failure::Clean(_)) => is_create,
+        Err(Failure::Unfinished { resource, .. }) => {
+            stored_state(&resource.outputs).is_ok_and(|state| context.resource.placement(&state).is_unconfirmed)
+        }
+    };
+    if has_no_object && let Some(name) = ContestedName::of_inputs(context, &call, &inputs) {
         name.record(&call);
     }
     result

@@ -1,15 +1,14 @@
 //! The engine's Delete.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::contested::ContestedName;
 use super::context::Context;
 use super::memory::PendingCreate;
 use super::replacing;
 use super::secrecy::redactor;
-use crate::lifecycle::description::{Container, Nesting};
 use crate::lifecycle::operation::Operation;
-use crate::lifecycle::resource::{Prior, Resource};
+use crate::lifecycle::resource::{DeleteCause, Prior, Resource};
 use crate::lifecycle::waiting::Waiting;
 use crate::pulumi::{Call, Reason, Stored, Urn};
 
@@ -19,18 +18,20 @@ pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Store
     let old = context.open(&stored).map_err(as_reason)?;
     let (token, key) = (context.description.token, context.resource.placement(&old.state).key);
     refuse_if_still_declared(context, &call, &old, &key).map_err(as_reason)?;
-    let (creates, importer) = {
+    let (creates, importer, cause) = {
         let memory = context.run.memory();
         match memory.replacement_of(&call.urn, token, &old.id) {
-            Some(own) => (vec![PendingCreate { replaced: Some(stored.outputs.clone()), ..own }], None),
-            None => (memory.possible_causes_of_delete(&call.urn), memory.importer_of(&call.urn, token, &key)),
+            Some(own) => {
+                (vec![PendingCreate { replaced: Some(stored.outputs.clone()), ..own }], None, DeleteCause::Replacement)
+            }
+            None => {
+                let cause = memory.cause_of_delete(&call.urn, &context.nesting_of(&old));
+                (memory.replacements_behind_delete(&call.urn), memory.importer_of(&call.urn, token, &key), cause)
+            }
         }
     };
     for create in creates {
         replacing::before_deleting(context, &call, create).await?;
-    }
-    if importer.is_none() {
-        refuse_if_data_would_go(context, &old).map_err(as_reason)?;
     }
     // An explicit limit for the delete is meant to stand, however short the waits for readiness are.
     let waiting = if R::waits_at_delete(&old.inputs) { old.waiting.clone() } else { Waiting::default() };
@@ -42,7 +43,10 @@ pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Store
         operation.inform(format!("its object is not deleted, because the resource {name} has imported it"));
         return Ok(());
     }
-    operation.supervise(context.resource.delete(&operation, &old)).await.map_err(|error| operation.reason(error))
+    operation
+        .supervise(context.resource.delete(&operation, &old, &cause))
+        .await
+        .map_err(|error| operation.reason(error))
 }
 
 fn refuse_if_still_declared<R: Resource>(context: &Context<R>, call: &Call, old: &Prior<R>, key: &str) -> Result<()> {
@@ -54,18 +58,5 @@ fn refuse_if_still_declared<R: Resource>(context: &Context<R>, call: &Call, old:
          that is this resource under a new name, give it the option aliases: [\"{}\"]",
         call.urn
     );
-    Ok(())
-}
-
-fn refuse_if_data_would_go<R: Resource>(context: &Context<R>, old: &Prior<R>) -> Result<()> {
-    if let Nesting { is: Some(container), deletes_contents: true, .. } = context.nesting_of(old)
-        && let Some(urn) = context.run.memory().kept_data_in(&container)
-    {
-        let (Container { noun, name }, kept) = (container, Urn(&urn).name());
-        bail!(
-            "deleting the {noun} {name} would make the resource {kept} lose its data. Remove that resource too, or \
-             keep the {noun} with the option retainOnDelete"
-        );
-    }
     Ok(())
 }

@@ -12,8 +12,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::lifecycle::description::{Container, Nesting};
 use crate::lifecycle::objections::Prerequisite;
-use crate::lifecycle::resource::Placement;
-use crate::pulumi::{Stored, Value};
+use crate::lifecycle::resource::{DeleteCause, Placement};
+use crate::pulumi::{Stored, Urn, Value};
 
 /// `V` validates an announced create.
 pub struct Memory<V> {
@@ -236,7 +236,7 @@ impl<V: Clone> Memory<V> {
 
     /// The replacements that may be why a resource is deleted that has none of its own. Nothing tells which of them
     /// a resource with `replaceWith` or `deletedWith` follows.
-    pub fn possible_causes_of_delete(&self, urn: &str) -> Vec<PendingCreate<V>> {
+    pub fn replacements_behind_delete(&self, urn: &str) -> Vec<PendingCreate<V>> {
         match self.resources.get(urn).and_then(|known| known.deleted_for.as_ref()) {
             Some(cause) => Vec::from_iter(self.pending_create(cause)),
             None => self.resources.keys().filter_map(|urn| self.pending_replacement(urn)).collect(),
@@ -249,8 +249,17 @@ impl<V: Clone> Memory<V> {
         importers.find(|importer| *importer != urn).cloned()
     }
 
+    /// For a delete that no create follows. That of a declared resource is the last step of its replacement.
+    pub fn cause_of_delete(&self, urn: &str, nesting: &Nesting) -> DeleteCause {
+        if self.is_declared(urn) {
+            return DeleteCause::Replacement;
+        }
+        let kept = nesting.is.as_ref().filter(|_| nesting.deletes_contents).and_then(|own| self.kept_data_in(own));
+        DeleteCause::Removal { kept_inside: kept.map(|urn| Urn(&urn).name().to_owned()) }
+    }
+
     /// A resource that the program keeps, and whose data is in this container.
-    pub fn kept_data_in(&self, container: &Container) -> Option<String> {
+    fn kept_data_in(&self, container: &Container) -> Option<String> {
         let holds_it = |nesting: &Nesting| nesting.holds_data && nesting.inside.contains(container);
         self.find(|known, diffed| !known.is_replaced && holds_it(&diffed.nesting)).min().cloned()
     }
@@ -281,7 +290,7 @@ mod tests {
         }
 
         fn causes(&self, urn: &str) -> Vec<String> {
-            self.possible_causes_of_delete(urn).into_iter().map(|create| create.urn).collect()
+            self.replacements_behind_delete(urn).into_iter().map(|create| create.urn).collect()
         }
     }
 

@@ -10,7 +10,9 @@ use super::token::Token;
 use crate::lifecycle::connector::RequestError;
 use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
-use crate::lifecycle::resource::{Applied, Desired, Imported, PendingImport, Placement, Prior, Refreshed, Resource};
+use crate::lifecycle::resource::{
+    Applied, DeleteCause, Desired, Imported, PendingImport, Placement, Prior, Refreshed, Resource,
+};
 use crate::lifecycle::server::{Absence, Server};
 use crate::lifecycle::write::SureRefusal;
 
@@ -22,6 +24,7 @@ impl<S: ObjectStore> Resource for S {
         Placement {
             is_elsewhere: self.backend().leads_away_from(&claim.server),
             key: S::address(state).import_id,
+            is_unconfirmed: !state.was_created(),
             import: claim.is_pending_import.then(|| PendingImport { had_owner: claim.token.is_some() }),
             token: claim.token.clone(),
             lasting_mark: state.lasting_mark().map(str::to_owned),
@@ -30,10 +33,12 @@ impl<S: ObjectStore> Resource for S {
 
     async fn validate(&self, operation: &Operation, new: &S::Inputs, old: Option<&S::State>) -> Result<()> {
         let claim = Claim { server: self.backend().identify(operation).await?, ..Claim::default() };
-        if let Some(old) = old.filter(|old| old.claim().server.absence_from(&claim.server) == Absence::Gone) {
-            refuse_losing_contents(self, operation, old).await?;
-        }
         let mut state = self.locate(operation, new, None, claim).await?;
+        // Without its state, the old object is known only if it has the new one's name.
+        let replaced = old.unwrap_or(&state);
+        if replaced.claim().server.absence_from(&state.claim().server) == Absence::Gone {
+            refuse_losing_contents(self, operation, replaced).await?;
+        }
         let address = S::address(&state);
         if let Some(old) = old
             && let Lookup::Found(live) = self.get(operation, &state).await?
@@ -93,9 +98,9 @@ impl<S: ObjectStore> Resource for S {
         Ok(imported)
     }
 
-    async fn delete(&self, operation: &Operation, old: &Prior<S>) -> Result<()> {
+    async fn delete(&self, operation: &Operation, old: &Prior<S>, cause: &DeleteCause) -> Result<()> {
         let subject = S::address(&old.state).subject;
-        delete(self, operation, old, &subject).await.with_context(|| format!("cannot delete {subject}"))
+        delete(self, operation, old, cause).await.with_context(|| format!("cannot delete {subject}"))
     }
 }
 
@@ -104,10 +109,10 @@ async fn refuse_losing_contents<S: ObjectStore>(store: &S, operation: &Operation
     if contents.is_empty() {
         return Ok(());
     }
-    let (subject, contents) = (S::address(old).subject, contents.join(", "));
     bail!(SureRefusal(anyhow!(
-        "replacing {subject} would delete what holds data in it: {contents}. Change it back; or delete that first; or \
-         declare a new one, move the data, and remove this one"
+        "replacing it would delete what holds data in it: {}. Change it back; or delete that first; or declare a new \
+         one, move the data, and remove this one",
+        contents.join(", ")
     )))
 }
 
@@ -156,7 +161,8 @@ async fn refresh<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S
     }
 }
 
-async fn delete<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>, subject: &str) -> Result<()> {
+async fn delete<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>, cause: &DeleteCause) -> Result<()> {
+    let subject = S::address(&old.state).subject;
     let (backend, home, mut state) = (store.backend(), &old.state.claim().server, old.state.clone());
     let look = async {
         let server: Server = backend.identify(operation).await?;
@@ -164,6 +170,14 @@ async fn delete<S: ObjectStore>(store: &S, operation: &Operation, old: &Prior<S>
     };
     let why_not = match look.await {
         Ok((Found::Own(live), _)) => {
+            match cause {
+                DeleteCause::Replacement => refuse_losing_contents(store, operation, &state).await?,
+                DeleteCause::Removal { kept_inside: None } => {}
+                DeleteCause::Removal { kept_inside: Some(kept) } => bail!(
+                    "that would make the resource {kept} lose its data. Remove that resource too, or keep the object \
+                     with the option retainOnDelete"
+                ),
+            }
             return store.remove(operation, &old.inputs, &owned(&mut state, &mut None), live).await;
         }
         Ok((_, server)) if home.absence_from(&server) != Absence::Gone => home.contrast(&server),

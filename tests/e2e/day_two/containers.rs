@@ -128,6 +128,40 @@ fn a_claim_goes_only_when_the_program_removes_it() {
 }
 
 #[test]
+fn a_forced_replacement_of_a_namespace_keeps_a_claim_that_no_resource_declares_and_what_is_beside_it() {
+    needs!("kubernetes");
+    let space = resource(json!({"apiVersion": "v1", "kind": "Namespace"}));
+    for is_named in [true, false] {
+        let mut stack = kubernetes::stack(json!({"space": space, "map": config_map("map", json!({}))}));
+        stack.inputs("map")["metadata"]["namespace"] = json!("${space.metadata.name}");
+        if is_named {
+            stack.inputs("space")["metadata"] = json!({"name": format!("{}-inner", stack.name)});
+            *stack.options("space") = json!({"deleteBeforeReplace": true});
+        }
+        stack.up().ok();
+        let name = stack.outputs("space")["metadata"]["name"].as_str().unwrap().to_owned();
+        stack.apply(claim(json!({"namespace": name}))["properties"].take());
+        let (uid, map) = (stack.uid_in(&name, "pvc/data"), stack.uid_in(&name, "configmap/map"));
+        stack.pulumi(&["up", "--yes", "--skip-preview", "--replace", &stack.urn("space")]).fails().says("holds data");
+        assert_eq!(stack.uid_in(&name, "pvc/data"), uid);
+        assert!(!is_named || stack.uid_in(&name, "configmap/map") == map);
+    }
+}
+
+#[test]
+fn a_state_without_its_containers_uids_notices_a_new_namespace_and_nothing_else() {
+    needs!("kubernetes");
+    let mut stack = kubernetes::stack(json!({"map": config_map("map", json!({}))}));
+    stack.up().ok();
+    stack.drop_from_state("map", "containers");
+    stack.kubectl(&["delete", "configmap/map"]).ok();
+    stack.pulumi(&["preview", "--expect-no-changes"]).ok();
+    stack.shell(&format!("kubectl delete namespace {0}; kubectl create namespace {0}", stack.name));
+    stack.up().ok();
+    assert!(stack.has("configmap/map"));
+}
+
+#[test]
 fn a_claim_that_a_killed_run_left_is_not_deleted_for_other_inputs() {
     needs!("kubernetes");
     let mut stack = kubernetes::stack(json!({"claim": claim(json!({}))}));

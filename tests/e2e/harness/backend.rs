@@ -62,6 +62,18 @@ impl Stack {
         Run { succeeded: true, stdout: text.clone(), text }
     }
 
+    /// Makes a resource's private state that of a release which did not have this field.
+    pub fn drop_from_state(&mut self, resource: &str, field: &str) {
+        let (mut state, urn) = (self.pulumi(&["stack", "export"]).json(), self.urn(resource));
+        let resources = state["deployment"]["resources"].as_array_mut().unwrap();
+        let private = &mut resources.iter_mut().find(|one| one["urn"] == urn).unwrap()["outputs"]["__ready"]["state"];
+        let mut fields: Json = serde_json::from_str(private.as_str().unwrap()).unwrap();
+        fields.as_object_mut().unwrap().remove(field).unwrap();
+        *private = json!(fields.to_string());
+        self.write("state.json", state.to_string());
+        self.pulumi(&["stack", "import", "--file", "state.json"]).ok();
+    }
+
     /// Every resource in the state, in its order.
     pub fn state(&self) -> Vec<Json> {
         match self.stored().json()["checkpoint"]["latest"]["resources"].take() {

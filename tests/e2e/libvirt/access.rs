@@ -154,7 +154,8 @@ fn another_host_with_the_same_uri_is_told_from_one_that_has_restarted() {
     };
     let stop = |mut daemon: Process| drop(daemon.signal(rustix::process::Signal::TERM).finish());
     let daemon = start(&mut stack, 1);
-    stack.virsh(&["pool-define-as", "default", "dir", "--target", &stack.path("pool")]).ok();
+    stack.program["resources"]["pool"] = resource("Pool", json!({"path": stack.path("pool")}));
+    *stack.options("domain") = json!({"dependsOn": ["${pool}"]});
     stack.up().ok();
     stop(daemon);
 

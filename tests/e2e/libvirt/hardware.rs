@@ -145,6 +145,28 @@ fn devices_come_and_go_and_a_domain_from_before_the_defaults_is_left_as_it_is() 
     stack.destroy().ok();
 }
 
+#[test]
+fn a_renamed_domain_keeps_its_efi_variables() {
+    needs!("libvirt", "firmware-and-tpm");
+    let mut stack =
+        Stack::new(json!({"domain": domain(json!({"name": "efi-first", "firmware": "efi", "allowRestart": true}))}));
+    stack.up().ok();
+    let variables = "/var/lib/libvirt/qemu/nvram/efi-first_VARS.fd";
+    stack.virsh(&["destroy", "efi-first"]).ok();
+    stack.inputs("domain")["name"] = json!("efi-second");
+    let run = stack.up();
+    // A newer libvirt saves the path, and needs no start.
+    if !run.succeeded {
+        run.says("virsh start efi-first");
+        stack.virsh(&["start", "efi-first"]).ok();
+        stack.up().ok();
+    }
+    stack.virsh(&["dumpxml", "efi-second"]).ok().says(variables);
+    stack.assert_settled();
+    stack.destroy().ok();
+    assert!(!std::path::Path::new(variables).exists());
+}
+
 /// The firmware is the guest: it asks for a lease, to boot from the network.
 #[test]
 fn a_domain_boots_with_efi_and_as_an_arm_machine() {

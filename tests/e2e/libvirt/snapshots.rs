@@ -80,15 +80,8 @@ fn a_moved_disk_is_told_from_one_that_was_attached_by_hand_also_in_a_state_witho
     let mut stack = stack_with(domain(json!({"disks": [{"volume": "${data.path}"}, {"volume": "${root.path}"}]})));
     let (disks, snapshot) =
         (stack.inputs("domain")["disks"].clone(), SNAPSHOT.replace("vda", "vda,snapshot=no --diskspec vdb"));
-    let mut state = stack.pulumi(&["stack", "export"]).json();
-    let resources = state["deployment"]["resources"].as_array_mut().unwrap();
-    let domain = resources.iter_mut().find(|resource| resource["type"] == "ready:libvirt:Domain").unwrap();
-    let private = &mut domain["outputs"]["__ready"]["state"];
-    let mut fields: Json = serde_json::from_str(private.as_str().unwrap()).unwrap();
-    fields.as_object_mut().unwrap().remove("declaredDisks").unwrap();
-    *private = json!(fields.to_string());
-    stack.write("state.json", state.to_string());
-    stack.shell(&format!("pulumi stack import --file state.json; virsh destroy $NAME; {snapshot}"));
+    stack.drop_from_state("domain", "declaredDisks");
+    stack.shell(&format!("virsh destroy $NAME; {snapshot}"));
     stack.up().ok();
     assert_eq!(files(&stack), "data moved\n");
 
