@@ -258,6 +258,14 @@ impl Player<'_> {
     fn rename(&mut self) {
         self.program.resource += 1;
         self.earlier.iter_mut().for_each(|earlier| earlier.resource = self.program.resource);
+        // A leftover has the mark of the old resource, so the new one rightly finds its name taken.
+        self.forget_programs_of_leftovers();
+    }
+
+    fn forget_programs_of_leftovers(&mut self) {
+        let leftovers = self.world.objects.iter().filter(|object| self.model.leftovers.contains(&object.uid));
+        let names: Vec<_> = leftovers.map(|object| Some(object.name.clone())).collect();
+        self.earlier.retain(|earlier| !names.contains(&earlier.object_name(self.subject, &self.place)));
     }
 
     fn up_after_rename(&mut self, old_name: &str, extra: &Extra) -> Result<()> {
