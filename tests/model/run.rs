@@ -100,6 +100,11 @@ impl Player<'_> {
     }
 
     fn edit(&mut self, edit: Edit) {
+        // Only a create adopts a leftover.
+        let is_in_state = self.world.resource(&self.program.resource_name(&self.place)).is_some();
+        if edit == Edit::GoBack && self.subject.renames_in_place && is_in_state {
+            self.forget_programs_of_leftovers();
+        }
         let (before, program) = (self.program, &mut self.program);
         match edit {
             Edit::Plain => program.values.plain = program.values.plain % 3 + 1,

@@ -10,6 +10,7 @@ pub fn all() -> Vec<Subject> {
             plain_path: Some("memoryMib"),
             optional_path: Some("vcpus"),
             mistake: Some(json!({"disks": [{"volume": "missing"}]})),
+            renames_in_place: true,
             detects_drift: true,
             readiness: Some(Readiness {
                 condition: json!({"type": "Running"}),

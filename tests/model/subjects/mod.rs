@@ -91,6 +91,7 @@ pub struct Subject {
     pub holds_data: bool,
     /// A replacement may use the very object of the resource that it replaces.
     pub shares_objects: bool,
+    pub renames_in_place: bool,
     pub detects_drift: bool,
     pub readiness: Option<Readiness>,
     /// None for a resource that makes no object.
@@ -117,6 +118,7 @@ impl Subject {
             mistake: None,
             holds_data: false,
             shares_objects: false,
+            renames_in_place: false,
             detects_drift: false,
             readiness: None,
             list: None,
