@@ -295,7 +295,7 @@ impl Player<'_> {
             declared: declared.as_ref(),
             forces_replacement: flags.contains(&"--replace") || expect == Expect::Refusal(""),
         };
-        let run = self.finish_up(&[&UP, flags].concat(), extra, expect)?;
+        let run = self.finish_up(&[&UP, flags].concat(), extra, expect, update.declared)?;
         self.model.is_stale &= !(flags.contains(&"--refresh") || self.subject.detects_drift);
         let after = self.look()?;
         self.model.check_nothing_is_lost(&update, &before, &after)?;
@@ -355,7 +355,13 @@ impl Player<'_> {
     }
 
     /// Kills the CLI in its wait, or lets a rebooting object recover there.
-    fn finish_up(&mut self, arguments: &[&str], extra: &Extra, expect: Expect) -> Result<Run> {
+    fn finish_up(
+        &mut self,
+        arguments: &[&str],
+        extra: &Extra,
+        expect: Expect,
+        declared: Option<&Object>,
+    ) -> Result<Run> {
         let mut up = self.start(arguments, extra);
         if expect == Expect::Kill && up.says_before_it_ends(NEVER) {
             let run = up.kill_with_plugins();
@@ -364,7 +370,9 @@ impl Player<'_> {
             return Ok(run);
         }
         if self.is_rebooting && expect == Expect::Success && up.says_before_it_ends(WAITING) {
-            if let Some((readiness, name)) = self.subject.readiness.as_ref().zip(self.target()) {
+            // After a rename, the state that was last read has the object under the old resource.
+            let name = declared.map(|object| object.name.clone()).or_else(|| self.target());
+            if let Some((readiness, name)) = self.subject.readiness.as_ref().zip(name) {
                 // The update may be replacing or restarting the object, and then this need not work.
                 drop(self.shell(readiness.recover, &name));
             }

@@ -17,7 +17,8 @@ fn address_readiness() -> Readiness {
         // The client would take a lease that it has just asked for.
         reboot: Some("incus exec $NAME -- sh -c 'killall -STOP udhcpc; ip -4 address flush dev eth0' || true"),
         stop: Some("incus stop --force $NAME || true"),
-        recover: "incus exec $NAME -- killall -KILL udhcpc",
+        // A client that is at work is left alone: its successor would drop the address again.
+        recover: "incus exec $NAME -- sh -c 'for pid in $(pidof udhcpc); do grep -q ^State:.T /proc/$pid/status && kill -KILL $pid; done'",
     }
 }
 
