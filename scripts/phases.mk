@@ -58,8 +58,12 @@ e2e node: lint
 # Otherwise they could take the last free job before `lint` does, and so hold up the longest phase.
 unit demo: lint
 
-# Beside both of them and the end-to-end tests, a healthy command can starve until it counts as hung.
+# With too much at once, a healthy command can starve until it counts as hung. The larger tier's commands also compile Go.
+ifeq ($(TIER),--all)
+sweep model: e2e
+else
 model: sweep
+endif
 
 unit:
 	$(cargo_test) --quiet --lib --bins $(patsubst tests/%.rs,--test %,$(wildcard tests/*.rs)) \
