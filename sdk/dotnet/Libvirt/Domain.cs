@@ -107,7 +107,7 @@ namespace PulumiReady.Ready.Libvirt
         public Output<int?> MemoryMib { get; private set; } = null!;
 
         /// <summary>
-        /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
+        /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
         /// </summary>
         [Output("name")]
         public Output<string> Name { get; private set; } = null!;
@@ -338,7 +338,7 @@ namespace PulumiReady.Ready.Libvirt
         public Input<int>? MemoryMib { get; set; }
 
         /// <summary>
-        /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+        /// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
         /// </summary>
         [Input("name")]
         public Input<string>? Name { get; set; }

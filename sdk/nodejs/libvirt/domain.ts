@@ -107,7 +107,7 @@ export class Domain extends pulumi.CustomResource {
      */
     declare public readonly memoryMib: pulumi.Output<number | undefined>;
     /**
-     * The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
+     * The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
      */
     declare public readonly name: pulumi.Output<string>;
     /**
@@ -304,7 +304,7 @@ export interface DomainArgs {
      */
     memoryMib?: pulumi.Input<number | undefined>;
     /**
-     * The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+     * The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
      */
     name?: pulumi.Input<string | undefined>;
     /**

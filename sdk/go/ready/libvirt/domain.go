@@ -46,7 +46,7 @@ type Domain struct {
 	Machine pulumi.StringPtrOutput `pulumi:"machine"`
 	// Its memory in MiB. The default is 1024.
 	MemoryMib pulumi.IntPtrOutput `pulumi:"memoryMib"`
-	// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
+	// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
 	Name pulumi.StringOutput `pulumi:"name"`
 	// Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
 	Nics NicArrayOutput `pulumi:"nics"`
@@ -150,7 +150,7 @@ type domainArgs struct {
 	Machine *string `pulumi:"machine"`
 	// Its memory in MiB. The default is 1024.
 	MemoryMib *int `pulumi:"memoryMib"`
-	// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+	// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
 	Name *string `pulumi:"name"`
 	// Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
 	Nics []Nic `pulumi:"nics"`
@@ -206,7 +206,7 @@ type DomainArgs struct {
 	Machine pulumi.StringPtrInput
 	// Its memory in MiB. The default is 1024.
 	MemoryMib pulumi.IntPtrInput
-	// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+	// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
 	Name pulumi.StringPtrInput
 	// Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
 	Nics NicArrayInput
@@ -398,7 +398,7 @@ func (o DomainOutput) MemoryMib() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Domain) pulumi.IntPtrOutput { return v.MemoryMib }).(pulumi.IntPtrOutput)
 }
 
-// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
+// The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
 func (o DomainOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v *Domain) pulumi.StringOutput { return v.Name }).(pulumi.StringOutput)
 }

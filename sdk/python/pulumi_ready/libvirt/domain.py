@@ -64,7 +64,7 @@ class DomainArgs:
         :param pulumi.Input[_builtins.str] graphics: `vnc` or `spice`, to serve its screen on a free port of the host's loopback address. There is no password.
         :param pulumi.Input[_builtins.str] machine: QEMU's machine type, such as `pc`, `q35`, `virt` or `pc-q35-8.2`. The default is `pc` with BIOS, `q35` with EFI, and `virt` on `aarch64`.
         :param pulumi.Input[_builtins.int] memory_mib: Its memory in MiB. The default is 1024.
-        :param pulumi.Input[_builtins.str] name: The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+        :param pulumi.Input[_builtins.str] name: The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
         :param pulumi.Input[Sequence[pulumi.Input['NicArgs']]] nics: Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
@@ -280,7 +280,7 @@ class DomainArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+        The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
         """
         return pulumi.get(self, "name")
 
@@ -495,7 +495,7 @@ class Domain(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] graphics: `vnc` or `spice`, to serve its screen on a free port of the host's loopback address. There is no password.
         :param pulumi.Input[_builtins.str] machine: QEMU's machine type, such as `pc`, `q35`, `virt` or `pc-q35-8.2`. The default is `pc` with BIOS, `q35` with EFI, and `virt` on `aarch64`.
         :param pulumi.Input[_builtins.int] memory_mib: Its memory in MiB. The default is 1024.
-        :param pulumi.Input[_builtins.str] name: The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. Changing it replaces the resource.
+        :param pulumi.Input[_builtins.str] name: The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
         :param pulumi.Input[Sequence[pulumi.Input[Union['NicArgs', 'NicArgsDict', 'outputs.Nic']]]] nics: Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
@@ -785,7 +785,7 @@ class Domain(pulumi.CustomResource):
     @pulumi.getter
     def name(self) -> pulumi.Output[_builtins.str]:
         """
-        The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix.
+        The domain's name. The default is the one in `xml`, and else the resource's name with a random suffix. A change renames the domain, which needs `allowRestart` while it runs.
         """
         return pulumi.get(self, "name")
 
