@@ -28,14 +28,23 @@ impl ContestedName {
         if let Err(error) = std::fs::File::create_new(&self.0) {
             return tracing::debug!("cannot create {}: {error}", self.0.display());
         }
-        let run_ended = call.cancel.clone();
+        let (run_ended, file) = (call.cancel.clone(), RemovedOnDrop(self.0));
         call.background.spawn(async move {
             run_ended.cancelled().await;
-            drop(std::fs::remove_file(self.0));
+            drop(file);
         });
     }
 
     pub fn is_recorded(&self) -> bool {
         self.0.exists()
+    }
+}
+
+/// An engine that is killed does not end the run, and the task is dropped instead.
+struct RemovedOnDrop(PathBuf);
+
+impl Drop for RemovedOnDrop {
+    fn drop(&mut self) {
+        drop(std::fs::remove_file(&self.0));
     }
 }

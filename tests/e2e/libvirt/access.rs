@@ -159,7 +159,7 @@ fn another_host_with_the_same_uri_is_told_from_one_that_has_restarted() {
     stack.up().ok();
     stop(daemon);
 
-    stack.shell("mv etc first-host");
+    stack.shell("mv etc first-host; rm -r run");
     let daemon = start(&mut stack, 2);
     stack.destroy().fails().says("but the provider now reaches");
     stack.up().fails().says("is not on this server");
