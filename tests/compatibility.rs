@@ -23,6 +23,10 @@ const PROSE: [&str; 7] =
     ["description", "displayName", "keywords", "publisher", "version", "deprecationMessage", "repository"];
 const MAPS_OF_NAMES: [&str; 5] = ["resources", "types", "properties", "inputProperties", "variables"];
 
+/// What has been changed on purpose. `CHANGELOG.md` has the step to take for each.
+const ANNOUNCED: [&str; 1] =
+    ["/resources/ready:libvirt:Domain/inputProperties/name/willReplaceOnChanges was true and is null"];
+
 fn names(list: &Json) -> BTreeSet<&str> {
     list.as_array().into_iter().flatten().filter_map(Json::as_str).collect()
 }
@@ -50,6 +54,7 @@ fn find_breaks(old: &Json, new: &Json, at: &str, holds_names: bool, breaks: &mut
 fn breaks(old: &Json, new: &Json) -> Vec<String> {
     let mut found = Vec::new();
     find_breaks(old, new, "", false, &mut found);
+    found.retain(|found| !ANNOUNCED.contains(&found.as_str()));
     found
 }
 
