@@ -29,8 +29,12 @@ impl Handler for Floor {
         (inputs.clone(), Vec::new())
     }
 
-    fn diff(&self, _: &str, _: &Stored, _: &Value) -> Result<Diff, Reason> {
-        Ok(Diff::default())
+    fn validate_replacement(&self, _: Call, _: bool) -> BoxFuture<'_, Result<(), Reason>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn diff(&self, _: Call, _: Stored, _: Value) -> BoxFuture<'_, Result<Diff, Reason>> {
+        Box::pin(async { Ok(Diff::default()) })
     }
 
     fn preview(&self, _: Call, _: Option<Stored>, inputs: Value, _: Vec<Path>) -> BoxFuture<'_, Result<Value, Reason>> {
