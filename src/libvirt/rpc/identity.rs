@@ -10,7 +10,7 @@ const GET_CAPABILITIES: u32 = 7;
 const GET_HOSTNAME: u32 = 59;
 const LIST_POOLS: u32 = 281;
 const LIST_NETWORKS: u32 = 283;
-/// Of the pools, and again of the networks. They travel in a failure's header.
+/// They travel in a failure's header.
 const MAX_ALIASES: usize = 2;
 const ALIAS_LENGTH: usize = 12;
 
@@ -37,11 +37,18 @@ where
             listed => listed?,
         };
         let mut objects: Vec<(String, Uuid)> = Decoder(&listed).list(|one| Ok((one.string()?, one.fixed()?)))?;
-        objects.sort_by_key(|(name, _)| (name != "default", name.clone()));
+        // The choice should seldom change, because it is stored.
+        if objects.iter().any(|(name, _)| name == "default") {
+            objects.retain(|(name, _)| name == "default");
+        }
+        objects.sort();
         let alias = |uuid: &Uuid| {
             digest(&[configured.endpoint.as_bytes(), hostname.as_bytes(), uuid])[..ALIAS_LENGTH].to_owned()
         };
         aliases.extend(objects.iter().take(MAX_ALIASES).map(|(_, uuid)| alias(uuid)));
+        if !aliases.is_empty() {
+            break;
+        }
     }
     let identity = host.map(|host| format!("{host} {:.ALIAS_LENGTH$}", configured.endpoint));
     Ok(Server { identity, aliases, ..configured.clone() })
