@@ -18,7 +18,7 @@ use super::transport::{Body, Socket, Transport};
 use super::url::Url;
 use crate::incus::api::{Envelope, Task};
 use crate::incus::settings::{Settings, Target};
-use crate::lifecycle::{Connector, Container, Operation, Repeat, Write, log_request};
+use crate::lifecycle::{Connector, Container, Operation, Registry, Repeat, Write, log_request};
 
 /// The connection to a server, made on first use and shared by all its resources.
 pub struct Incus {
@@ -26,6 +26,8 @@ pub struct Incus {
     connector: Connector<Transport>,
     pub(super) facts: OnceCell<Facts>,
     events: Hubs,
+    /// For each instance, the time before which no request for its files may be sent.
+    pub(in crate::incus) file_turns: Registry<tokio::sync::Mutex<Option<Instant>>>,
 }
 
 /// What the server says of itself, which is read once.
@@ -56,7 +58,13 @@ impl Reply {
 
 impl Incus {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, connector: Connector::default(), facts: OnceCell::new(), events: Hubs::default() }
+        Self {
+            settings,
+            connector: Connector::default(),
+            facts: OnceCell::new(),
+            events: Hubs::default(),
+            file_turns: Registry::default(),
+        }
     }
 
     fn transport(&self) -> Result<&Transport, ApiError> {

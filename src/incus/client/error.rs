@@ -9,11 +9,14 @@ use regex::Regex;
 
 use crate::lifecycle::{self, RequestError};
 
+const LOST_FILE_HELPER: &str = "forkfile.sock";
+/// Incus can lose the socket of the helper that reaches a container's files. Each request then waits for that helper to
+/// end, starts another, and loses that too. An unused one ends after 15 seconds, and only a request after that works.
+pub const FILE_HELPER_PAUSE: Duration = Duration::from_secs(20);
+
 /// Parts of the messages of the daemon's own races, each with the milliseconds to wait before a retry.
 const KNOWN_RACES: [(&str, u64); 5] = [
-    // It has lost the helper that reaches a container's files. Each try starts another and loses that too, until the
-    // last has ended after ten idle seconds.
-    ("forkfile.sock", 15_000),
+    (LOST_FILE_HELPER, FILE_HELPER_PAUSE.as_millis() as u64),
     // It has read an instance in the instant at which that stopped.
     ("Invalid PID", 200),
     // It has gone through the host's links while one was removed.
@@ -111,6 +114,10 @@ impl ApiError {
     /// Whether a create in a cluster has met what an earlier try left of it.
     pub fn is_partly_created(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.message.contains("already partially created"))
+    }
+
+    pub fn has_lost_file_helper(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.message.contains(LOST_FILE_HELPER))
     }
 
     /// Whether a file could not be removed because it is a mount point.

@@ -5,9 +5,10 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, Request, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
+use tokio::time::{Instant, sleep_until};
 
 use super::handle::Guest;
-use crate::incus::client::{ApiError, Body, Url, whole};
+use crate::incus::client::{ApiError, Body, FILE_HELPER_PAUSE, Url, whole};
 use crate::pulumi::blob::Chunks;
 use crate::web::root_cause;
 
@@ -43,8 +44,24 @@ impl Guest<'_> {
         self.url().child("files").with("path", path)
     }
 
+    /// The requests of all resources take turns, so that they can all keep [`FILE_HELPER_PAUSE`].
+    async fn in_turn<T>(&self, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+        let mut not_before = self.incus.file_turns.of(&self.url().to_string()).lock_owned().await;
+        if let Some(end_of_pause) = *not_before {
+            sleep_until(end_of_pause).await;
+        }
+        let answer = request.await;
+        *not_before =
+            answer.as_ref().is_err_and(ApiError::has_lost_file_helper).then(|| Instant::now() + FILE_HELPER_PAUSE);
+        answer
+    }
+
     /// Does not follow a link.
     pub async fn file_kind(&self, path: &str) -> Result<Option<FileKind>, ApiError> {
+        self.in_turn(self.ask_for_kind(path)).await
+    }
+
+    async fn ask_for_kind(&self, path: &str) -> Result<Option<FileKind>, ApiError> {
         let request = Request::builder().method(Method::HEAD);
         let response = self.incus.in_time(self.incus.send(request, &self.file_url(path), whole(""))).await?;
         match response.headers().get("X-Incus-type").map(|kind| kind.as_bytes()) {
@@ -53,12 +70,12 @@ impl Guest<'_> {
             Some(_) => Ok(Some(FileKind::File)),
             None if response.status() == StatusCode::NOT_FOUND => Ok(None),
             // An answer to HEAD has no room for the reason.
-            None => self.download(path).await.map(|found| found.map(|_| FileKind::File)),
+            None => self.download_from(&self.file_url(path)).await.map(|found| found.map(|_| FileKind::File)),
         }
     }
 
     pub async fn download(&self, path: &str) -> Result<Option<Download>, ApiError> {
-        self.download_from(&self.file_url(path)).await
+        self.in_turn(self.download_from(&self.file_url(path))).await
     }
 
     /// Gives a file's contents, a link's target, or a directory's listing. The guest could put anything there, so it
@@ -85,7 +102,7 @@ impl Guest<'_> {
     }
 
     pub async fn remove_file(&self, path: &str) -> Result<(), ApiError> {
-        self.incus.request(Method::DELETE, &self.file_url(path), None, None).await.map(drop)
+        self.in_turn(self.incus.request(Method::DELETE, &self.file_url(path), None, None)).await.map(drop)
     }
 
     /// The server applies `access` only to what is new. `content` is a link's target.
@@ -96,11 +113,13 @@ impl Guest<'_> {
         access: Access,
         content: impl Into<Bytes>,
     ) -> Result<(), ApiError> {
-        self.incus.in_time(self.post_file(path, kind, access, whole(content))).await
+        self.in_turn(self.incus.in_time(self.post_file(path, kind, access, whole(content)))).await
     }
 
     pub async fn upload(&self, path: &str, access: Access, mut chunks: Chunks) -> Result<(), ApiError> {
         let frames = futures::stream::poll_fn(move |context| chunks.poll_recv(context).map_ok(Frame::data));
+        // It may take long, so it only waits for a turn and does not keep it.
+        self.in_turn(async { Ok(()) }).await?;
         self.post_file(path, FileKind::File, access, StreamBody::new(frames).boxed_unsync()).await
     }
 

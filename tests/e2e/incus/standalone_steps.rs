@@ -83,6 +83,22 @@ fn all_steps_run_again_in_an_instance_that_was_replaced_or_rebuilt() {
 }
 
 #[test]
+fn a_file_helper_that_incus_has_lost_holds_up_several_resources_only_for_a_while() {
+    needs!("incus");
+    let writing =
+        |name: &str| json!({"steps": [file_step(name, json!({"path": format!("/{name}"), "content": name}))]});
+    let mut stack = stack_with_stranger(writing("a"));
+    for name in ["b", "c"] {
+        stack.program["resources"][name] = steps_on(&stack.name, writing(name));
+    }
+    let lose_it = "incus file pull NAME/bin/busybox pulled; rm $INCUS_DIR/run/NAME_NAME/forkfile.sock";
+    stack.shell(&lose_it.replace("NAME", &stack.name));
+    stack.up().ok();
+    assert_eq!(stack.in_guest("cat /a /b /c"), "abc");
+    stack.destroy().ok();
+}
+
+#[test]
 fn a_forced_replacement_never_undoes_the_new_steps() {
     needs!("incus");
     let file = file_step("file", json!({"path": "/member", "content": "", "removeWithStep": true}));
