@@ -167,6 +167,8 @@ pub struct Placement {
     pub import: Option<PendingImport>,
     /// The resource's token on the object.
     pub token: Option<String>,
+    /// As in `Claim`.
+    pub predecessor: Option<String>,
     /// As in `Record::lasting_mark`.
     pub lasting_mark: Option<String>,
 }

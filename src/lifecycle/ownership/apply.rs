@@ -12,7 +12,7 @@ use super::token::{Token, new_token};
 use crate::condition::Judgement;
 use crate::lifecycle::ledger::Ledger;
 use crate::lifecycle::operation::Operation;
-use crate::lifecycle::resource::{Applied, Desired, Prior};
+use crate::lifecycle::resource::{Applied, Desired, Placement, Prior};
 use crate::lifecycle::server::{Absence, Server};
 use crate::lifecycle::write::{AlreadyExists, Invalid, NameTaken, NotYet, WriteError};
 use crate::wait::{Observation, Source, SourceError};
@@ -143,7 +143,8 @@ impl<S: ObjectStore> Writer<'_, S> {
             token = recorded.claim().token.clone().filter(|_| !recorded.was_created());
         }
         let token = Some(token.map_or_else(|| self.new_token(), Ok)?);
-        let claim = Claim { server: server.clone(), token, ..Claim::default() };
+        let predecessor = self.desired.replaced.as_ref().and_then(|old| old.token.clone());
+        let claim = Claim { server: server.clone(), token, predecessor, ..Claim::default() };
         let state = store.locate(operation, &self.desired.inputs, recorded.as_ref(), claim).await?;
         if S::CREATE_IS_EXCLUSIVE {
             match self.create(state.clone(), &server).await {
@@ -234,8 +235,7 @@ impl<S: ObjectStore> Writer<'_, S> {
     async fn adopt(&mut self, state: S::State, live: S::Live, server: &Server) -> Result<S::Live> {
         let (store, operation, stamp) = (self.store, self.operation, S::stamp(&live));
         let address = S::address(&state);
-        let replaces_another = self.desired.replaced.as_ref().is_some_and(|old| old.key != address.import_id);
-        let origin = adoptable(operation, &address, &stamp, replaces_another)?;
+        let origin = adoptable(operation, &address, &stamp, self.desired.replaced.as_ref())?;
         let is_same = Token::read(stamp.signature.token.as_deref())
             .is_some_and(|token| token.was_created_with(&self.desired.create_only_values()));
         // The object that was replaced may have been retained, and then it is not ours to delete.
@@ -287,14 +287,23 @@ fn in_context(error: anyhow::Error, context: String) -> anyhow::Error {
     if error.is::<NotYet>() { error } else { error.context(context) }
 }
 
-/// Fails unless the object that has our name is this resource's from before. `replaces_another` is set if the
-/// resource has an object of another name now.
-pub fn adoptable(operation: &Operation, address: &Address, stamp: &Stamp, replaces_another: bool) -> Result<Origin> {
+/// Fails unless the object that has our name is this resource's from before. `replaced` is the object that the
+/// resource has now.
+pub fn adoptable(
+    operation: &Operation,
+    address: &Address,
+    stamp: &Stamp,
+    replaced: Option<&Placement>,
+) -> Result<Origin> {
     let token = Token::read(stamp.signature.token.as_deref());
+    let was_ours = |token: &Token, replaced: &Placement| {
+        token.is_from_resource(operation.urn()) || replaced.predecessor == stamp.signature.token
+    };
+    let another = replaced.filter(|replaced| replaced.key != address.import_id);
     // Without a token, nothing tells which create-only inputs it was made with.
     if token.is_some() && stamp.signature.mark == Some(operation.creating_mark()) {
         Ok(Origin::Leftover)
-    } else if replaces_another && token.is_some_and(|token| token.is_from_resource(operation.urn())) {
+    } else if token.zip(another).is_some_and(|(token, replaced)| was_ours(&token, replaced)) {
         Ok(Origin::Replaced)
     } else {
         Err(NameTaken { key: address.import_id.clone(), why: name_is_taken(operation, address, stamp) }.into())

@@ -16,6 +16,9 @@ pub struct Claim {
     /// While an object is being adopted, or its replacement checked: the token that ours is about to replace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) former_token: Option<String>,
+    /// The token of the object that this one has replaced. After a rename, nothing else tells that it was ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) predecessor: Option<String>,
     /// The object was imported, and has not been given a token of ours yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_pending_import: bool,

@@ -27,6 +27,7 @@ impl<S: ObjectStore> Resource for S {
             is_unconfirmed: !state.was_created(),
             import: claim.is_pending_import.then(|| PendingImport { had_owner: claim.token.is_some() }),
             token: claim.token.clone(),
+            predecessor: claim.predecessor.clone(),
             lasting_mark: state.lasting_mark().map(str::to_owned),
         }
     }
@@ -44,7 +45,7 @@ impl<S: ObjectStore> Resource for S {
             && let Lookup::Found(live) = self.get(operation, &state).await?
             && !(old.claim().covers(&S::stamp(&live)) && S::address(old).name == address.name)
         {
-            adoptable(operation, &address, &S::stamp(&live), S::address(old).import_id != address.import_id)?;
+            adoptable(operation, &address, &S::stamp(&live), Some(&self.placement(old)))?;
         }
         state.claim_mut().former_token = old.and_then(|old| old.claim().token.clone());
         self.check_create(operation, new, &state).await
@@ -65,7 +66,11 @@ impl<S: ObjectStore> Resource for S {
         // first release does not say whose it is.
         let stamp = S::stamp(&live);
         let is_anonymous = stamp.signature.token.as_deref().is_some_and(|token| Token::read(Some(token)).is_none());
-        if is_anonymous { Ok(()) } else { adoptable(operation, &S::address(&state), &stamp, true).map(drop) }
+        if is_anonymous {
+            Ok(())
+        } else {
+            adoptable(operation, &S::address(&state), &stamp, Some(&Placement::default())).map(drop)
+        }
     }
 
     async fn apply(

@@ -116,6 +116,24 @@ fn going_back_after_a_failed_replacement_takes_the_old_object_back() {
 }
 
 #[test]
+fn going_back_takes_the_old_object_back_also_after_a_rename() {
+    needs!("kubernetes");
+    let mut stack = kubernetes::stack(json!({"old": widget(json!({}))}));
+    stack.up().ok();
+    let (old_urn, uid) = (stack.rename("old", "new"), stack.uid("widget/w"));
+    *stack.options("new") = json!({"aliases": [old_urn]});
+    let renamed = stack.program.clone();
+    stack.change_inputs(
+        "new",
+        json!({"metadata": {"name": "next"}, "readyConditions": [{"type": "Ready"}], "readyTimeout": 1}),
+    );
+    stack.up().fails();
+    stack.program = renamed;
+    stack.up().ok();
+    assert!(stack.uid("widget/w") == uid && !stack.has("widget/next"));
+}
+
+#[test]
 fn a_leftover_with_other_create_only_inputs_is_made_again() {
     needs!("incus");
     let inputs = json!({"name": "left", "config": {"user.dropped": "1"}, "readyConditions": [{"type": "Ready"}]});
