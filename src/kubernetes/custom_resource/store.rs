@@ -45,10 +45,11 @@ impl CustomResource {
         Err(if is_built_in(api_version) { missing } else { NotYet(missing).into() })
     }
 
-    /// Without them, Diff goes by the time of our last write.
-    async fn learn_containers(&self, kind: &Kind, state: &mut State) {
-        if let Ok(Ok(containers)) = timeout(CONTAINER_TIMEOUT, self.0.containers_of(kind, &state.locator)).await {
-            state.containers = containers.into_iter().map(|container| container.uid).collect();
+    /// The uids of its containers, as they are now if the cluster tells that in time, and else as they were.
+    async fn container_uids(&self, kind: &Kind, state: &State) -> Vec<String> {
+        match timeout(CONTAINER_TIMEOUT, self.0.containers_of(kind, &state.locator)).await {
+            Ok(Ok(containers)) => containers.into_iter().map(|container| container.uid).collect(),
+            _ => state.containers.clone(),
         }
     }
 }
@@ -212,7 +213,6 @@ impl ObjectStore for CustomResource {
         live: Live,
     ) -> Result<Live> {
         own.report(&Outputs::of(&desired.inputs.metadata, &live.object));
-        self.learn_containers(&live.kind, own).await;
         Ok(live)
     }
 
@@ -225,11 +225,12 @@ impl ObjectStore for CustomResource {
     ) -> Result<Outputs> {
         let outputs = |object: &_| Outputs::of(&desired.inputs.metadata, object);
         if operation.criteria().ready.is_empty() {
+            own.containers = self.container_uids(&live.kind, own).await;
             return Ok(outputs(&live.object));
         }
         let mut baseline = baseline(&desired.inputs, own, &live);
         let watch = Watch::new(&self.0, operation, own.query(&live.kind));
-        let mut source = Diagnosed::new(watch.starting_at(live.kind, live.object), operation);
+        let mut source = Diagnosed::new(watch.starting_at(live.kind.clone(), live.object), operation);
         source.repeat_at = baseline.end_of_doubt();
         let goal = |selection: &Selection, diagnosis: &Diagnosis| match selection.objects().next() {
             Some(object) if object::uid(object) != own.claim.uid.as_deref() => Judgement::because(
@@ -244,8 +245,11 @@ impl ObjectStore for CustomResource {
             }
             _ => Judgement::deleted(&own.locator),
         };
-        let passed = source.until_ready(Role::Owner, goal).await?;
-        Ok(outputs(passed.objects().next().unwrap_or(&Json::Null)))
+        // A watch that began after this read would be behind the one that it shares, and would have to list.
+        let (passed, containers) =
+            tokio::join!(source.until_ready(Role::Owner, goal), self.container_uids(&live.kind, own));
+        own.containers = containers;
+        Ok(outputs(passed?.objects().next().unwrap_or(&Json::Null)))
     }
 
     async fn unmark(&self, operation: &Operation, own: &Owned<'_, State>) -> Result<()> {
@@ -294,7 +298,7 @@ impl ObjectStore for CustomResource {
         state: &mut State,
         live: Live,
     ) -> Result<(Outputs, Judgement)> {
-        self.learn_containers(&live.kind, state).await;
+        state.containers = self.container_uids(&live.kind, state).await;
         // From now on the inputs hold the live values.
         if state.applied_at.is_some() && old.unfinished.is_none() {
             state.applied_at = applied_at(&live.object);
@@ -318,7 +322,7 @@ impl ObjectStore for CustomResource {
         let outputs = Outputs::of_import(&inputs["metadata"], &object);
         let baseline = Some(Baseline::default());
         let mut state = State { locator, claim, baseline, applied_at: None, imported: true, containers: Vec::new() };
-        self.learn_containers(&kind, &mut state).await;
+        state.containers = self.container_uids(&kind, &state).await;
         Ok((Imported { inputs, outputs, state }, Self::stamp(&Live { kind, object })))
     }
 

@@ -135,7 +135,9 @@ fn two_hundred_stuck_deployments_cost_at_most_one_request_a_second() {
     eventually("a long wait", || (started.elapsed().as_secs() >= 30).then_some(()));
     let lists = ["/pods?", "/events?", "/replicasets ", "/deployments "].map(|list| tap.count(list));
     assert!(!lists.contains(&0) && lists.iter().sum::<usize>() as u64 <= started.elapsed().as_secs(), "{lists:?}");
-    let others = tap.count("GET") - lists.iter().sum::<usize>() - tap.count(WATCH);
+    let namespace = tap.count(&format!("/namespaces/{} ", stack.name));
+    assert_eq!(namespace, 1);
+    let others = tap.count("GET") - lists.iter().sum::<usize>() - tap.count(WATCH) - namespace;
     assert!(others <= 5, "{:?}", tap.requests.lock().unwrap());
     up.signal(Signal::INT).finish();
     stack.kubectl(&["delete", "namespace", &stack.name, "--wait=false"]).ok();
