@@ -3,10 +3,12 @@
 #![forbid(unsafe_code)]
 
 pub mod cli;
+pub mod command;
 pub mod condition;
 mod digest;
 mod document;
 pub mod endpoint;
+pub mod host;
 pub mod incus;
 pub mod kubernetes;
 pub mod libvirt;

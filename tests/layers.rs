@@ -20,7 +20,7 @@ const BACK_END: &[&str] = &[
 ];
 /// What puts the others together, and may use them all.
 const TOP: [&str; 2] = ["cli", "package"];
-const MAY_USE: [(&str, &[&str]); 15] = [
+const MAY_USE: [(&str, &[&str]); 17] = [
     ("digest", &[]),
     ("document", &[]),
     ("registry", &[]),
@@ -34,6 +34,8 @@ const MAY_USE: [(&str, &[&str]); 15] = [
     ("machine", &["lifecycle", "web", "wait", "condition", "pulumi"]),
     ("kubernetes", BACK_END),
     ("endpoint", BACK_END),
+    ("command", BACK_END),
+    ("host", BACK_END),
     ("incus", BACK_END),
     ("libvirt", BACK_END),
 ];

@@ -56,7 +56,7 @@ pub fn run(
     let ignores_generation = Options::deserialize(value.to_json())?.ignore_observed_generation == Some(true);
     let judge = |object: &Json| {
         if is_instance {
-            return criteria.judge(&incus::snapshot_of(object));
+            return criteria.judge(&machine::snapshot_of(object));
         }
         let facts = kubernetes::Facts::of_saved(object, own_rules.clone());
         criteria.judge(&facts.added_to(kubernetes::snapshot_of(object, ignores_generation)))

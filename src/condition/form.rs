@@ -116,6 +116,16 @@ impl Needs {
         self.types.iter().any(|needed| needed == r#type)
     }
 
+    /// A fail condition on a field that never comes would never hold, and nobody would notice.
+    pub fn check_status_keys(&self, known: &[&str]) -> Result<(), String> {
+        self.fields.iter().try_for_each(|Field { at, keys }| match &keys[..] {
+            [Some(root), Some(key), ..] if root == "status" && !known.contains(&key.as_str()) => {
+                Err(format!("{at}: status has no key \"{key}\", only {}", known.join(", ")))
+            }
+            _ => Ok(()),
+        })
+    }
+
     fn add(&mut self, condition: &Condition) {
         match &condition.form {
             Form::Entry { r#type, .. } => self.types.push(r#type.clone()),

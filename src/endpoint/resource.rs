@@ -44,7 +44,7 @@ impl Waiter for Endpoint {
         Ok(((), Client::new(inputs)?))
     }
 
-    async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), client): (&(), Client)) -> Result<Outputs> {
+    async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), client): (&mut (), Client)) -> Result<Outputs> {
         let mut last_body = None;
         let goal = |answer: &Answer| {
             let body = answer.status.as_ref().and_then(|status| status["body"].as_str());

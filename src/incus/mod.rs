@@ -22,7 +22,7 @@ mod steps;
 mod tasks;
 
 pub use client::Incus;
-pub use guest::{VOCABULARY, snapshot_of};
+pub use guest::VOCABULARY;
 pub use ids::parse_id;
 pub use image::Image;
 pub use instance::Instance;

@@ -138,7 +138,7 @@ impl Waiter for WaitForRelease {
         Ok((Place::find(&self.0, operation, &inputs.subject(), &inputs.namespace, old).await?, ()))
     }
 
-    async fn wait(&self, operation: &Operation, inputs: &Inputs, (place, ()): (&Place, ())) -> Result<Outputs> {
+    async fn wait(&self, operation: &Operation, inputs: &Inputs, (place, ()): (&mut Place, ())) -> Result<Outputs> {
         let healthy = operation.criteria().with_only_healthy();
         let mut group = self.group(operation, inputs, place, &healthy);
         group.until_ready().await?;

@@ -27,4 +27,4 @@ pub use ownership::{
 pub use planned::PlannedOutputs;
 pub use preflight::{Findings, Prerequisite, Stage};
 pub use resource::{Applied, Deletion, Desired, Imported, Placement, Plan, Prior, Proposal, Refreshed, Resource};
-pub use waiting::{Conditions, Waiting, check_duration, compile_conditions};
+pub use waiting::{Conditions, Waiting, check_duration, check_positive_duration, compile_conditions};

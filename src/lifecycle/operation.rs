@@ -87,6 +87,11 @@ impl Operation {
         self.waiting.stable_for
     }
 
+    /// Whether the program has set `recheck`.
+    pub fn is_told_to_recheck(&self) -> bool {
+        self.waiting.recheck == Some(true)
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }

@@ -93,7 +93,7 @@ impl Waiting {
             [ready, fail].map(|list| list.get().map_or_else(|| Json::Array(Vec::new()), |list| list.0.clone()));
         let waiting = Self {
             criteria,
-            timeout: Self::check_timeout(&inputs.ready_timeout, problems),
+            timeout: check_positive_duration(&inputs.ready_timeout, problems),
             stable_for: check_duration(&inputs.stable_for, problems),
             recheck: *inputs.recheck,
             may_have_ready_conditions: !ready.marks().is_known() || written[0] != Json::Array(Vec::new()),
@@ -105,15 +105,6 @@ impl Waiting {
         waiting
     }
 
-    pub fn check_timeout(input: &Input<Option<String>>, problems: &mut Vec<Problem>) -> Option<Duration> {
-        let timeout = check_duration(input, problems)?;
-        if timeout.is_zero() {
-            problems.push(input.problem("must be longer than zero"));
-            return None;
-        }
-        Some(timeout)
-    }
-
     pub(super) fn check_stable_for(&self, timeout: Duration) -> Option<Problem> {
         let message = format!("must be shorter than the timeout, which is {}", spelled(timeout));
         (self.stable_for >= Some(timeout)).then(|| Problem::new(Path::of(&["stableFor"]), message))
@@ -123,6 +114,15 @@ impl Waiting {
 /// Gives the duration, if a valid one is known. Zero is left to the caller.
 pub fn check_duration(input: &Input<Option<String>>, problems: &mut Vec<Problem>) -> Option<Duration> {
     parse_duration(input.get()?).map_err(|message| problems.push(input.problem(message))).ok()
+}
+
+pub fn check_positive_duration(input: &Input<Option<String>>, problems: &mut Vec<Problem>) -> Option<Duration> {
+    let duration = check_duration(input, problems)?;
+    if duration.is_zero() {
+        problems.push(input.problem("must be longer than zero"));
+        return None;
+    }
+    Some(duration)
 }
 
 /// For a list of ready conditions among a resource's own inputs.

@@ -5,6 +5,13 @@ use serde_json::{Value as Json, json};
 use super::interfaces::Interfaces;
 use crate::condition::{Criteria, Judgement, Snapshot};
 
+/// The reason of a condition that will never hold.
+pub const FAILED: &str = "Failed";
+
+pub fn snapshot_of(document: &Json) -> Snapshot<'_> {
+    Snapshot { final_reason: Some(FAILED), ..Snapshot::of(document) }
+}
+
 /// `own` is the back end's name, and all that its server says of the object.
 pub fn document(
     name: &str,

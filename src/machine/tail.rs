@@ -23,6 +23,16 @@ impl<const BYTES: usize> Tail<BYTES> {
         String::from_utf8_lossy(&self.bytes.iter().copied().skip_while(is_cut_off).collect::<Vec<_>>()).into_owned()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// At most this many bytes of its end.
+    pub fn last_text(&self, bytes: usize) -> String {
+        let text = self.text();
+        text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].to_owned()
+    }
+
     /// The last lines that are not blank, oldest first.
     pub fn last_lines(&self, count: usize) -> Vec<String> {
         let text = self.text();

@@ -9,11 +9,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::about::about;
+use crate::command::Command;
 use crate::endpoint::Endpoint;
+use crate::host::Host;
 use crate::incus::{self, Incus, Simple};
 use crate::kubernetes::{self, Cluster, WaitFor};
 use crate::libvirt::{self, Libvirt};
-use crate::lifecycle::{Adapter, Defaults, PreviewChecks, Resource, Run, Waiting};
+use crate::lifecycle::{Adapter, Defaults, PreviewChecks, Resource, Run, check_positive_duration};
 use crate::pulumi::schema::{self, ResourceSchema};
 use crate::pulumi::{
     Component, Conformed, Declaration, Flag, Handler, Handlers, Input, Path, Problem, Provider, Reason, Redactor, Value,
@@ -60,7 +62,9 @@ fn resources(config: Config, defaults: &Defaults) -> [Vec<Entry>; 2] {
     let incus = Arc::new(Incus::new(config.incus));
     let libvirt = Arc::new(Libvirt::new(config.libvirt));
     let declared = vec![
+        entry(Driver(Command), shared),
         entry(Driver(Endpoint), shared),
+        entry(Driver(Host), shared),
         entry(kubernetes::CustomResource(Arc::clone(&cluster)), shared),
         entry(Driver(kubernetes::Wait(Arc::clone(&cluster))), shared),
         entry(Driver(kubernetes::WaitForRelease(cluster)), shared),
@@ -127,7 +131,7 @@ fn read(config: &Value) -> (Config, Vec<Reason>, Defaults) {
     let declaration = Declaration::of::<Config>();
     let Conformed { value, mut problems } = declaration.conform(&config);
     let config: Config = declaration.decode(&value).map_err(|problem| problems.push(problem)).unwrap_or_default();
-    let ready_timeout = Waiting::check_timeout(&config.ready_timeout, &mut problems).unwrap_or(DEFAULT_READY_TIMEOUT);
+    let ready_timeout = check_positive_duration(&config.ready_timeout, &mut problems).unwrap_or(DEFAULT_READY_TIMEOUT);
     problems.extend(config.incus.check());
     problems.extend(config.libvirt.check());
 

@@ -9,7 +9,6 @@ use tokio::time::{Instant, sleep_until};
 
 use super::source::{Observation, Source, SourceError};
 
-const FIRST_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// It is short, so that a connection that hangs costs little. It doubles each time, so that a slow server gets through.
 pub const FIRST_TIME_LIMIT: Duration = Duration::from_secs(4);
@@ -19,13 +18,16 @@ const LONGEST_TIME_LIMIT: Duration = Duration::from_secs(64);
 pub trait Polled: Sync {
     type Answer: Send;
 
+    /// Where the default interval starts.
+    const FIRST_INTERVAL: Duration = Duration::from_millis(100);
+
     /// It must end by itself within the limit.
     fn attempt(&self, time_limit: Duration) -> impl Future<Output = Self::Answer> + Send;
     fn extent(answer: &Self::Answer) -> Extent;
 }
 
 /// How much of an answer has come within the time limit.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     All,
     Part,
@@ -60,7 +62,7 @@ impl<'a, P: Polled> Polling<'a, P> {
     async fn attempt(&mut self) -> P::Answer {
         let attempt = self.under_way.get_or_insert_with(|| {
             // So the default interval adds at most a tenth to any wait.
-            let growing = (self.started.elapsed() / 10).clamp(FIRST_INTERVAL, LONGEST_INTERVAL);
+            let growing = (self.started.elapsed() / 10).clamp(P::FIRST_INTERVAL, LONGEST_INTERVAL);
             // A little early, so that the answer too comes within the interval.
             self.next_attempt = Instant::now() + self.interval.unwrap_or(growing) * 9 / 10;
             self.polled.attempt(self.time_limit).boxed()

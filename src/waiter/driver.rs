@@ -1,6 +1,6 @@
 //! Makes a [`Resource`] of any [`Waiter`].
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::deadline::by_one_deadline;
 use super::subject::{Earlier, Sighting, Waiter};
@@ -52,20 +52,25 @@ impl<W: Waiter> Resource for Driver<W> {
     async fn apply(
         &self,
         operation: &Operation,
-        Desired { inputs, old, .. }: Desired<Self>,
+        Desired { inputs, raw_inputs, old, .. }: Desired<Self>,
         ledger: &mut Ledger<W::Place>,
     ) -> Result<Applied<Self>> {
-        let earlier =
-            old.as_ref().map(|old| Earlier { place: &old.state, inputs_and_outputs: [&old.raw_inputs, &old.outputs] });
-        let (place, link) = by_one_deadline(operation, self.0.locate(operation, &inputs, earlier)).await?;
+        let earlier = old.as_ref().map(|old| Earlier {
+            place: &old.state,
+            inputs_and_outputs: [&old.raw_inputs, &old.outputs],
+            has_same_inputs: Diff::between(&old.raw_inputs, &raw_inputs).changes.is_empty(),
+        });
+        let (mut place, link) = by_one_deadline(operation, self.0.locate(operation, &inputs, earlier)).await?;
         W::validate(operation, &inputs)?;
         // An update that fails has changed nothing, so it leaves the resource as it was.
         if old.is_none() {
             ledger.record(operation, place.clone());
         }
-        let outputs = by_one_deadline(operation, self.0.wait(operation, &inputs, (&place, link))).await?;
-        ledger.record(operation, place);
-        Ok(Applied::Passed(outputs))
+        let waited = by_one_deadline(operation, self.0.wait(operation, &inputs, (&mut place, link))).await;
+        if old.is_none() || waited.is_ok() {
+            ledger.record(operation, place);
+        }
+        waited.map(Applied::Passed)
     }
 
     async fn read(&self, operation: &Operation, old: &Prior<Self>, _: bool) -> Result<Refreshed<Self>> {
@@ -78,6 +83,13 @@ impl<W: Waiter> Resource for Driver<W> {
     }
 
     async fn delete(&self, operation: &Operation, Deletion { old, .. }: &Deletion<Self>) -> Result<()> {
-        by_one_deadline(operation, self.0.wait_at_delete(operation, &old.inputs, &old.state)).await
+        let waited = by_one_deadline(operation, self.0.wait_at_delete(operation, &old.inputs, &old.state)).await;
+        waited.map_err(|error| {
+            anyhow!(
+                "{error:#}\nIt stays in the stack, and so does what it depends on. The same command waits again. To go on \
+                 without this wait: pulumi state delete '{}'",
+                operation.urn()
+            )
+        })
     }
 }

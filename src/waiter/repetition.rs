@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::lifecycle::Operation;
+use crate::lifecycle::{Check, Operation};
 use crate::pulumi::{Diff, Input};
 
 #[derive(Deserialize, JsonSchema)]
@@ -17,6 +17,12 @@ pub struct Repetition {
 }
 
 impl Repetition {
+    pub fn check(&self, check: &mut Check, is_at_delete: bool) {
+        if is_at_delete && *self.always == Some(true) {
+            check.refuse(&self.always, "does not go with atDelete, which waits only at the delete");
+        }
+    }
+
     pub fn amend(&self, diff: &mut Diff) {
         diff.needs_update |= *self.always == Some(true);
     }

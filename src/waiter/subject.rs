@@ -22,6 +22,7 @@ pub struct Earlier<'a, Place> {
     pub place: &'a Place,
     /// A failed update shows its inputs only among the outputs.
     pub(super) inputs_and_outputs: [&'a Value; 2],
+    pub has_same_inputs: bool,
 }
 
 impl<Place> Earlier<'_, Place> {
@@ -69,11 +70,12 @@ pub trait Waiter: Sized + Send + Sync + 'static {
         old: Option<Earlier<'_, Self::Place>>,
     ) -> impl Future<Output = Result<(Self::Place, Self::Link)>> + Send;
 
+    /// What it notes in the place is kept also if the wait of a create fails.
     fn wait(
         &self,
         operation: &Operation,
         inputs: &Self::Inputs,
-        at: (&Self::Place, Self::Link),
+        at: (&mut Self::Place, Self::Link),
     ) -> impl Future<Output = Result<Self::Outputs>> + Send;
 
     /// For a refresh. Gives nothing if it cannot look.

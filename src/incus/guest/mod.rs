@@ -17,4 +17,4 @@ pub use files::{Access, FileKind};
 pub use freshness::BootMemory;
 pub use handle::{Guest, Identity};
 pub use tracker::Tracker;
-pub use view::{VOCABULARY, View, declared_addresses, snapshot_of};
+pub use view::{VOCABULARY, View, declared_addresses};

@@ -6,12 +6,11 @@ use anyhow::{Context, Result};
 
 use super::freshness::{BootMemory, Freshness};
 use super::handle::Guest;
-use super::probes::DEGRADED;
-use super::view::{View, snapshot_of};
+use super::view::View;
 use super::watch::{ProbedView, Watch, probe_once, watch};
 use crate::condition::{Criteria, Judgement, Needs, Snapshot};
 use crate::lifecycle::Operation;
-use crate::machine;
+use crate::machine::{self, cloud_init, snapshot_of};
 use crate::pulumi::Value;
 
 pub struct Tracker<'a> {
@@ -131,11 +130,6 @@ impl<'a> Tracker<'a> {
     }
 
     fn warn_if_degraded(&self, passed: Option<ProbedView>) {
-        let Some(ProbedView { document, .. }) = passed else { return };
-        let entries = document["status"]["conditions"].as_array().into_iter().flatten();
-        for entry in entries.filter(|entry| entry["reason"] == DEGRADED) {
-            self.operation
-                .warn(format!("cloud-init finished degraded: {}", entry["message"].as_str().unwrap_or_default()));
-        }
+        passed.inspect(|passed| cloud_init::warn_if_degraded(self.operation, &passed.document));
     }
 }

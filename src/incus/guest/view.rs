@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::Value as Json;
 
-use crate::condition::{Snapshot, Vocabulary};
+use crate::condition::Vocabulary;
 use crate::incus::api::{Config, Document, Instance};
 use crate::incus::client::{ApiError, Reply};
 use crate::machine::{self, Interface, Interfaces, condition};
@@ -19,8 +19,6 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
 };
 
 pub const READY_KEY: &str = "volatile.last_state.ready";
-/// The reason of a condition that will never hold.
-pub const FAILED: &str = "Failed";
 
 #[derive(Clone)]
 pub struct View {
@@ -32,10 +30,6 @@ pub struct View {
     pub is_ready: bool,
     pub has_agent: bool,
     pub interfaces: Interfaces,
-}
-
-pub fn snapshot_of(document: &Json) -> Snapshot<'_> {
-    Snapshot { final_reason: Some(FAILED), ..Snapshot::of(document) }
 }
 
 impl View {

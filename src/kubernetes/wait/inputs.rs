@@ -151,8 +151,6 @@ impl Checkable for Inputs {
             check.refuse_ready_conditions("do not go with absent, which waits until there is no object to test");
             self.min_count.inspect(|_| check.refuse(&self.min_count, "does not go with absent"));
         }
-        if self.is_at_delete() && *self.repetition.always == Some(true) {
-            check.refuse(&self.repetition.always, "does not go with atDelete, which waits only at the delete");
-        }
+        self.repetition.check(check, self.is_at_delete());
     }
 }

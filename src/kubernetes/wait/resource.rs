@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use super::inputs::{Inputs, Outputs};
 use super::judging::Judge;
@@ -69,7 +69,7 @@ impl Waiter for Wait {
         Ok((place, ()))
     }
 
-    async fn wait(&self, operation: &Operation, inputs: &Inputs, (place, ()): (&Place, ())) -> Result<Outputs> {
+    async fn wait(&self, operation: &Operation, inputs: &Inputs, (place, ()): (&mut Place, ())) -> Result<Outputs> {
         if inputs.is_at_delete() {
             return Ok(Outputs::default());
         }
@@ -94,15 +94,7 @@ impl Waiter for Wait {
         }
         let (Place { server: home, namespace }, policy) = (place, self.0.policy());
         let why_not = match self.0.identify(operation).await {
-            Ok(server) if home.is(&server) => {
-                return wait(&self.0, operation, inputs, namespace).await.map(drop).map_err(|error| {
-                    anyhow!(
-                        "{error:#}\nIt stays in the stack, and so does what it depends on. The same command waits \
-                         again. To go on without this wait: pulumi state delete '{}'",
-                        operation.urn()
-                    )
-                });
-            }
+            Ok(server) if home.is(&server) => return wait(&self.0, operation, inputs, namespace).await.map(drop),
             Ok(server) => home.contrast(&server),
             Err(error) if ApiError::is_unanswered(&error) => format!("{error:#}"),
             Err(error) => return Err(error),

@@ -1,0 +1,93 @@
+//! Starts a program so that it ends, with all that it has started, when its [`Group`] is dropped.
+
+pub use platform::{Group, shell};
+
+#[cfg(unix)]
+mod platform {
+    use std::io;
+    use std::process::{ExitStatus, Stdio};
+
+    use rustix::process::{Pid, Signal, kill_process_group};
+    use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+
+    /// Its input closes however the provider ends, even by `kill -9`. The program may signal its own group.
+    const GUARD: &str = "trap '' HUP INT TERM TTIN TTOU; read -r _; kill -KILL 0";
+
+    pub fn shell(script: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-e", "-c", "--", script]);
+        command
+    }
+
+    pub struct Group {
+        /// The group's leader. While it is not reaped, no other group can get this one's id.
+        guard: Child,
+        program: Child,
+    }
+
+    impl Group {
+        pub fn start(mut command: Command) -> io::Result<Self> {
+            let mut guard = Command::new("/bin/sh");
+            guard.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            let guard = guard.process_group(0).spawn()?;
+            let id = id_of(&guard).ok_or(io::ErrorKind::Interrupted)?;
+            // It may leave the group, as `timeout` does.
+            let program = command.process_group(id.as_raw_pid()).kill_on_drop(true).spawn()?;
+            Ok(Self { guard, program })
+        }
+
+        pub fn take_streams(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+            (self.program.stdin.take(), self.program.stdout.take(), self.program.stderr.take())
+        }
+
+        pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+            self.program.wait().await
+        }
+    }
+
+    impl Drop for Group {
+        fn drop(&mut self) {
+            for leader in [&self.guard, &self.program].into_iter().filter_map(id_of) {
+                // The program seldom leads a group.
+                let _ = kill_process_group(leader, Signal::KILL);
+            }
+        }
+    }
+
+    fn id_of(child: &Child) -> Option<Pid> {
+        Pid::from_raw(child.id()?.try_into().ok()?)
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::io;
+    use std::process::ExitStatus;
+
+    use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+    use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+    pub fn shell(script: &str) -> Command {
+        let mut command = Command::new("cmd");
+        command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{script}\""));
+        command
+    }
+
+    /// Windows ends the processes of this job when its handle closes, however the provider ends.
+    pub struct Group(Box<dyn ChildWrapper>);
+
+    impl Group {
+        pub fn start(command: Command) -> io::Result<Self> {
+            CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn().map(Self)
+        }
+
+        pub fn take_streams(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+            (self.0.stdin().take(), self.0.stdout().take(), self.0.stderr().take())
+        }
+
+        /// The job's own `wait` would also wait for what the program has left running.
+        pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+            self.0.inner_mut().wait().await
+        }
+    }
+}

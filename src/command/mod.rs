@@ -1,0 +1,8 @@
+//! `Command`: runs a program where Pulumi runs, until it tells that something is ready.
+
+mod group;
+mod inputs;
+mod resource;
+mod runner;
+
+pub use resource::Command;

@@ -1,0 +1,109 @@
+//! What a `Host` waits for.
+
+use anyhow::Result;
+
+use super::inputs::{Inputs, Outputs};
+use super::shell::Shell;
+use super::systemd;
+use super::visitor::{KnownKeys, Visit, Visitor};
+use crate::condition::{Verdict, Vocabulary};
+use crate::lifecycle::{Description, Operation, Readiness};
+use crate::machine::{COMMAND_TIMEOUT, cloud_init};
+use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
+use crate::waiter::{Earlier, Repetition, Sighting, Waiter, with_last_word};
+
+const VOCABULARY: Vocabulary = Vocabulary {
+    types: &[cloud_init::TYPE, systemd::TYPE],
+    phases: &["Running"],
+    own_forms: &["command", "tcpPort", "http"],
+    roots: &["status"],
+    ..Vocabulary::OPEN
+};
+const CLOUD_INIT_LOG: &str = "/var/log/cloud-init-output.log";
+const IF_DEGRADED_WILL_DO: &str =
+    "To go on although units have failed, wait for {jsonPath: .status.systemd, oneOf: [running, degraded]} instead.";
+
+pub struct Host;
+
+impl Waiter for Host {
+    type Inputs = Inputs;
+    type Outputs = Outputs;
+    type Place = KnownKeys;
+    type Link = ();
+
+    const DESCRIPTION: Description =
+        Description { readiness: Some(Readiness::of(VOCABULARY)), digests_at: None, ..Description::of("ready:index:Host") };
+
+    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
+        Some(&inputs.repetition)
+    }
+
+    fn validate(operation: &Operation, _: &Inputs) -> Result<()> {
+        operation.criteria().needs().check_status_keys(&["conditions", "phase", "systemd"]).map_err(anyhow::Error::msg)
+    }
+
+    async fn locate(&self, _: &Operation, _: &Inputs, old: Option<Earlier<'_, KnownKeys>>) -> Result<(KnownKeys, ())> {
+        Ok((old.filter(|old| old.has_same_inputs).map(|old| old.place.clone()).unwrap_or_default(), ()))
+    }
+
+    async fn wait(&self, operation: &Operation, inputs: &Inputs, (known, ()): (&mut KnownKeys, ())) -> Result<Outputs> {
+        let (mut visitor, mut logs) = (Visitor::new(inputs, operation.criteria(), known, true)?, Logs::default());
+        let goal = |visit: &Visit| {
+            logs = Logs::behind(visit);
+            let advice = logs.units.first().filter(|_| visit.judgement.verdict == Verdict::Failed);
+            visit.judgement.clone().with_notes(advice.map(|_| IF_DEGRADED_WILL_DO.to_owned()))
+        };
+        let waited = operation.wait_until_ready(&mut Polling::new(&visitor, inputs.cadence.interval()), goal).await;
+        *known = visitor.known_keys();
+        if let Some(shell) = visitor.shell().filter(|_| waited.is_err()) {
+            operation.post_mortem(logs.show(operation, &shell)).await;
+        }
+        let passed = waited.map_err(|error| with_last_word(error, visitor.unfinished()))?;
+        cloud_init::warn_if_degraded(operation, &passed.document);
+        Ok(Outputs { files: passed.files, host_key: known.machine.clone().unwrap_or_default() })
+    }
+
+    async fn look(&self, operation: &Operation, inputs: &Inputs, known: &KnownKeys) -> Result<Option<Sighting<Self>>> {
+        let mut visitor = Visitor::new(inputs, operation.criteria(), known, false)?;
+        // There is only this one attempt, so it gets more time than the first of a wait.
+        let Visit { judgement, files, .. } = visitor.attempt(FIRST_TIME_LIMIT * 3).await;
+        let place = visitor.known_keys();
+        let outputs = Outputs { files, host_key: place.machine.clone().unwrap_or_default() };
+        Ok(Some(Sighting { outputs, judgement, place }))
+    }
+}
+
+/// The logs that tell why the conditions are unmet.
+#[derive(Default)]
+struct Logs {
+    of_cloud_init: bool,
+    units: Vec<String>,
+}
+
+impl Logs {
+    fn behind(visit: &Visit) -> Self {
+        let is_unmet = |r#type: &str| visit.judgement.unmet().any(|finding| finding.wanted.contains(r#type));
+        let units = visit.system.iter().flat_map(|system| system.failed_units()).filter(|_| is_unmet(systemd::TYPE));
+        Self { of_cloud_init: is_unmet(cloud_init::TYPE), units: units.cloned().collect() }
+    }
+
+    async fn show(&self, operation: &Operation, shell: &Shell) {
+        let of_cloud_init = async {
+            if self.of_cloud_init
+                && let Ok(exit) = shell.run(&["tail", "-n", "30", CLOUD_INIT_LOG], COMMAND_TIMEOUT).await
+            {
+                match exit.code {
+                    Some(0) => operation.show_log(format!("the end of {CLOUD_INIT_LOG}"), &exit.text()),
+                    _ if exit.mixed.text().contains("denied") => {
+                        operation.warn(format!("this user cannot read {CLOUD_INIT_LOG}; with sudo: true its end would be shown"));
+                    }
+                    _ => {}
+                }
+            }
+        };
+        let of_units = self.units.iter().map(async |unit| {
+            operation.show_log(format!("the end of the journal of {unit}"), &systemd::journal(shell, unit).await);
+        });
+        tokio::join!(of_cloud_init, futures::future::join_all(of_units));
+    }
+}
