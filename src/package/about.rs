@@ -14,7 +14,7 @@ pub fn about(repository: &str) -> Json {
         "license": env!("CARGO_PKG_LICENSE"),
         "repository": repository,
         "publisher": "The ready project",
-        "keywords": ["pulumi", "kubernetes", "incus", "libvirt", "category/infrastructure", "kind/native"],
+        "keywords": ["pulumi", "wait", "readiness", "kubernetes", "helm", "incus", "libvirt", "category/utility", "kind/native"],
         "meta": {"supportPack": true},
         "language": {
             "csharp": {"rootNamespace": "PulumiReady", "respectSchemaVersion": true, "packageReferences": {"Pulumi": "3.*"}},
@@ -32,21 +32,28 @@ pub fn about(repository: &str) -> Json {
             },
         },
     });
-    if let Some(url) = download_url(repository) {
-        about["pluginDownloadURL"] = url.into();
+    let repository = repository.trim_end_matches('/').trim_end_matches(".git");
+    if !is_placeholder(repository) {
+        about["homepage"] = repository.into();
+        about["logoUrl"] = format!("{repository}/raw/v{}/docs/logo.svg", env!("CARGO_PKG_VERSION")).into();
+        about["pluginDownloadURL"] = download_url(repository).into();
     }
     about
 }
 
+fn is_placeholder(repository: &str) -> bool {
+    let Some((host, _)) = repository.strip_prefix("https://").and_then(|rest| rest.split_once('/')) else {
+        return true;
+    };
+    RESERVED_DOMAINS.iter().any(|domain| format!(".{host}").ends_with(&format!(".{domain}")))
+}
+
 /// Where Pulumi finds the plugin archives that are attached to the repository's releases.
-fn download_url(repository: &str) -> Option<String> {
-    let repository = repository.trim_end_matches('/').trim_end_matches(".git");
-    let (host, path) = repository.strip_prefix("https://")?.split_once('/')?;
-    match host {
-        _ if RESERVED_DOMAINS.iter().any(|domain| format!(".{host}").ends_with(&format!(".{domain}"))) => None,
-        "github.com" => Some(format!("github://api.github.com/{path}")),
+fn download_url(repository: &str) -> String {
+    match repository.strip_prefix("https://github.com/") {
+        Some(path) => format!("github://api.github.com/{path}"),
         // GitHub Enterprise, Gitea and Forgejo all serve a release's files here.
-        _ => Some(format!("{repository}/releases/download/v${{VERSION}}")),
+        None => format!("{repository}/releases/download/v${{VERSION}}"),
     }
 }
 
@@ -65,5 +72,15 @@ mod tests {
         ] {
             assert_eq!(about(repository).get("pluginDownloadURL"), expected.map(Json::from).as_ref(), "{repository}");
         }
+    }
+
+    #[test]
+    fn the_registry_gets_a_logo_and_a_homepage_from_a_real_repository_only() {
+        let (real, placeholder) = (about("https://github.com/team/ready.git"), about("https://example.com/ready"));
+        assert_eq!(real["homepage"], "https://github.com/team/ready");
+        let release = format!("https://github.com/team/ready/raw/v{}/", env!("CARGO_PKG_VERSION"));
+        let logo = real["logoUrl"].as_str().unwrap().strip_prefix(&release).unwrap();
+        assert!(std::fs::read_to_string(logo).unwrap().starts_with("<svg"));
+        assert_eq!((placeholder.get("homepage"), placeholder.get("logoUrl")), (None, None));
     }
 }
