@@ -1,5 +1,8 @@
 //! The ways to install that the manual gives.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use crate::harness::*;
 use crate::languages::hands_on_a_working_token;
 
@@ -48,6 +51,78 @@ fn it_works_after_make_install_and_for_a_teammate() {
     make_install(&teammate, &provider_binary());
     teammate.pulumi(&["install"]).ok();
     hands_on_a_working_token(&teammate);
+}
+
+/// The versions of the schemas in `tests/released`, other than today's.
+fn earlier_versions() -> BTreeSet<String> {
+    let releases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").read_dir().unwrap();
+    let schemas = releases.map(|release| std::fs::read_to_string(release.unwrap().path().join("schema.json")).unwrap());
+    let versions = schemas.map(|schema| schema.parse::<Json>().unwrap()["version"].as_str().unwrap().to_owned());
+    versions.filter(|version| version != VERSION).collect()
+}
+
+fn install_as(stack: &Stack, version: &str, binary: &str) {
+    stack.pulumi(&["plugin", "install", "resource", "ready", version, "--file", binary]).ok();
+}
+
+/// The state has a ConfigMap from each earlier version's default provider, and the program has moved on to today's.
+/// Only today's plugin is installed, as on a fresh CI runner.
+fn upgraded_on_a_fresh_machine() -> Stack {
+    let mut stack = crate::kubernetes::with_namespace(Stack::new(json!({})));
+    stack.use_own_plugins();
+    let mut resources = json!({});
+    for version in earlier_versions() {
+        install_as(&stack, &version, &provider_binary());
+        resources[format!("of-{}", version.replace('.', "-"))] = json!({
+            "type": "ready:kubernetes:CustomResource",
+            "properties": {"apiVersion": "v1", "kind": "ConfigMap"},
+            "options": {"version": version},
+        });
+    }
+    stack.program["resources"] = resources;
+    stack.up().ok();
+    stack.stored().says("default_0_1_0");
+    for resource in stack.program["resources"].as_object_mut().unwrap().values_mut() {
+        resource["options"]["version"] = json!(VERSION);
+    }
+    stack.pulumi(&["plugin", "rm", "--all", "--yes"]).ok();
+    install_as(&stack, VERSION, &provider_binary());
+    stack.pulumi(&["refresh", "--yes"]).fails().says("could not load provider");
+    stack
+}
+
+#[test]
+fn make_install_serves_the_versions_that_wrote_a_state() {
+    needs!("kubernetes");
+    let stack = upgraded_on_a_fresh_machine();
+    make_install(&stack, &provider_binary());
+    stack.pulumi(&["refresh", "--yes", "--expect-no-changes"]).ok();
+    stack.destroy().ok();
+    assert!(stack.resources().is_empty());
+}
+
+#[test]
+fn running_the_program_needs_an_earlier_plugin_only_for_what_it_removes() {
+    needs!("kubernetes");
+    let mut stack = upgraded_on_a_fresh_machine();
+    let removed = stack.program["resources"].as_object_mut().unwrap().remove("of-0-1-0").unwrap();
+    stack.pulumi(&["up", "--yes", "--refresh", "--run-program"]).fails().says("could not load provider");
+    stack.program["resources"]["of-0-1-0"] = removed;
+    stack.pulumi(&["up", "--yes", "--refresh", "--run-program", "--expect-no-changes"]).ok();
+    stack.stored().never_says("default_0_1_0");
+    stack.destroy().ok();
+}
+
+#[test]
+fn make_install_keeps_an_earlier_plugin_that_is_there() {
+    needs!("kubernetes");
+    let mut stack = Stack::new(json!({}));
+    stack.use_own_plugins();
+    stack.write("pulumi-resource-ready", "#!/bin/sh\n");
+    stack.run("chmod", &["+x", "pulumi-resource-ready"]).ok();
+    install_as(&stack, "0.1.0", &stack.path("pulumi-resource-ready"));
+    make_install(&stack, &provider_binary());
+    stack.run("cmp", &["pulumi-resource-ready", "home/plugins/resource-ready-v0.1.0/pulumi-resource-ready"]).ok();
 }
 
 #[test]
