@@ -204,10 +204,12 @@ impl<'a> Compiler<'a> {
             return self.refuse(format!("{at}.insecure"), "goes only with https");
         } else if spec.expect_status.as_ref().is_some_and(Vec::is_empty) {
             return self.refuse(format!("{at}.expectStatus"), "is empty, so it could never hold");
+        } else if spec.contains.as_deref() == Some("") {
+            return self.refuse(format!("{at}.contains"), "is empty, so any body would pass");
         }
         let expected = spec.expect_status.iter().flatten().flatten().copied().collect();
-        let request = HttpRequest { port: spec.port?, path, https, insecure: spec.insecure == Some(true), expected };
-        Some(Form::Probe(Probe::Http(request)))
+        let (insecure, contains) = (spec.insecure == Some(true), spec.contains.clone());
+        Some(Form::Probe(Probe::Http(HttpRequest { port: spec.port?, path, https, insecure, expected, contains })))
     }
 
     fn word(&mut self, word: &str, valid: &[&str], at: String) -> Option<String> {

@@ -97,6 +97,9 @@ pub struct HttpSpec {
     /// The status codes that pass. The default is any from 200 to 299.
     #[schemars(with = "Option<Vec<u16>>", inner(range(min = 100, max = 599)))]
     pub expect_status: Option<Vec<Option<u16>>>,
+    /// A string that the body must hold, within its first 16 MiB.
+    #[schemars(extend("x-not-null" = true))]
+    pub contains: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

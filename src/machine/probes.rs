@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::Result;
-use http::StatusCode;
+use http_body_util::BodyExt;
 use reqwest::redirect::Policy;
 use tokio::net::TcpStream;
 
@@ -12,7 +12,7 @@ use super::interfaces::Interfaces;
 use crate::condition::{HttpRequest, ProbeResult};
 use crate::pulumi::Value;
 use crate::web::tls::{self, Trust};
-use crate::web::{is_expected, why_unanswered};
+use crate::web::why_unanswered;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,21 +39,21 @@ impl Interfaces {
         let Some(socket) = self.socket(request.port, earlier_outputs) else {
             return ProbeResult::failed("no address yet");
         };
-        match Box::pin(status_of(request, socket)).await {
-            Ok(status) => {
-                let seen = format!("{} answers {status}", socket.ip());
-                ProbeResult { passed: is_expected(status, &request.expected), seen, output: String::new() }
+        match Box::pin(send(request, socket)).await {
+            Ok(response) => {
+                let (head, body) = http::Response::<reqwest::Body>::from(response).into_parts();
+                request.result(socket.ip(), head.status, body.into_data_stream()).await
             }
             Err(error) => ProbeResult::failed(format!("no answer from {}: {}", socket.ip(), why_unanswered(&*error))),
         }
     }
 }
 
-async fn status_of(request: &HttpRequest, socket: SocketAddr) -> Result<StatusCode> {
+async fn send(request: &HttpRequest, socket: SocketAddr) -> Result<reqwest::Response> {
     let tls = tls::config(if request.insecure { Trust::Anyone } else { Trust::System }, None)?;
     let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().redirect(Policy::none());
     // A TLS handshake counts as connecting, and a machine that has just booted can be slow at it.
     let client = client.connect_timeout(CONNECT_TIMEOUT * 3).timeout(REQUEST_TIMEOUT).build()?;
     let url = format!("{}://{socket}{}", if request.https { "https" } else { "http" }, request.path);
-    Ok(client.get(url).send().await?.status())
+    Ok(client.get(url).send().await?)
 }

@@ -37,6 +37,14 @@ fn each_mistake_names_its_path_and_cause() {
 }
 
 #[test]
+fn an_empty_text_to_look_for_is_a_mistake() {
+    let vocabulary = Vocabulary { own_forms: &["http"], ..Vocabulary::OPEN };
+    let conditions = json!([{"http": {"port": 80, "contains": ""}}]);
+    let (_, found) = compile_with(vocabulary, &Marks::default(), conditions, json!([]));
+    assert_eq!(found, ["ready[0].http.contains: is empty, so any body would pass"]);
+}
+
+#[test]
 fn the_limits_are_exact() {
     let nested = |levels| (1..levels).fold(json!({"type": "A"}), |inner, _| json!({"anyOf": [inner]}));
     assert_eq!(mistakes(json!([nested(16)])).len(), 0);

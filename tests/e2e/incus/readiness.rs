@@ -145,7 +145,7 @@ fn a_command_and_a_port_are_probed() {
 fn a_request_is_probed_past_any_proxy() {
     needs!("incus");
     let conditions = json!([
-        {"http": {"port": 8080, "path": "/up?full=1"}},
+        {"http": {"port": 8080, "path": "/up?full=1", "contains": "all up"}},
         {"http": {"port": 8080, "path": "/absent", "expectStatus": [404]}},
     ]);
     let mut stack = stack(json!({"box": instance(json!({"readyConditions": conditions}))}));
@@ -155,7 +155,9 @@ fn a_request_is_probed_past_any_proxy() {
     up.until_it_says("the connection was refused").until_it_says("GET /up?full=1 on port 8080 to answer 2xx");
     stack.in_guest("mkdir /site && httpd -p 8080 -h /site");
     up.until_it_says("answers 404 Not Found");
-    stack.in_guest("touch /site/up");
+    stack.in_guest("echo starting >/site/up");
+    up.until_it_says("answers 200 OK, but its body lacks the text");
+    stack.in_guest("echo we are all up >/site/up");
     up.finish().ok();
     stack.in_guest("rm /site/up");
     stack.refresh().ok().says("no longer ready");
