@@ -25,6 +25,19 @@ struct Printed {
     status: Credential,
 }
 
+/// A plugin is often a script, whose own children would outlive it after Ctrl-C.
+struct KillGroupOnDrop(#[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has groups"))] Option<u32>);
+
+impl Drop for KillGroupOnDrop {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+            // They may all have ended.
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}
+
 pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
     let program = plugin.command.as_deref().context("the kubeconfig's exec plugin has no command")?;
     let mut request =
@@ -35,7 +48,10 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
     command.args(plugin.args.iter().flatten()).envs(variables).env("KUBERNETES_EXEC_INFO", request.to_string());
     // Our standard input is the engine's pipe, on which a question would hang for ever.
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    #[cfg(unix)]
+    command.process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot start the kubeconfig's exec plugin {program}"))?;
+    let unfinished = KillGroupOnDrop(child.id());
 
     let (mut stderr, mut said) = (child.stderr.take().context("it has no standard error")?, Vec::with_capacity(4096));
     // It may ask the user to sign in.
@@ -46,6 +62,8 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
         }
     };
     let (output, ()) = tokio::join!(child.wait_with_output(), pass_on);
+    // A browser or an agent that it has started may stay.
+    std::mem::forget(unfinished);
     let (output, said) = (output?, String::from_utf8_lossy(&said));
     ensure!(output.status.success(), "the kubeconfig's exec plugin failed ({}): {}", output.status, said.trim());
     let printed = serde_saphyr::from_slice::<Printed>(&output.stdout);
