@@ -91,7 +91,7 @@ pub fn check(api_version: &Input<String>, kind: &Input<String>, names: [&Input<O
     }
 }
 
-fn api_version_fault(text: &str) -> Option<&'static str> {
+pub fn api_version_fault(text: &str) -> Option<&'static str> {
     let is_part = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphanumeric())
             && part.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '.' | '-'))
@@ -101,7 +101,7 @@ fn api_version_fault(text: &str) -> Option<&'static str> {
     (!is_valid).then_some("must be a version or group/version, like \"v1\" or \"cert-manager.io/v1\"")
 }
 
-fn kind_fault(text: &str) -> Option<&'static str> {
+pub fn kind_fault(text: &str) -> Option<&'static str> {
     let is_valid = !text.is_empty() && text.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
     (!is_valid).then_some("must be the name of a kind, like \"Certificate\"")
 }

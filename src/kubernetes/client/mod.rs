@@ -8,5 +8,5 @@ mod settings;
 mod tls;
 
 pub use connect::{CONNECTIONS, Client};
-pub use kubeconfig::is_inline as is_inline_kubeconfig;
+pub use kubeconfig::{is_inline as is_inline_kubeconfig, read as read_kubeconfig};
 pub use settings::{Destination, Settings};
