@@ -23,10 +23,12 @@ fn echo<R>(context: &Context<R>, inputs: &Value) -> Value {
     inputs.filtered(|key, _| context.outputs.has(key))
 }
 
-/// The outputs before anything is done: the inputs are repeated, and all the others are unknown.
+/// The outputs before anything is done: the inputs are repeated, and all the others are unknown. So is one that
+/// comes from a snapshot and has an input's name.
 pub fn unknown<R>(context: &Context<R>, inputs: &Value) -> Value {
     let mut outputs = echo(context, inputs);
-    for key in context.own_outputs.keys().filter(|key| inputs.field(key).is_none()) {
+    let own = &context.own_outputs;
+    for key in own.keys().filter(|key| inputs.field(key).is_none() || own.is(key, Flag::Observed)) {
         outputs.set(&Path::of(&[key]), Value::Unknown);
     }
     outputs
