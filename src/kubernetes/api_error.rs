@@ -110,6 +110,10 @@ impl ApiError {
         self.missing_name().and(self.refusal()).is_some_and(|refusal| refusal.status["details"]["kind"] == "namespaces")
     }
 
+    pub fn is_name_taken(&self) -> bool {
+        self.refusal().is_some_and(|refusal| refusal.status["reason"] == "AlreadyExists")
+    }
+
     pub fn is_field_conflict(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.status["details"]["causes"][0]["reason"] == "FieldManagerConflict")
     }

@@ -117,6 +117,11 @@ impl Cluster {
         Ok(Server { identity, ..self.destination()?.server.clone() })
     }
 
+    /// Gets the credentials, which the first request would otherwise do. It does not connect.
+    pub(super) async fn log_in(&self) -> Result<(), ApiError> {
+        self.client(None).await.map(drop)
+    }
+
     pub(super) async fn get(&self, url: &str) -> Result<Json, ApiError> {
         self.get_as(url).await
     }

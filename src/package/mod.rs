@@ -63,6 +63,7 @@ fn resources(config: Config, defaults: &Defaults) -> [Vec<Entry>; 2] {
         entry(Driver(Endpoint), shared),
         entry(kubernetes::CustomResource(Arc::clone(&cluster)), shared),
         entry(Driver(kubernetes::Wait(Arc::clone(&cluster))), shared),
+        entry(Driver(kubernetes::WaitForCluster(Arc::clone(&cluster))), shared),
         entry(Driver(kubernetes::WaitForRelease(cluster)), shared),
         entry(incus::Instance(Arc::clone(&incus)), shared),
         entry(incus::Steps(Arc::clone(&incus)), shared),

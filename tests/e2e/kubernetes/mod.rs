@@ -21,6 +21,7 @@ pub mod tap;
 mod traffic;
 mod wait;
 mod wait_for;
+mod wait_for_cluster;
 mod wait_for_options;
 mod wait_for_upkeep;
 
