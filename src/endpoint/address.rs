@@ -4,26 +4,23 @@ use std::fmt;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hickory_resolver::proto::rr::{Name, RecordType};
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
+use super::host::{Host, decoded};
+use super::postgres_url::Login;
+
 const SCHEMES: &str = "http, https, tcp, dns, ssh, postgres, grpc or grpcs";
+/// Of the keys in a query. They cover all that libpq hides.
+const PASSWORD_ENDINGS: [&str; 7] =
+    ["password", "passwd", "pwd", "secret", "token", "scram_client_key", "scram_server_key"];
 
 pub enum Address {
     Http(Url),
     Tcp(Host),
     Dns(Question),
     Ssh(Host),
-    Postgres { host: Host, user: String, database: Option<String> },
+    Postgres(Login),
     Grpc { host: Host, is_secure: bool, service: String },
-}
-
-#[derive(Clone)]
-pub struct Host {
-    /// An IPv6 address has no brackets here.
-    pub name: String,
-    pub port: u16,
 }
 
 pub struct Question {
@@ -36,26 +33,24 @@ pub struct Question {
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self> {
-        ensure!(text.contains("://"), "must start with a scheme and \"://\"; the schemes are {SCHEMES}");
+        let Some((scheme, rest)) = text.trim().split_once("://") else {
+            bail!("must start with a scheme and \"://\"; the schemes are {SCHEMES}")
+        };
+        if ["postgres", "postgresql"].contains(&scheme.to_lowercase().as_str()) {
+            return Ok(Self::Postgres(Login::parse(rest)?));
+        }
         let url = Url::parse(text).map_err(|error| anyhow!("is not a valid URL: {error}"))?;
         ensure!(url.port() != Some(0), "has the port 0, on which nothing can listen");
         let path = decoded(url.path().trim_start_matches('/'))?;
         let is_bare = url.username().is_empty() && url.password().is_none() && url.query().is_none();
         Ok(match url.scheme() {
             // The parser would take the path of `http:///healthz` for its host.
-            "http" | "https" if text.split_once("://").is_some_and(|(_, rest)| rest.starts_with('/')) => {
-                bail!("has no host")
-            }
+            "http" | "https" if rest.starts_with('/') => bail!("has no host"),
             "http" | "https" => Self::Http(url),
             "tcp" if !is_bare || !path.is_empty() => bail!("must be tcp://host:port, with nothing else"),
             "tcp" => Self::Tcp(Host::of(&url, None)?),
             "dns" => Self::Dns(Question::of(&url, &path)?),
             "ssh" => Self::Ssh(Host::of(&url, Some(22))?),
-            "postgres" | "postgresql" => Self::Postgres {
-                host: Host::of(&url, Some(5432))?,
-                user: decoded(Some(url.username()).filter(|user| !user.is_empty()).unwrap_or("postgres"))?,
-                database: Some(path).filter(|path| !path.is_empty()),
-            },
             "grpc" | "grpcs" if !is_bare => bail!("must be grpc://host:port/service, with no user and no query"),
             "grpc" => Self::Grpc { host: Host::of(&url, None)?, is_secure: false, service: path },
             "grpcs" => Self::Grpc { host: Host::of(&url, Some(443))?, is_secure: true, service: path },
@@ -63,22 +58,23 @@ impl Address {
         })
     }
 
-    /// The proxy that the environment names for this address.
-    pub fn proxy(&self) -> Option<Intercept> {
+    /// Where a connection is made, if that is one place.
+    pub fn host(&self) -> Option<Host> {
         match self {
-            Self::Http(url) => Matcher::from_env().intercept(&url.origin().ascii_serialization().parse().ok()?),
-            Self::Grpc { host, .. } => host.proxy_for_tunnel(),
-            _ => None,
+            Self::Http(url) => Some(Host::of_site(url)),
+            Self::Tcp(host) | Self::Ssh(host) | Self::Grpc { host, .. } => Some(host.clone()),
+            Self::Postgres(login) => login.only_host().cloned(),
+            Self::Dns(_) => None,
         }
     }
 
     /// The keys of the snapshot's `status`.
     pub fn status_keys(&self) -> &'static [&'static str] {
         match self {
-            Self::Http(_) => &["code", "headers", "body", "json", "certificate"],
+            Self::Http(_) => &["code", "headers", "body", "json", "certificate", "url"],
             Self::Dns(_) => &["records"],
             Self::Ssh(_) => &["banner"],
-            Self::Tcp(_) | Self::Postgres { .. } | Self::Grpc { .. } => &[],
+            Self::Tcp(_) | Self::Postgres(_) | Self::Grpc { .. } => &[],
         }
     }
 }
@@ -89,40 +85,19 @@ impl fmt::Display for Address {
         match self {
             Self::Http(url) => write!(out, "{}{}", url.origin().ascii_serialization(), url.path()),
             Self::Dns(question) => write!(out, "{}", question.name.to_string().trim_end_matches('.')),
-            Self::Tcp(host) | Self::Ssh(host) | Self::Postgres { host, .. } | Self::Grpc { host, .. } => host.fmt(out),
+            Self::Tcp(host) | Self::Ssh(host) | Self::Grpc { host, .. } => host.fmt(out),
+            Self::Postgres(login) => login.fmt(out),
         }
     }
 }
 
-fn decoded(part: &str) -> Result<String> {
-    let text = percent_decode_str(part).decode_utf8_lossy().into_owned();
-    ensure!(!text.contains('\0'), "must not hold %00");
-    Ok(text)
-}
-
-impl Host {
-    fn of(url: &Url, usual_port: Option<u16>) -> Result<Self> {
-        let name = url.host_str().filter(|name| !name.is_empty()).context("has no host")?;
-        let port =
-            url.port().or(usual_port).with_context(|| format!("needs a port, as in {}://host:port", url.scheme()))?;
-        Ok(Self { name: name.trim_matches(['[', ']']).to_owned(), port })
-    }
-
-    /// As with gRPC's own clients, `HTTPS_PROXY` counts whether or not the service uses TLS.
-    pub fn proxy_for_tunnel(&self) -> Option<Intercept> {
-        Matcher::from_env().intercept(&format!("https://{self}").parse().ok()?)
-    }
-
-    pub async fn connect(&self) -> std::io::Result<tokio::net::TcpStream> {
-        tokio::net::TcpStream::connect((self.name.as_str(), self.port)).await
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, port } = self;
-        if name.contains(':') { write!(out, "[{name}]:{port}") } else { write!(out, "{name}:{port}") }
-    }
+/// It does not parse the URL, because one with a mistake must be hidden too.
+pub fn holds_password(url: &str) -> bool {
+    let authority = url.split_once("://").map_or(url, |(_, rest)| rest).split('/').next().unwrap_or_default();
+    let parameters = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+    let mut keys = parameters.filter_map(|pair| Some(decoded(pair.split_once('=')?.0).ok()?.to_lowercase()));
+    authority.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
+        || keys.any(|key| PASSWORD_ENDINGS.iter().any(|ending| key.ends_with(ending)))
 }
 
 impl Question {
@@ -152,5 +127,28 @@ impl Question {
 
     pub fn spelled_types(&self) -> String {
         Vec::from_iter(self.types.iter().map(RecordType::to_string)).join(" or ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_found_wherever_a_url_can_hold_one() {
+        for url in [
+            "postgres://app:p?w#d@a,b/db",
+            "postgres://h/db?sslmode=require&password=x",
+            "postgres://h?pass%77ord=x",
+            "postgres://h/db?sslpassword=x",
+            "postgres://h/db?oauth_client_secret=x",
+            "https://h/?access_token=x",
+            "htps://app:x@h:99999",
+        ] {
+            assert!(holds_password(url), "{url}");
+        }
+        for url in ["postgres://app@h:5432/db?passfile=x", "http://h:80/a:b@c?q=password"] {
+            assert!(!holds_password(url), "{url}");
+        }
     }
 }

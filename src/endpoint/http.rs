@@ -1,86 +1,91 @@
-//! One HTTP request, with its redirects. Whatever the server sends, it costs bounded memory.
+//! One HTTP request, with its redirects. Each has a connection of its own, so that it meets the address and the
+//! certificate of that moment.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::time::Duration;
 
-use anyhow::Result;
-use flate2::read::MultiGzDecoder;
-use http::header::{CONTENT_ENCODING, LOCATION};
-use http::{HeaderMap, Method, StatusCode};
-use reqwest::redirect::Policy;
-use reqwest::tls::TlsInfo;
-use reqwest::{Client, Response, Url};
-use rustls::ClientConfig;
+use anyhow::{Result, anyhow};
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, HOST, LOCATION, PROXY_AUTHORIZATION, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use reqwest::Url;
 use serde_json::{Value as Json, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
 use super::answer::Answer;
-use crate::web::{OWN_USER_AGENT, is_expected};
-
-const MAX_BODY_BYTES: usize = 1 << 20;
-const MAX_REDIRECTS: usize = 10;
+use super::body::{self, Incomplete, Part};
+use super::host::{Host, decoded};
+use super::proxy::Proxy;
+use super::redirect::{Following, Redirect};
+use super::route::{Protocol, Route, basic_login, exchange};
+use crate::web::{OWN_USER_AGENT, is_expected, why_unanswered};
 
 pub struct Request {
-    pub client: Client,
     pub method: Method,
     pub body: Option<String>,
+    pub has_secret_body: bool,
     /// Empty if any success will do.
     pub expected: Vec<u16>,
-    pub follows_redirects: bool,
+    pub following: Following,
 }
 
-/// It keeps no connection, so that each attempt meets the address and the certificate of that moment.
-pub fn client(tls: ClientConfig, connect_timeout: Duration) -> Result<Client> {
-    let builder = Client::builder().tls_backend_preconfigured(tls).tls_info(true).redirect(Policy::none());
-    let builder = builder.user_agent(OWN_USER_AGENT);
-    Ok(builder.pool_max_idle_per_host(0).connect_timeout(connect_timeout).build()?)
+/// The request as it stands after some redirects.
+struct Hop<'a> {
+    url: Url,
+    method: Method,
+    body: Option<&'a str>,
+    redirects: usize,
 }
 
 impl Request {
-    /// The library's own redirects would take all but a few well-known headers to another host.
-    pub async fn send(&self, first: &Url, headers: &HeaderMap, time_limit: Duration) -> Result<Answer> {
-        let (mut url, mut method, mut body) = (first.clone(), self.method.clone(), self.body.clone());
-        let (started, mut redirects) = (Instant::now(), 0);
+    pub async fn send(&self, route: &Route, first: &Url, headers: &HeaderMap, time_limit: Duration) -> Result<Answer> {
+        // A little early, so that a body without end still gives an answer.
+        let deadline = Instant::now() + time_limit * 19 / 20;
+        let mut hop = Hop { url: first.clone(), method: self.method.clone(), body: self.body.as_deref(), redirects: 0 };
         loop {
-            let mut request = self.client.request(method.clone(), url.clone());
-            if url.origin() == first.origin() {
-                request = request.headers(headers.clone());
-            }
-            if let Some(body) = body.clone() {
-                request = request.body(body);
-            }
-            let response = request.send().await.map_err(reqwest::Error::without_url)?;
-            let (code, next) = (response.status(), self.redirect(&url, &response));
-            let Some(next) = next.clone().filter(|_| redirects < MAX_REDIRECTS) else {
-                // Half of the time that is left, so that a body without end still gives an answer.
-                let answer = read(response, started + (time_limit + started.elapsed()) / 2).await?;
-                let obstacle = match next {
-                    Some(_) => Some(format!("it redirects more than {MAX_REDIRECTS} times")),
-                    None if is_expected(code, &self.expected) => None,
-                    None if redirects > 0 => {
-                        Some(format!("it answers {code} after a redirect to {}", url.origin().ascii_serialization()))
-                    }
-                    None => Some(format!("it answers {code}")),
-                };
-                return Ok(Answer { obstacle, ..answer });
+            let asked = async {
+                let connection =
+                    route.open(&Host::of_site(&hop.url), Protocol::Http, hop.url.scheme() == "https").await?;
+                let request = hop.request(first, headers, connection.forwarder.as_ref())?;
+                anyhow::Ok((exchange(connection.stream, request).await?, connection.certificate))
             };
-            let keeps_method = matches!(code, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
-            if !keeps_method && method != Method::HEAD {
-                (method, body) = (Method::GET, None);
-            }
-            (url, redirects) = (next, redirects + 1);
+            let ((response, _connection), certificate) = asked.await.map_err(|error| match hop.redirects {
+                0 => error,
+                // Only its words are kept: an endpoint that redirects is not gone.
+                _ => anyhow!("{}{}", why_unanswered(&*error), hop.whence()),
+            })?;
+            let code = response.status();
+            let redirect = self.location(&hop.url, &response);
+            let redirect = redirect.map(|next| Redirect { first, next, code, earlier: hop.redirects });
+            let obstacle = match redirect {
+                Some(redirect) => match redirect.obstacle(self.following, self.has_secret_body && hop.body.is_some()) {
+                    None => {
+                        hop.follow(redirect);
+                        continue;
+                    }
+                    obstacle => obstacle,
+                },
+                None if is_expected(code, &self.expected) => None,
+                None => Some(format!("it answers {code}{}", hop.whence())),
+            };
+            let answer = read(&hop.url, response, certificate.as_deref(), deadline).await;
+            let is_gone = matches!(code, StatusCode::NOT_FOUND | StatusCode::GONE);
+            return Ok(if answer.status.is_some() { Answer { obstacle, is_gone, ..answer } } else { answer });
         }
     }
 
     /// A redirect that the user expects is the answer.
-    fn redirect(&self, url: &Url, response: &Response) -> Option<Url> {
+    fn location(&self, url: &Url, response: &Response<Incoming>) -> Option<Url> {
         let code = response.status().as_u16();
-        let follows = self.follows_redirects && matches!(code, 301..=303 | 307 | 308) && !self.expected.contains(&code);
+        let follows = self.following != Following::Never
+            && matches!(code, 301..=303 | 307 | 308)
+            && !self.expected.contains(&code);
         let location = response.headers().get(LOCATION).filter(|_| follows)?;
         url.join(&String::from_utf8_lossy(location.as_bytes()))
             .ok()
@@ -88,37 +93,83 @@ impl Request {
     }
 }
 
-async fn read(mut response: Response, deadline: Instant) -> Result<Answer> {
+impl Hop<'_> {
+    /// The user's headers and login go only to the origin of `first`.
+    fn request(&self, first: &Url, own: &HeaderMap, forwarder: Option<&Proxy>) -> Result<http::Request<Full<Bytes>>> {
+        let (url, is_at_home) = (without_login(&self.url), self.url.origin() == first.origin());
+        let mut headers = HeaderMap::from_iter([
+            (HOST, url.authority().parse()?),
+            (USER_AGENT, HeaderValue::from_static(OWN_USER_AGENT)),
+            (ACCEPT, HeaderValue::from_static("*/*")),
+        ]);
+        let login = if is_at_home { first } else { &self.url };
+        if !login.username().is_empty() || login.password().is_some() {
+            let (user, password) = (decoded(login.username())?, decoded(login.password().unwrap_or_default())?);
+            headers.insert(AUTHORIZATION, basic_login(&user, &password)?);
+        }
+        if let Some((user, password)) = forwarder.and_then(|proxy| proxy.login.as_ref()) {
+            headers.insert(PROXY_AUTHORIZATION, basic_login(user, password)?);
+        }
+        if is_at_home {
+            headers.extend(own.clone());
+        }
+        let target = match (forwarder, url.query()) {
+            (Some(_), _) => url.to_string(),
+            (None, Some(query)) => format!("{}?{query}", url.path()),
+            (None, None) => url.path().to_owned(),
+        };
+        let body = Full::from(self.body.unwrap_or_default().to_owned());
+        let mut request = http::Request::builder().method(self.method.clone()).uri(target).body(body)?;
+        *request.headers_mut() = headers;
+        Ok(request)
+    }
+
+    fn follow(&mut self, redirect: Redirect) {
+        if !redirect.keeps_request() {
+            self.body = None;
+            if self.method != Method::HEAD {
+                self.method = Method::GET;
+            }
+        }
+        (self.url, self.redirects) = (redirect.next, self.redirects + 1);
+    }
+
+    fn whence(&self) -> String {
+        match self.redirects {
+            0 => String::new(),
+            _ => format!(" after a redirect to {}", self.url.origin().ascii_serialization()),
+        }
+    }
+}
+
+fn without_login(url: &Url) -> Url {
+    let mut url = url.clone();
+    // These fail only for a URL without a host.
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_fragment(None);
+    url
+}
+
+async fn read(url: &Url, response: Response<Incoming>, certificate: Option<&[u8]>, deadline: Instant) -> Answer {
+    let (head, body) = response.into_parts();
+    let body = match body::read(&head.headers, body, deadline).await {
+        Ok(body) => body,
+        Err(Incomplete::Late) => return Answer::late(format!("it answers {}, but the body is late", head.status)),
+        Err(Incomplete::Broken) => return Answer::down(format!("it answers {}, but the body breaks off", head.status)),
+    };
     let mut headers = BTreeMap::<_, Vec<_>>::new();
-    for (name, value) in response.headers() {
+    for (name, value) in &head.headers {
         headers.entry(name.as_str()).or_default().push(String::from_utf8_lossy(value.as_bytes()));
     }
     let headers: BTreeMap<_, _> = headers.into_iter().map(|(name, values)| (name, values.join(", "))).collect();
-    let mut status = json!({"code": response.status().as_u16(), "headers": headers});
-    if let Some(certificate) = response.extensions().get().and_then(TlsInfo::peer_certificate).and_then(describe) {
-        status["certificate"] = certificate;
+    let mut status = json!({"url": without_login(url).as_str(), "code": head.status.as_u16(), "headers": headers});
+    let fields =
+        [("body", Some(body.text.into())), ("json", body.json), ("certificate", certificate.and_then(describe))];
+    for (key, value) in fields.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        status[key] = value;
     }
-    let (mut bytes, mut was_cut_short) = (Vec::new(), false);
-    while bytes.len() < MAX_BODY_BYTES && !was_cut_short {
-        match timeout_at(deadline, response.chunk()).await {
-            Ok(chunk) => match chunk.map_err(reqwest::Error::without_url)? {
-                Some(chunk) => bytes.extend_from_slice(&chunk[..chunk.len().min(MAX_BODY_BYTES - bytes.len())]),
-                None => break,
-            },
-            Err(_) => was_cut_short = true,
-        }
-    }
-    if response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
-        let compressed = std::mem::take(&mut bytes);
-        // What was cut off ends in an error, and its start still counts.
-        drop(MultiGzDecoder::new(&compressed[..]).take(MAX_BODY_BYTES as u64).read_to_end(&mut bytes));
-    }
-    let body = encoding_rs::UTF_8.decode(&bytes).0;
-    if let Ok(parsed) = serde_json::from_str(&body) {
-        status["json"] = parsed;
-    }
-    status["body"] = body.into();
-    Ok(Answer { was_cut_short, ..Answer::up(status) })
+    let was_cut_short = body.part == Some(Part::Endless);
+    Answer { why_partial: body.part.map(Part::why), was_cut_short, ..Answer::up(status) }
 }
 
 fn describe(der: &[u8]) -> Option<Json> {

@@ -7,10 +7,11 @@ use anyhow::{Result, bail};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use super::address::Address;
+use super::address::{Address, holds_password};
 use super::credentials::{certificates, check_key, is_inline};
+use super::route::Detour;
 use crate::condition::{Criteria, Field};
 use crate::lifecycle::{Check, Checkable, check_duration};
 use crate::pulumi::{Input, Problem, Value, survives_the_wire};
@@ -28,17 +29,27 @@ pub struct Inputs {
     /// `ssh://host[:port]`, `postgres://[user@]host[:port][/database]`, `grpc://host:port[/service]` and
     /// `grpcs://host:port[/service]`.
     pub url: Input<String>,
+    /// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the
+    /// URL's host, so a load balancer can be tested before its DNS record exists.
+    address: Input<Option<String>>,
+    /// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404
+    /// or 410. One that is merely silent is not gone.
+    absent: Input<Option<bool>>,
+    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
+    /// deleted only afterwards.
+    at_delete: Input<Option<bool>>,
     /// HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again
     /// and again, so it should change nothing.
     method: Input<Option<String>>,
     /// HTTP and gRPC only: the request's headers. A redirect never takes them to another host or port.
     headers: Input<Option<BTreeMap<String, String>>>,
-    /// HTTP only: the request's body.
+    /// HTTP only: the request's body. A redirect never takes a secret one to another host.
     pub body: Input<Option<String>>,
     /// HTTP only: the status codes that mean up. The default is any from 200 to 299.
     #[schemars(with = "Input<Option<Vec<u16>>>", inner(range(min = 100, max = 599)))]
     pub expect_status: Input<Option<Vec<Option<u16>>>>,
-    /// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+    /// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if
+    /// there are `readyConditions`, because it usually leads to a login page.
     pub follow_redirects: Input<Option<bool>>,
     /// The authorities to trust instead of the system's: PEM, or the path of a file that holds it.
     pub ca_certificate: Input<Option<String>>,
@@ -57,14 +68,15 @@ pub struct Inputs {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Outputs {
-    /// The answer that passed. For HTTP it has `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no
+    /// The answer that passed. For HTTP it has `url`, `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no
     /// longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
     #[schemars(extend("x-observed" = true, "x-secret-with" = ["*"]))]
     status: Json,
 }
 
 impl Outputs {
-    pub fn of(mut status: Json) -> Self {
+    pub fn of(status: Option<Json>) -> Self {
+        let mut status = status.unwrap_or_else(|| json!({}));
         if let Some(fields) = status.as_object_mut() {
             if let Some(Json::String(body)) = fields.get_mut("body")
                 && body.len() > MAX_STORED_BODY_BYTES
@@ -79,6 +91,35 @@ impl Outputs {
 }
 
 impl Inputs {
+    pub fn is_absent(&self) -> bool {
+        *self.absent == Some(true)
+    }
+
+    pub fn is_at_delete(&self) -> bool {
+        *self.at_delete == Some(true)
+    }
+
+    pub fn detour(&self) -> Result<Option<Detour>, Problem> {
+        let parse = |given: &String| Detour::parse(given).map_err(|error| self.address.problem(error.to_string()));
+        self.address.get().map(parse).transpose()
+    }
+
+    pub fn has_secret_place(&self) -> bool {
+        self.url.marks().holds_secret() || self.address.marks().holds_secret()
+    }
+
+    fn check_goal(&self, check: &mut Check) {
+        if self.is_absent() {
+            check.refuse_ready_conditions("do not go with absent, which waits until there is no answer to test");
+            if self.expect_status.marks().is_surely_given() {
+                check.refuse(&self.expect_status, "does not go with absent, which expects 404 or 410");
+            }
+        }
+        if self.is_at_delete() && *self.repetition.always == Some(true) {
+            check.refuse(&self.repetition.always, "does not go with atDelete, which waits only at the delete");
+        }
+    }
+
     fn check_scheme(&self, address: &Address, check: &mut Check) {
         let (is_http, is_grpc) = (matches!(address, Address::Http(_)), matches!(address, Address::Grpc { .. }));
         let may_use_tls = is_http || matches!(address, Address::Grpc { is_secure: true, .. });
@@ -98,6 +139,9 @@ impl Inputs {
             for input in inputs.iter().filter(|input| !fits && input.is_surely_given()) {
                 check.refuse_at(input.path().clone(), format!("goes only with the schemes {schemes}"));
             }
+        }
+        if address.host().is_none() && self.address.marks().is_surely_given() {
+            check.refuse(&self.address, "goes only with a URL that has one host; a DNS server belongs in the URL");
         }
     }
 
@@ -193,9 +237,10 @@ impl Checkable for Inputs {
             Some(Err(error)) => check.refuse(&self.url, error.to_string()),
             None => {}
         }
-        if reqwest::Url::parse(&self.url).is_ok_and(|url| url.password().is_some()) {
+        if holds_password(&self.url) {
             check.conceal(self.url.path().clone());
         }
+        check.problems.extend(self.detour().err());
         check.problems.extend(self.method().err());
         check.problems.extend(self.headers().err());
         if self.expect_status.get().is_some_and(Vec::is_empty) {
@@ -204,6 +249,7 @@ impl Checkable for Inputs {
         if self.interval(&mut check.problems) == Some(Duration::ZERO) {
             check.refuse(&self.interval, "must be longer than zero");
         }
+        self.check_goal(check);
         self.check_credentials(check);
     }
 }

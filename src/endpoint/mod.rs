@@ -2,14 +2,21 @@
 
 mod address;
 mod answer;
+mod body;
 mod client;
 mod credentials;
 mod dns;
 mod grpc;
+mod host;
 mod http;
 mod inputs;
+mod judging;
 mod postgres;
+mod postgres_url;
+mod proxy;
+mod redirect;
 mod resource;
+mod route;
 mod ssh;
 
 pub use resource::Endpoint;

@@ -3,12 +3,15 @@
 use anyhow::Result;
 use bytes::BytesMut;
 use fallible_iterator::FallibleIterator;
+use futures::stream::{FuturesUnordered, StreamExt};
 use postgres_protocol::message::backend::{ErrorResponseBody, Header, Message};
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::address::Host;
 use super::answer::Answer;
+use super::host::Stream;
+use super::postgres_url::{Login, Server};
+use super::route::Route;
 
 /// The server is starting up, shutting down or recovering.
 const CANNOT_CONNECT_NOW: &str = "57P03";
@@ -17,9 +20,41 @@ const LONGEST_MESSAGE: i32 = 30_000;
 const HEADER_BYTES: usize = 5;
 const NOT_POSTGRES: &str = "it answers, but not as PostgreSQL does";
 
-pub async fn ask(host: &Host, user: &str, database: Option<&str>) -> Result<Answer> {
-    let (mut stream, mut buffer) = (host.connect().await?, BytesMut::new());
-    let parameters = [("user", user), ("database", database.unwrap_or(user)), ("application_name", "pulumi-ready")];
+/// One server that is up will do, and it is gone only if all are.
+pub async fn ask(route: &Route, login: &Login) -> Answer {
+    let asked = login.servers.iter().map(|server| ask_one(route, server, login));
+    let (mut asked, mut most_telling) = (FuturesUnordered::from_iter(asked), Answer::gone(""));
+    while let Some(answer) = asked.next().await {
+        let answer = answer.unwrap_or_else(|error| Answer::failed(&error));
+        if answer.obstacle.is_none() {
+            return answer;
+        }
+        if most_telling.is_gone {
+            most_telling = answer;
+        }
+    }
+    most_telling
+}
+
+async fn connect(route: &Route, server: &Server) -> Result<Box<dyn Stream>> {
+    match server {
+        Server::Tcp(host) => Ok(Box::new(route.target(host).connect().await?)),
+        #[cfg(unix)]
+        Server::Socket(path) => {
+            use std::io::ErrorKind::{ConnectionRefused, NotFound};
+            match tokio::net::UnixStream::connect(path).await {
+                Err(error) if matches!(error.kind(), ConnectionRefused | NotFound) => {
+                    Err(super::host::Gone("nothing listens on the socket").into())
+                }
+                connected => Ok(Box::new(connected?)),
+            }
+        }
+    }
+}
+
+async fn ask_one(route: &Route, server: &Server, login: &Login) -> Result<Answer> {
+    let (mut stream, mut buffer) = (connect(route, server).await?, BytesMut::new());
+    let parameters = [("user", &*login.user), ("database", &login.database), ("application_name", "pulumi-ready")];
     frontend::startup_message(parameters, &mut buffer)?;
     stream.write_all_buf(&mut buffer).await?;
 

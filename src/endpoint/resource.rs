@@ -1,13 +1,13 @@
 //! What an `Endpoint` waits for.
 
-use anyhow::Result;
-use serde_json::json;
+use anyhow::{Result, anyhow};
 
 use super::address::Address;
 use super::answer::Answer;
 use super::client::Client;
 use super::inputs::{Inputs, Outputs, check_fields};
-use crate::condition::{Criteria, Judgement, Snapshot, Verdict, Vocabulary};
+use super::judging::{SECRET_HEADERS, judge};
+use crate::condition::Vocabulary;
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::pulumi::{Path, Value};
 use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
@@ -25,11 +25,13 @@ impl Waiter for Endpoint {
     type Place = ();
     type Link = Client;
 
-    const DESCRIPTION: Description =
-        Description { readiness: Some(Readiness::of(VOCABULARY)), ..Description::of("ready:index:Endpoint") };
+    const DESCRIPTION: Description = Description {
+        readiness: Some(Readiness { holds_at_delete: true, ..Readiness::of(VOCABULARY) }),
+        ..Description::of("ready:index:Endpoint")
+    };
 
     fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        Some(&inputs.repetition)
+        (!inputs.is_at_delete()).then_some(&inputs.repetition)
     }
 
     fn validate(operation: &Operation, inputs: &Inputs) -> Result<()> {
@@ -37,50 +39,57 @@ impl Waiter for Endpoint {
     }
 
     fn conceal(_: &Value, outputs: &mut Value) {
-        outputs.conceal(&Path::of(&["status", "headers", "set-cookie"]));
+        for name in SECRET_HEADERS {
+            outputs.conceal(&Path::of(&["status", "headers", name]));
+        }
     }
 
-    async fn locate(&self, _: &Operation, inputs: &Inputs, _: Option<Earlier<'_, ()>>) -> Result<((), Client)> {
-        Ok(((), Client::new(inputs)?))
+    async fn locate(&self, operation: &Operation, inputs: &Inputs, _: Option<Earlier<'_, ()>>) -> Result<((), Client)> {
+        Ok(((), Client::new(inputs, operation.criteria())?))
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), client): (&(), Client)) -> Result<Outputs> {
-        let mut last_body = None;
-        let goal = |answer: &Answer| {
-            let body = answer.status.as_ref().and_then(|status| status["body"].as_str());
-            last_body = body.filter(|body| body.len() <= LONGEST_SHOWN_BODY).map(str::to_owned);
-            judge(inputs, &client, operation.criteria(), answer)
-        };
-        let waited =
-            operation.wait_until_ready(&mut Polling::new(&client, inputs.interval(&mut Vec::new())), goal).await;
-        if let Some(body) = last_body.filter(|_| waited.is_err() && !inputs.asks_in_secret()) {
-            operation.show_log("the body of the last answer", &body);
-        }
-        Ok(Outputs::of(waited?.status.unwrap_or_default()))
+        Ok(Outputs::of(if inputs.is_at_delete() { None } else { wait(operation, inputs, &client).await?.status }))
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<Option<Sighting<Self>>> {
-        let client = Client::new(inputs).inspect_err(|error| operation.warn(format!("not refreshed: {error:#}")));
+        if inputs.is_at_delete() {
+            return Ok(None);
+        }
+        let client = Client::new(inputs, operation.criteria());
+        let client = client.inspect_err(|error| operation.warn(format!("not refreshed: {error:#}")));
         let Ok(client) = client else { return Ok(None) };
         // There is only this one attempt, so it gets more time than the first of a wait.
         let answer = client.attempt(FIRST_TIME_LIMIT * 3).await;
         let judgement = judge(inputs, &client, operation.criteria(), &answer);
-        Ok(Some(Sighting { outputs: Outputs::of(answer.status.unwrap_or_default()), judgement, place: () }))
+        Ok(Some(Sighting { outputs: Outputs::of(answer.status), judgement, place: () }))
+    }
+
+    async fn wait_at_delete(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<()> {
+        if !inputs.is_at_delete() {
+            return Ok(());
+        }
+        let waited = async { wait(operation, inputs, &Client::new(inputs, operation.criteria())?).await };
+        waited.await.map(drop).map_err(|error| {
+            anyhow!(
+                "{error:#}\nIt stays in the stack, and so does what it depends on. The same command waits again. To \
+                 go on without this wait: pulumi state delete '{}'",
+                operation.urn()
+            )
+        })
     }
 }
 
-fn judge(inputs: &Inputs, client: &Client, criteria: &Criteria, answer: &Answer) -> Judgement {
-    let has_conditions = !criteria.ready.is_empty() || !criteria.fail.is_empty();
-    let judgement = answer.status.as_ref().filter(|_| has_conditions).map_or(Judgement::READY, |status| {
-        let document = json!({"status": status});
-        criteria.judge(&Snapshot { confidential: inputs.asks_in_secret(), ..Snapshot::of(&document) })
-    });
-    match &answer.obstacle {
-        Some(obstacle) if judgement.verdict != Verdict::Failed => {
-            let name =
-                if inputs.url.marks().holds_secret() { "the endpoint".to_owned() } else { client.address.to_string() };
-            Judgement::pending(format!("{name} {}", client.wanted()), obstacle)
-        }
-        _ => judgement,
+async fn wait(operation: &Operation, inputs: &Inputs, client: &Client) -> Result<Answer> {
+    let mut last_body = None;
+    let goal = |answer: &Answer| {
+        let body = answer.status.as_ref().and_then(|status| status["body"].as_str());
+        last_body = body.filter(|body| body.len() <= LONGEST_SHOWN_BODY).map(str::to_owned);
+        judge(inputs, client, operation.criteria(), answer)
+    };
+    let waited = operation.wait_until_ready(&mut Polling::new(client, inputs.interval(&mut Vec::new())), goal).await;
+    if let Some(body) = last_body.filter(|_| waited.is_err() && !inputs.asks_in_secret()) {
+        operation.show_log("the body of the last answer", &body);
     }
+    waited
 }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::address::Host;
 use super::answer::Answer;
+use super::host::Host;
 
 /// A server may send other lines before its banner.
 const MAX_BYTES: u64 = 16 << 10;

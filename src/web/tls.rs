@@ -1,6 +1,6 @@
 //! Accepts the certificates that Go's TLS library does.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -12,6 +12,8 @@ use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use super::curves;
+
 pub type Certificates = Vec<CertificateDer<'static>>;
 
 /// Whose certificates a client accepts.
@@ -22,8 +24,14 @@ pub enum Trust {
     Anyone,
 }
 
-fn provider() -> Result<Arc<CryptoProvider>> {
-    CryptoProvider::get_default().cloned().context("no TLS provider is installed")
+pub fn provider() -> Arc<CryptoProvider> {
+    #[expect(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, but it is what the Kubernetes client is built on"
+    )]
+    static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+        LazyLock::new(|| Arc::new(curves::added_to(rustls::crypto::ring::default_provider())));
+    Arc::clone(&PROVIDER)
 }
 
 /// Gives nothing unless there is at least one.
@@ -33,13 +41,14 @@ pub fn certificates(pem: &[u8]) -> Option<Certificates> {
 
 pub fn signing_key(pem: &[u8]) -> Result<Arc<dyn SigningKey>> {
     let key = PrivateKeyDer::from_pem_slice(pem).map_err(|_| anyhow!("it is not an unencrypted private key in PEM"))?;
-    Ok(provider()?.key_provider.load_private_key(key)?)
+    let key = provider().key_provider.load_private_key(key.clone_key()).ok().or_else(|| curves::signing_key(&key));
+    key.context("it is not an RSA key of at least 2048 bits, nor a P-256, P-384, P-521 or Ed25519 key")
 }
 
 /// It fails only if none of the trusted certificates can be used.
 pub fn config(trust: Trust, identity: Option<CertifiedKey>) -> Result<ClientConfig> {
-    let builder = ClientConfig::builder_with_provider(provider()?).with_safe_default_protocol_versions()?;
-    let verifier = Verifier { trust, usual: OnceLock::new(), provider: provider()? };
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let verifier = Verifier { trust, usual: OnceLock::new(), provider: provider() };
     if matches!(verifier.trust, Trust::Only(_)) {
         verifier.usual()?;
     }

@@ -21,6 +21,7 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 use super::exec::{self, Credential};
 use super::settings::pem;
 use super::tls;
+use crate::web::MAX_HEADERS;
 
 /// How many connections the requests share. Each watch has one besides.
 pub const CONNECTIONS: usize = 4;
@@ -66,6 +67,7 @@ fn build(config: &kube::Config, identity: Option<tls::Identity>) -> Result<kube:
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     let client = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .http1_max_headers(MAX_HEADERS)
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(CONNECTIONS)
         .build(https.enable_http1().wrap_connector(route(config)?));

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::document;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use kube::config::Kubeconfig;
 use serde::Deserialize;
 use serde_json::Value as Json;
+use serde_saphyr::DuplicateKeyPolicy;
+
+use crate::document;
 
 /// Each list, with the key of its entries' contents.
 const LISTS: [(&str, &str); 3] = [("clusters", "cluster"), ("contexts", "context"), ("users", "user")];
 const PATH_KEYS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+const BOOLEAN_KEYS: [&str; 4] = ["insecure-skip-tls-verify", "disable-compression", "provideClusterInfo", "colors"];
 
 /// `given` is the provider's `kubeconfig`: a path or the text. Gives nothing if there is no file to read.
 pub fn read(given: Option<&str>) -> Result<Option<Kubeconfig>> {
@@ -24,9 +27,17 @@ pub fn read(given: Option<&str>) -> Result<Option<Kubeconfig>> {
             default_files().iter().map(|path| read_file(path)).collect::<Result<Vec<_>>>()?.into_iter().reduce(merge)
         }
     };
-    // The library's message may quote a credential.
-    let invalid = |_| anyhow!("not a valid kubeconfig: one of its keys is missing or has a value of the wrong type");
-    document.map(|document| Kubeconfig::deserialize(document).map_err(invalid)).transpose()
+    document.map(|document| Kubeconfig::deserialize(document).map_err(without_values)).transpose()
+}
+
+/// The library's message may quote a credential.
+fn without_values(error: serde_json::Error) -> anyhow::Error {
+    let message = error.to_string();
+    match message.rsplit_once(", expected ") {
+        Some((_, expected)) => anyhow!("not a valid kubeconfig: one of its values is not {expected}"),
+        None if message.starts_with("missing field") => anyhow!("not a valid kubeconfig: {message}"),
+        None => anyhow!("not a valid kubeconfig: one of its values has the wrong type"),
+    }
 }
 
 pub fn is_inline(given: &str) -> bool {
@@ -67,17 +78,49 @@ fn entries<'a>(document: &'a mut Json, list: &str) -> impl Iterator<Item = &'a m
     document.get_mut(list).and_then(Json::as_array_mut).into_iter().flatten()
 }
 
-/// The parser's own message quotes the lines around the mistake, credentials and all.
+/// kubectl takes `yes` and `off` for booleans. Here they are so only under keys that need one, and words elsewhere.
 fn parse(text: &str) -> Result<Json> {
-    let options = serde_saphyr::options! { strict_booleans: true };
-    let documents = serde_saphyr::from_str_multiple_with_options::<Json, Vec<_>>(text, options);
-    let documents = documents.map_err(|error| match error.location() {
-        Some(at) => anyhow!("not a valid kubeconfig, at line {} and column {}", at.line(), at.column()),
-        None => anyhow!("not a valid kubeconfig"),
-    })?;
-    let mut document = documents.into_iter().filter(Json::is_object).reduce(merge).unwrap_or(serde_json::json!({}));
+    let mut document = parse_yaml(text, true)?;
+    take_booleans(&mut document, &parse_yaml(text, false)?)?;
     normalize(&mut document);
     Ok(document)
+}
+
+/// The parser's own message quotes the lines around the mistake, credentials and all.
+fn parse_yaml(text: &str, strict_booleans: bool) -> Result<Json> {
+    let options =
+        serde_saphyr::options! { strict_booleans: strict_booleans, duplicate_keys: DuplicateKeyPolicy::LastWins };
+    let documents = serde_saphyr::from_str_multiple_with_options::<Json, Vec<_>>(text, options);
+    let documents = documents.map_err(|error| {
+        let Some(at) = error.location() else { return anyhow!("not a valid kubeconfig: it is not YAML") };
+        let line = text.lines().nth((at.line() as usize).saturating_sub(1)).unwrap_or_default();
+        let has_tab = line.trim_start_matches(' ').starts_with('\t');
+        let cause = if has_tab { "YAML cannot be indented with a tab" } else { "it is not YAML" };
+        anyhow!("not a valid kubeconfig, at line {} and column {}: {cause}", at.line(), at.column())
+    })?;
+    Ok(documents.into_iter().filter(Json::is_object).reduce(merge).unwrap_or(serde_json::json!({})))
+}
+
+/// `lenient` is the same value as kubectl reads it.
+fn take_booleans(value: &mut Json, lenient: &Json) -> Result<()> {
+    match value {
+        Json::Object(fields) => {
+            for (key, field) in fields.iter_mut().filter(|(key, _)| *key != "extension") {
+                match (BOOLEAN_KEYS.contains(&key.as_str()), &lenient[key]) {
+                    (true, boolean @ (Json::Bool(_) | Json::Null)) => field.clone_from(boolean),
+                    (true, other) if other != "" => {
+                        bail!("not a valid kubeconfig: {key} must be true or false, without quotes")
+                    }
+                    (_, lenient) => take_booleans(field, lenient)?,
+                }
+            }
+        }
+        Json::Array(items) => {
+            items.iter_mut().enumerate().try_for_each(|(index, item)| take_booleans(item, &lenient[index]))?;
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// To kubectl, an empty value is an absent one. No value is a number, but a name or a token may look like one.
@@ -103,4 +146,37 @@ fn merge(mut first: Json, mut next: Json) -> Json {
         first["current-context"] = next["current-context"].take();
     }
     first
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_cluster(fields: &str) -> Result<Kubeconfig> {
+        Ok(read(Some(&format!("clusters:\n- name: no\n  cluster: {{{fields}}}\n")))?.unwrap())
+    }
+
+    #[test]
+    fn a_word_is_a_boolean_only_where_one_is_needed() {
+        for (word, meaning) in [("yes", true), ("On", true), ("y", true), ("TRUE", true), ("no", false), ("OFF", false)]
+        {
+            let named = with_cluster(&format!("insecure-skip-tls-verify: {word}")).unwrap().clusters.remove(0);
+            assert_eq!((named.name.as_str(), named.cluster.unwrap().insecure_skip_tls_verify), ("no", Some(meaning)));
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_and_no_value_is_quoted() {
+        for (read, cause) in [
+            (
+                with_cluster("insecure-skip-tls-verify: 'hunter22'").map(drop),
+                "insecure-skip-tls-verify must be true or",
+            ),
+            (with_cluster("extensions: hunter22").map(drop), "one of its values is not a sequence"),
+            (read(Some("users:\n\t- token: hunter22\n")).map(drop), "indented with a tab"),
+        ] {
+            let message = format!("{:#}", read.unwrap_err());
+            assert!(message.contains(cause) && !message.contains("hunter22"), "{message}");
+        }
+    }
 }

@@ -1,0 +1,90 @@
+//! Judges one answer.
+
+use serde_json::{Value as Json, json};
+
+use super::answer::Answer;
+use super::client::Client;
+use super::inputs::Inputs;
+use crate::condition::{Condition, Criteria, Finding, Judgement, Snapshot, Verdict};
+
+/// The headers of an answer that hand out a credential.
+pub const SECRET_HEADERS: [&str; 2] = ["set-cookie", "authorization"];
+
+pub fn judge(inputs: &Inputs, client: &Client, criteria: &Criteria, answer: &Answer) -> Judgement {
+    let judgement = answer
+        .status
+        .as_ref()
+        .map_or(Judgement::READY, |status| test(criteria, status, answer.why_partial, inputs.asks_in_secret()));
+    let obstacle = match (inputs.is_absent(), &answer.obstacle) {
+        (false, obstacle) => obstacle.clone(),
+        (true, _) if answer.is_gone => None,
+        (true, Some(obstacle)) => Some(format!("it is not known to be gone: {obstacle}")),
+        (true, None) => Some("it is still there".to_owned()),
+    };
+    match obstacle {
+        Some(obstacle) if judgement.verdict != Verdict::Failed => Judgement::pending(client.wanted(inputs), obstacle),
+        _ => judgement,
+    }
+}
+
+fn test(criteria: &Criteria, status: &Json, why_partial: Option<&str>, confidential: bool) -> Judgement {
+    if criteria.ready.is_empty() && criteria.fail.is_empty() {
+        return Judgement::READY;
+    }
+    let mut findings = findings_without_credentials(criteria, status, confidential);
+    for (condition, finding) in criteria.ready.iter().chain(&criteria.fail).zip(&mut findings) {
+        if let Some(why) = why_partial.filter(|_| !is_decided_by_start(condition, status)) {
+            let wanted = match finding.is_fail_condition {
+                true => format!("a whole body, to rule out {}", finding.wanted),
+                false => finding.wanted.clone(),
+            };
+            *finding = Finding::pending(&finding.path, wanted, format!("{why}, and its start does not decide"));
+        }
+    }
+    Judgement::of(findings)
+}
+
+fn findings(criteria: &Criteria, status: Json, confidential: bool) -> Vec<Finding> {
+    let document = Json::from_iter([("status", status)]);
+    criteria.judge(&Snapshot { confidential, ..Snapshot::of(&document) }).conditions
+}
+
+/// There are many ways to read a header. A finding that would differ with another credential has read one.
+fn findings_without_credentials(criteria: &Criteria, status: &Json, confidential: bool) -> Vec<Finding> {
+    let shown = findings(criteria, status.clone(), confidential);
+    let present = Vec::from_iter(SECRET_HEADERS.into_iter().filter(|name| status["headers"].get(name).is_some()));
+    if confidential || present.is_empty() {
+        return shown;
+    }
+    let mut masked = status.clone();
+    present.into_iter().for_each(|name| masked["headers"][name] = json!("[secret]"));
+    let others = findings(criteria, masked, false).into_iter().zip(findings(criteria, status.clone(), true));
+    shown
+        .into_iter()
+        .zip(others)
+        .map(|(shown, (masked, hidden))| if shown == masked { shown } else { hidden })
+        .collect()
+}
+
+/// Whether the rest of the body could not change the condition's result. So it is if the condition has found something
+/// in the start: it holds there, not on an empty body, and still if the body goes on with the very words that it names.
+fn is_decided_by_start(condition: &Condition, status: &Json) -> bool {
+    let alone = Criteria { ready: vec![condition.clone()], fail: Vec::new() };
+    let fields = alone.needs().fields;
+    // None stands for any key, also in a secret condition, which does not tell what it reads.
+    let mut keys = Vec::from_iter(fields.iter().map(|field| field.keys.get(1).and_then(Option::as_deref)));
+    keys.extend(fields.is_empty().then_some(None));
+    if keys.contains(&Some("json")) && status.get("json").is_none() {
+        return false;
+    }
+    if !keys.contains(&Some("body")) && !keys.contains(&None) {
+        return true;
+    }
+    let holds_on = |body: String| {
+        let mut status = status.clone();
+        status["body"] = body.into();
+        findings(&alone, status, true).iter().all(|finding| finding.verdict == Verdict::Ready)
+    };
+    let (start, words) = (status["body"].as_str().unwrap_or_default(), String::from_iter(alone.descriptions()));
+    holds_on(start.to_owned()) && !holds_on(String::new()) && holds_on(format!("{start} {words} "))
+}
