@@ -20,8 +20,17 @@ fn members(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
 }
 
 /// What may change freely, unless it is the name of a property.
-const PROSE: [&str; 7] =
-    ["description", "displayName", "keywords", "publisher", "version", "deprecationMessage", "repository"];
+const PROSE: [&str; 9] = [
+    "description",
+    "displayName",
+    "keywords",
+    "homepage",
+    "logoUrl",
+    "publisher",
+    "version",
+    "deprecationMessage",
+    "repository",
+];
 const MAPS_OF_NAMES: [&str; 5] = ["resources", "types", "properties", "inputProperties", "variables"];
 
 /// What has been changed on purpose. `CHANGELOG.md` has the step to take for each.

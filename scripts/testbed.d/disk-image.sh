@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# A bootable Debian disk with real cloud-init, made without loop devices: a FAT partition for the boot loader
+# A bootable Debian disk with real cloud-init and sshd, made without loop devices: a FAT partition for the boot loader
 # and the kernel, and an ext4 one for the rest.
 
 disk_directory=debian-disk-$(checksum "${BASH_SOURCE[0]}")-$(checksum "$scripts/testbed.d/debian-image.sh")
@@ -20,8 +20,10 @@ get_disk_image() {
 }
 
 build_disk_image() {
-    bootstrap_debian udev linux-image-cloud-amd64 ifupdown e2fsprogs
-    printf 'datasource_list: [NoCloud]\nlocale: C.UTF-8\n' >rootfs/etc/cloud/cloud.cfg.d/90-testbed.cfg
+    bootstrap_debian udev linux-image-cloud-amd64 ifupdown e2fsprogs openssh-server sudo
+    # cloud-init makes new ones. An RSA key would take long under emulation.
+    rm rootfs/etc/ssh/ssh_host_*
+    printf 'datasource_list: [NoCloud]\nlocale: C.UTF-8\nssh_genkeytypes: [ed25519]\n' >rootfs/etc/cloud/cloud.cfg.d/90-testbed.cfg
     echo 'LABEL=root / ext4 defaults 0 0' >rootfs/etc/fstab
     printf 'DEFAULT linux\nLABEL linux\nLINUX vmlinuz\nINITRD initrd\nAPPEND root=LABEL=root rw console=ttyS0 quiet\n' >syslinux.cfg
 

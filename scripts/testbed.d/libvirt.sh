@@ -36,6 +36,8 @@ start_libvirt() {
     is_lean || mkdir -p /var/empty /run/sshd
     # The daemons refuse to start without these accounts, although neither uses its own here.
     printf '%s:x:65534:65534::/:/usr/sbin/nologin\n' libvirt-qemu sshd | cat /etc/passwd - >"$own/passwd"
+    # For the tests of a login by password, and of a user who is not root.
+    is_lean || echo "visitor:$(openssl passwd -6 'open sesame'):65533:65534::/tmp:/bin/sh" >>"$own/passwd"
     printf '%s:x:65534:\n' libvirt-qemu kvm | cat /etc/group - >"$own/group"
     mount --bind "$own/passwd" /etc/passwd
     mount --bind "$own/group" /etc/group

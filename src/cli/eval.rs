@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use crate::condition::{Finding, Judgement, Verdict};
 use crate::lifecycle::Waiting;
 use crate::pulumi::{Conformed, Declaration, Problem, Redactor};
-use crate::{document, incus, kubernetes};
+use crate::{document, incus, kubernetes, machine};
 
 /// What the file may hold beside the wait inputs, so that a resource's own can be pasted as they are.
 #[derive(Deserialize, JsonSchema)]

@@ -70,7 +70,8 @@ impl Inputs {
 
     fn check_text(&self, check: &mut Check) {
         let arguments = self.command.known_items();
-        let others = [&self.script, &self.dir].into_iter().filter_map(|input| Some((input.path().clone(), input.get()?)));
+        let others =
+            [&self.script, &self.dir].into_iter().filter_map(|input| Some((input.path().clone(), input.get()?)));
         for (path, _) in arguments.chain(others).filter(|(_, text)| text.contains('\0')) {
             check.refuse_at(path, "must not hold a NUL character");
         }

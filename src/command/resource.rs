@@ -99,7 +99,9 @@ fn judge(operation: &Operation, inputs: &Inputs, run: &Run) -> Judgement {
     let criteria = operation.criteria();
     let judgement = match (criteria.needs().anything, is_cut) {
         (false, _) => Judgement::READY,
-        (true, true) => pending(format!("it prints more than {} MiB, which no condition can test", MAX_OUTPUT_BYTES >> 20)),
+        (true, true) => {
+            pending(format!("it prints more than {} MiB, which no condition can test", MAX_OUTPUT_BYTES >> 20))
+        }
         (true, false) => {
             let document = json!({"status": status_of(run)});
             criteria.judge(&Snapshot { confidential: inputs.may_print_secrets(), ..Snapshot::of(&document) })

@@ -54,7 +54,8 @@ impl<'a> Runner<'a> {
                 drop(input.write_all(text.as_bytes()).await);
             }
         };
-        let mut streams = Box::pin(async { tokio::join!(feed, collect(output, &stdout), collect(errors, &self.stderr)) });
+        let mut streams =
+            Box::pin(async { tokio::join!(feed, collect(output, &stdout), collect(errors, &self.stderr)) });
         let ended = async {
             tokio::select! {
                 _ = &mut streams => group.wait().await,
@@ -106,7 +107,8 @@ impl<'a> Runner<'a> {
             (_, [program, ..]) => format!("command: \"{program}\" cannot be started: {error}"),
             (_, []) => format!("script: its shell cannot be started: {error}"),
         };
-        let passing = [ErrorKind::WouldBlock, ErrorKind::ExecutableFileBusy, ErrorKind::OutOfMemory, ErrorKind::Interrupted];
+        let passing =
+            [ErrorKind::WouldBlock, ErrorKind::ExecutableFileBusy, ErrorKind::OutOfMemory, ErrorKind::Interrupted];
         Run::NotStarted { why, is_final: !passing.contains(&error.kind()) }
     }
 }

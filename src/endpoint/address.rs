@@ -6,8 +6,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use hickory_resolver::proto::rr::{Name, RecordType};
 use reqwest::Url;
 
-use super::host::{Host, decoded};
 use super::postgres_url::Login;
+use crate::web::host::{Host, decoded};
 
 const SCHEMES: &str = "http, https, tcp, dns, ssh, postgres, grpc or grpcs";
 /// Of the keys in a query. They cover all that libpq hides.

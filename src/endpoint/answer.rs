@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::host::Gone;
+use crate::web::host::Gone;
 use crate::web::why_unanswered;
 
 #[derive(Default)]

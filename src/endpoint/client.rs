@@ -8,13 +8,13 @@ use tokio::time::timeout;
 
 use super::address::Address;
 use super::answer::Answer;
-use super::host::Host;
 use super::inputs::Inputs;
 use super::redirect::Following;
 use super::route::{CONNECT_TIMEOUT, Protocol, Route};
 use super::{credentials, dns, grpc, http, postgres, ssh};
 use crate::condition::{Criteria, spelled_statuses};
 use crate::wait::{Extent, Polled, spelled};
+use crate::web::host::Host;
 
 pub struct Client {
     address: Address,

@@ -12,8 +12,8 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use super::answer::Answer;
-use super::host::Host;
 use super::route::{Protocol, Route};
+use crate::web::host::Host;
 use crate::web::why_unanswered;
 
 pub async fn ask(

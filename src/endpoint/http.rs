@@ -20,10 +20,10 @@ use x509_cert::ext::pkix::name::GeneralName;
 
 use super::answer::Answer;
 use super::body::{self, Incomplete, Part};
-use super::host::{Host, decoded};
 use super::proxy::Proxy;
 use super::redirect::{Following, Redirect};
 use super::route::{Protocol, Route, basic_login, exchange};
+use crate::web::host::{Host, decoded};
 use crate::web::{OWN_USER_AGENT, is_expected, why_unanswered};
 
 pub struct Request {

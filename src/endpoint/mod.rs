@@ -7,7 +7,6 @@ mod client;
 mod credentials;
 mod dns;
 mod grpc;
-mod host;
 mod http;
 mod inputs;
 mod judging;

@@ -9,9 +9,9 @@ use postgres_protocol::message::frontend;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::answer::Answer;
-use super::host::Stream;
 use super::postgres_url::{Login, Server};
 use super::route::Route;
+use crate::web::host::Stream;
 
 /// The server is starting up, shutting down or recovering.
 const CANNOT_CONNECT_NOW: &str = "57P03";
@@ -44,7 +44,7 @@ async fn connect(route: &Route, server: &Server) -> Result<Box<dyn Stream>> {
             use std::io::ErrorKind::{ConnectionRefused, NotFound};
             match tokio::net::UnixStream::connect(path).await {
                 Err(error) if matches!(error.kind(), ConnectionRefused | NotFound) => {
-                    Err(super::host::Gone("nothing listens on the socket").into())
+                    Err(crate::web::host::Gone("nothing listens on the socket").into())
                 }
                 connected => Ok(Box::new(connected?)),
             }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 
-use super::host::{Host, decoded, host_name, port_number, split_port};
+use crate::web::host::{Host, decoded, host_name, port_number, split_port};
 
 const USUAL_PORT: u16 = 5432;
 

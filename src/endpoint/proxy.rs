@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use ipnet::IpNet;
 use reqwest::Url;
 
-use super::host::{Host, decoded};
+use crate::web::host::{Host, decoded};
 
 const USUAL_PORT: u16 = 1080;
 

@@ -1,6 +1,6 @@
 //! What an `Endpoint` waits for.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::address::Address;
 use super::answer::Answer;
@@ -48,7 +48,7 @@ impl Waiter for Endpoint {
         Ok(((), Client::new(inputs, operation.criteria())?))
     }
 
-    async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), client): (&(), Client)) -> Result<Outputs> {
+    async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), client): (&mut (), Client)) -> Result<Outputs> {
         Ok(Outputs::of(if inputs.is_at_delete() { None } else { wait(operation, inputs, &client).await?.status }))
     }
 
@@ -69,14 +69,7 @@ impl Waiter for Endpoint {
         if !inputs.is_at_delete() {
             return Ok(());
         }
-        let waited = async { wait(operation, inputs, &Client::new(inputs, operation.criteria())?).await };
-        waited.await.map(drop).map_err(|error| {
-            anyhow!(
-                "{error:#}\nIt stays in the stack, and so does what it depends on. The same command waits again. To \
-                 go on without this wait: pulumi state delete '{}'",
-                operation.urn()
-            )
-        })
+        wait(operation, inputs, &Client::new(inputs, operation.criteria())?).await.map(drop)
     }
 }
 

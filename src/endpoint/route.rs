@@ -22,8 +22,8 @@ use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
-use super::host::{Host, Stream, host_name, port_number, split_port};
 use super::proxy::{Kind, Proxy};
+use crate::web::host::{Host, Stream, host_name, port_number, split_port};
 use crate::web::tls::{self, Trust};
 use crate::web::{MAX_HEADERS, why_unanswered};
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::answer::Answer;
-use super::host::Host;
+use crate::web::host::Host;
 
 /// A server may send other lines before its banner.
 const MAX_BYTES: u64 = 16 << 10;

@@ -64,7 +64,9 @@ impl Server {
     }
 
     pub fn check(&self, check: &mut Check, is_insecure: bool) {
-        if let Some(mistake) = self.host.known().filter(|_| self.host.marks().is_given()).and_then(|_| self.fault_of_host()) {
+        if let Some(mistake) =
+            self.host.known().filter(|_| self.host.marks().is_given()).and_then(|_| self.fault_of_host())
+        {
             check.refuse(&self.host, mistake);
         }
         for input in [&self.user, &self.agent_socket_path] {
@@ -77,7 +79,8 @@ impl Server {
         {
             check.refuse(&self.private_key, mistake);
         }
-        if self.private_key_password.get().is_some_and(|text| !text.is_empty()) && !self.private_key.marks().is_given() {
+        if self.private_key_password.get().is_some_and(|text| !text.is_empty()) && !self.private_key.marks().is_given()
+        {
             check.refuse(&self.private_key_password, "goes only with privateKey");
         }
         if let Some(Err(mistake)) = self.host_key.get().map(|text| public_key(text)) {

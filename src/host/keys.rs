@@ -23,7 +23,9 @@ fn decode(text: &str, passphrase: Option<&str>) -> Decoded {
     let text = Vec::from_iter(text.trim_start_matches('\u{feff}').trim().lines().map(str::trim)).join("\n");
     match decode_secret_key(&text, passphrase) {
         Ok(key) => Ok(Arc::new(key)),
-        Err(_) if public_key(&text).is_ok() || text.contains("PUBLIC KEY") => Err("is a public key, and not a private one"),
+        Err(_) if public_key(&text).is_ok() || text.contains("PUBLIC KEY") => {
+            Err("is a public key, and not a private one")
+        }
         Err(_) if !text.contains('\n') => Err("must be the key's whole text, with its line breaks, and not a path"),
         Err(Error::KeyIsEncrypted) => Err("is encrypted, so it needs privateKeyPassword"),
         Err(_) if passphrase.is_some() => Err("cannot be read with this privateKeyPassword"),

@@ -30,8 +30,11 @@ impl<'a> Credentials<'a> {
 
     /// What the server has refused, for a message.
     pub fn described(&self) -> String {
-        let kinds =
-            [(self.key.is_some(), "key"), (self.agent.is_some(), "agent's keys"), (self.server.password.is_some(), "password")];
+        let kinds = [
+            (self.key.is_some(), "key"),
+            (self.agent.is_some(), "agent's keys"),
+            (self.server.password.is_some(), "password"),
+        ];
         Vec::from_iter(kinds.into_iter().filter(|(is_given, _)| *is_given).map(|(_, kind)| kind)).join(" or ")
     }
 
@@ -50,7 +53,9 @@ impl<'a> Credentials<'a> {
             }
         }
         if let Some(path) = &self.agent
-            && offer_agents_keys(ssh, user, path).await.with_context(|| self.server.agent_socket_path.path().to_string())?
+            && offer_agents_keys(ssh, user, path)
+                .await
+                .with_context(|| self.server.agent_socket_path.path().to_string())?
         {
             return Ok(true);
         }
@@ -67,12 +72,17 @@ impl<'a> Credentials<'a> {
 }
 
 async fn hash_for(ssh: &Handle<impl Handler>, algorithm: Algorithm) -> Option<HashAlg> {
-    if algorithm.is_rsa() { ssh.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256)) } else { None }
+    if algorithm.is_rsa() {
+        ssh.best_supported_rsa_hash().await.ok().flatten().unwrap_or(Some(HashAlg::Sha256))
+    } else {
+        None
+    }
 }
 
 async fn offer_agents_keys(ssh: &mut Handle<impl Handler>, user: &str, path: &str) -> Result<bool> {
     let mut agent = connect_to_agent(path).await.with_context(|| format!("no SSH agent answers at {path}"))?;
-    let identities = agent.request_identities().await.with_context(|| format!("the SSH agent at {path} lists no keys"))?;
+    let identities =
+        agent.request_identities().await.with_context(|| format!("the SSH agent at {path} lists no keys"))?;
     anyhow::ensure!(!identities.is_empty(), "the SSH agent at {path} holds no key");
     for identity in identities {
         let result = match identity {
@@ -94,7 +104,9 @@ async fn offer_agents_keys(ssh: &mut Handle<impl Handler>, user: &str, path: &st
     Ok(false)
 }
 
-async fn connect_to_agent(path: &str) -> Result<AgentClient<impl AgentStream + Send + Unpin + use<>>, russh::keys::Error> {
+async fn connect_to_agent(
+    path: &str,
+) -> Result<AgentClient<impl AgentStream + Send + Unpin + use<>>, russh::keys::Error> {
     #[cfg(unix)]
     return AgentClient::connect_uds(path).await;
     #[cfg(windows)]

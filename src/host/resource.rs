@@ -31,8 +31,11 @@ impl Waiter for Host {
     type Place = KnownKeys;
     type Link = ();
 
-    const DESCRIPTION: Description =
-        Description { readiness: Some(Readiness::of(VOCABULARY)), digests_at: None, ..Description::of("ready:index:Host") };
+    const DESCRIPTION: Description = Description {
+        readiness: Some(Readiness::of(VOCABULARY)),
+        digests_at: None,
+        ..Description::of("ready:index:Host")
+    };
 
     fn repetition(inputs: &Inputs) -> Option<&Repetition> {
         Some(&inputs.repetition)
@@ -95,7 +98,9 @@ impl Logs {
                 match exit.code {
                     Some(0) => operation.show_log(format!("the end of {CLOUD_INIT_LOG}"), &exit.text()),
                     _ if exit.mixed.text().contains("denied") => {
-                        operation.warn(format!("this user cannot read {CLOUD_INIT_LOG}; with sudo: true its end would be shown"));
+                        operation.warn(format!(
+                            "this user cannot read {CLOUD_INIT_LOG}; with sudo: true its end would be shown"
+                        ));
                     }
                     _ => {}
                 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use russh::client::{AuthResult, Config, Handle, Handler, connect_stream};
 use russh::keys::{Algorithm, PublicKey, PublicKeyOrCertificate};
-use russh::{ChannelOpenFailure, MethodSet, Preferred};
-use tokio::io::{AsyncRead, AsyncWrite};
+use russh::{ChannelOpenFailure, MethodSet};
 use tokio::time::{Instant, sleep_until};
 
 use super::connection::Server;
 use super::keys::{fingerprint, public_key};
 use super::login::Credentials;
 use crate::wait::SourceError;
-use crate::web::{connect, why_unanswered};
+use crate::web::host::{Host, Stream};
+use crate::web::why_unanswered;
 
 /// OpenSSH shuts out an address that has more than one connection refused in five seconds. It lets each connection fail
 /// six times, so a key that is late is offered again on the same one.
@@ -25,9 +25,6 @@ const KEEPALIVE: Duration = Duration::from_secs(1);
 const UNANSWERED_KEEPALIVES: usize = 30;
 
 pub type Ssh = Arc<Handle<Greeter>>;
-
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 
 /// Notes the server's key. Nothing of ours is sent before `Session::check_key` has accepted that.
 pub struct Greeter(Arc<OnceLock<PublicKey>>);
@@ -64,8 +61,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(server: &'a Server, known_key: Option<&str>, accepts_any_key: bool) -> Result<Self> {
         let (credentials, now) = (Credentials::of(server)?, Instant::now());
-        let [given_key, known_key] =
-            [server.host_key.as_deref(), known_key].map(|text| text.map(public_key).transpose().map_err(anyhow::Error::msg));
+        let [given_key, known_key] = [server.host_key.as_deref(), known_key]
+            .map(|text| text.map(public_key).transpose().map_err(anyhow::Error::msg));
         Ok(Self {
             server,
             credentials,
@@ -130,11 +127,16 @@ impl<'a> Session<'a> {
     }
 
     fn check_key(&self, shown: &PublicKey) -> Result<(), SourceError> {
-        let Some(expected) = self.expected_key().filter(|key| key.key_data() != shown.key_data()) else { return Ok(()) };
+        let Some(expected) = self.expected_key().filter(|key| key.key_data() != shown.key_data()) else {
+            return Ok(());
+        };
         let [shown, expected] = [shown, expected].map(fingerprint);
         Err(match self.given_key {
             // cloud-init may yet install it.
-            Some(_) => SourceError::Transient(anyhow!("its host key is {shown}, but {} is {expected}", self.server.host_key.path())),
+            Some(_) => SourceError::Transient(anyhow!(
+                "its host key is {shown}, but {} is {expected}",
+                self.server.host_key.path()
+            )),
             None => SourceError::Fatal(anyhow!(
                 "the host key of {} has changed to {shown}, from {expected} at the first login. If the machine has been \
                  made anew, change any input to trust its new key, best by putting the machine's id into triggers",
@@ -144,24 +146,25 @@ impl<'a> Session<'a> {
     }
 
     fn config(&self) -> Arc<Config> {
+        let mut config = Config::default();
         // A server has a key of each type, and shows that of the first type which we name.
-        let mut key = Preferred::default().key.into_owned();
         let is_alike = |one: Algorithm, other: &Algorithm| one == *other || (one.is_rsa() && other.clone().is_rsa());
-        key.sort_by_key(|offered| !self.expected_key().is_some_and(|key| is_alike(key.algorithm(), offered)));
-        Arc::new(Config {
-            preferred: Preferred { key: key.into(), ..Preferred::default() },
-            keepalive_interval: Some(KEEPALIVE),
-            keepalive_max: UNANSWERED_KEEPALIVES,
-            inactivity_timeout: Some(Duration::from_secs(120)),
-            ..Config::default()
-        })
+        let is_expected =
+            |offered: &Algorithm| self.expected_key().is_some_and(|key| is_alike(key.algorithm(), offered));
+        config.preferred.key.to_mut().sort_by_key(|offered| !is_expected(offered));
+        config.keepalive_interval = Some(KEEPALIVE);
+        config.keepalive_max = UNANSWERED_KEEPALIVES;
+        config.inactivity_timeout = Some(Duration::from_secs(120));
+        Arc::new(config)
     }
 }
 
 /// Connects to a port, from the bastion if there is one.
 pub async fn reach(bastion: Option<&Ssh>, host: &str, port: u16) -> Result<Box<dyn Stream>> {
     let Some(bastion) = bastion else {
-        return Ok(Box::new(connect(host, port).await.map_err(|error| anyhow!(why_unanswered(&error)))?));
+        return Ok(Box::new(
+            Host { name: host.to_owned(), port }.connect().await.map_err(|error| anyhow!(why_unanswered(&*error)))?,
+        ));
     };
     match bastion.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await {
         Ok(channel) => Ok(Box::new(channel.into_stream())),

@@ -46,7 +46,8 @@ pub struct Exit {
 impl Shell {
     /// An error means that the command could not be run, and says why.
     pub async fn run(&self, arguments: &[impl AsRef<str>], limit: Duration) -> Result<Exit> {
-        let arguments = shlex::try_join(arguments.iter().map(AsRef::as_ref)).context("an argument holds a NUL character")?;
+        let arguments =
+            shlex::try_join(arguments.iter().map(AsRef::as_ref)).context("an argument holds a NUL character")?;
         // It goes in on the input, so that it does not matter how the user's own shell reads quotes, and no log has it.
         let script = format!("{{ set -- {arguments}\nprintf '{START}'\n{GUARDED}\n}}\n");
         let (mut exit, mut opened) = (Exit::default(), None);
@@ -83,7 +84,9 @@ impl Exit {
                 Some(ChannelMsg::ExtendedData { data, .. }) => self.mixed.push(&data),
                 Some(ChannelMsg::Eof) => has_all_output = true,
                 Some(ChannelMsg::ExitStatus { exit_status }) => self.code = Some(exit_status.into()),
-                Some(ChannelMsg::ExitSignal { .. } | ChannelMsg::Failure) => (self.code, has_all_output) = (Some(255), true),
+                Some(ChannelMsg::ExitSignal { .. } | ChannelMsg::Failure) => {
+                    (self.code, has_all_output) = (Some(255), true)
+                }
                 Some(ChannelMsg::Close) => return,
                 // Some output may be missing.
                 None => return self.code = None,

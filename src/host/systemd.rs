@@ -62,6 +62,7 @@ impl System {
 
 /// The end of a unit's journal, or an empty string if it cannot be read.
 pub async fn journal(shell: &Shell, unit: &str) -> String {
-    let arguments = ["journalctl", "--boot", "--quiet", "--no-pager", "--output=cat", "--lines=10", &format!("--unit={unit}")];
+    let arguments =
+        ["journalctl", "--boot", "--quiet", "--no-pager", "--output=cat", "--lines=10", &format!("--unit={unit}")];
     shell.run(&arguments, COMMAND_TIMEOUT).await.map(|exit| exit.mixed.text()).unwrap_or_default()
 }

@@ -82,7 +82,13 @@ impl<'a> Visitor<'a> {
         let session = |server, key: &Option<String>| Session::new(server, key.as_deref(), inputs.is_insecure());
         let machine = session(&inputs.connection.server, &known.machine)?;
         let proxy = inputs.connection.proxy.get().map(|proxy| session(proxy, &known.proxy)).transpose()?;
-        Ok(Self { inputs, criteria, needs: criteria.needs(), waits, state: State { machine, proxy, login: None }.into() })
+        Ok(Self {
+            inputs,
+            criteria,
+            needs: criteria.needs(),
+            waits,
+            state: State { machine, proxy, login: None }.into(),
+        })
     }
 
     pub fn known_keys(&mut self) -> KnownKeys {
@@ -119,7 +125,8 @@ impl<'a> Visitor<'a> {
             self.follow_cloud_init(login).await;
             conditions.push(login.cloud_init.entry());
         }
-        let tries = self.needs.probes.iter().map(|probe| self.try_probe(login, probe).map(|result| (probe.clone(), result)));
+        let tries =
+            self.needs.probes.iter().map(|probe| self.try_probe(login, probe).map(|result| (probe.clone(), result)));
         let probed: Vec<_> = stream::iter(Vec::from_iter(tries)).buffered(PROBES_AT_ONCE).collect().await;
         // It is asked last, so that it also shows that the other results are of a machine which stays up.
         let system = if self.runs_commands() { Some(System::query(&login.shell).await?) } else { None };
@@ -128,7 +135,10 @@ impl<'a> Visitor<'a> {
             Some(system) => conditions.push(system.entry()),
             None => {
                 let answer = timeout(COMMAND_TIMEOUT, login.shell.ssh.send_ping()).await;
-                anyhow::ensure!(matches!(answer, Ok(Ok(()))) && !login.shell.ssh.is_closed(), "the connection has ended");
+                anyhow::ensure!(
+                    matches!(answer, Ok(Ok(()))) && !login.shell.ssh.is_closed(),
+                    "the connection has ended"
+                );
             }
         }
         let systemd = system.as_ref().map(|system| &system.state);
@@ -189,7 +199,8 @@ impl<'a> Visitor<'a> {
             match files::read(shell, path).await {
                 Ok(contents) => drop(visit.files.insert(name.clone(), contents)),
                 Err(SourceError::Transient(why)) => {
-                    return visit.judgement = Judgement::of(vec![Finding::pending(&at, "that file".to_owned(), format!("{why:#}"))]);
+                    return visit.judgement =
+                        Judgement::of(vec![Finding::pending(&at, "that file".to_owned(), format!("{why:#}"))]);
                 }
                 Err(SourceError::Fatal(why)) => {
                     return visit.judgement = Judgement::because(Verdict::Failed, format!("{at}: {why:#}"));
@@ -199,7 +210,12 @@ impl<'a> Visitor<'a> {
     }
 }
 
-async fn log_in(session: &mut Session<'_>, bastion: Option<&Ssh>, time_limit: Duration, role: &str) -> Result<Ssh, Visit> {
+async fn log_in(
+    session: &mut Session<'_>,
+    bastion: Option<&Ssh>,
+    time_limit: Duration,
+    role: &str,
+) -> Result<Ssh, Visit> {
     let wanted = format!("a login to {role}{}", session.server);
     session.back_off().await;
     match timeout(time_limit, session.log_in(bastion)).await {

@@ -184,7 +184,7 @@ pub struct Desired<R: Plan> {
     pub ignored: Vec<Path>,
     /// Only wait inputs were edited, or a recheck is due, so nothing is to be written.
     pub only_waits: bool,
-    pub(super) raw_inputs: Value,
+    pub raw_inputs: Value,
     pub(super) declaration: Arc<Declaration>,
     /// The object that this create replaces, if a Diff or a refresh has told us.
     pub replaced: Option<R::State>,

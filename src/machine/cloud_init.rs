@@ -46,7 +46,9 @@ impl Outcome {
         let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
         let said = |status: &str| lines.iter().any(|line| line.strip_prefix("status: ") == Some(status));
         let is_detail = |line: &&str| {
-            !["status:", "extended_status:", "boot_status_code:", "last_update:"].iter().any(|key| line.starts_with(key))
+            !["status:", "extended_status:", "boot_status_code:", "last_update:"]
+                .iter()
+                .any(|key| line.starts_with(key))
         };
         let details: Vec<_> = lines.iter().copied().filter(is_detail).take(DETAIL_LINES).collect();
         let details = details.join(" ");

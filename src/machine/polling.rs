@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-/// How long one run of a `command` condition may take.
-pub const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const BRISK_PAUSE: Duration = Duration::from_millis(150);
 pub const SLOW_PAUSE: Duration = Duration::from_millis(750);
 const BRISK_FOR: Duration = Duration::from_secs(120);

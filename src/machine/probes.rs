@@ -1,59 +1,102 @@
-//! The conditions that are tried on a machine's address, from where Pulumi runs.
+//! The conditions that are tried on a machine: a port, a request and a command.
 
-use std::net::{IpAddr, SocketAddr};
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use anyhow::Result;
-use http_body_util::BodyExt;
-use reqwest::redirect::Policy;
+use http::header::{ACCEPT, HOST, USER_AGENT};
+use http_body_util::{BodyExt, Empty};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use reqwest::Url;
 use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::interfaces::Interfaces;
 use crate::condition::{HttpRequest, ProbeResult};
 use crate::pulumi::Value;
+use crate::web::host::{Host, Stream};
 use crate::web::tls::{self, Trust};
-use crate::web::why_unanswered;
+use crate::web::{MAX_HEADERS, OWN_USER_AGENT, why_unanswered};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long one run of a `command` condition may take.
+pub const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// A guest is near, and a new connection gets through sooner than the system's next try of a silent one.
+const GUEST_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Interfaces {
-    fn socket(&self, port: u16, earlier_outputs: &Value) -> Option<SocketAddr> {
-        let address: IpAddr = self.chosen_addresses(earlier_outputs).into_iter().flatten().next()?.parse().ok()?;
-        Some((address, port).into())
-    }
-
     pub async fn try_port(&self, port: u16, earlier_outputs: &Value) -> ProbeResult {
-        let Some(socket) = self.socket(port, earlier_outputs) else { return ProbeResult::failed("no address yet") };
-        let address = socket.ip();
-        match tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(socket)).await {
-            Ok(Ok(_)) => {
-                ProbeResult { passed: true, seen: format!("a connection to {address}"), output: String::new() }
-            }
-            Ok(Err(error)) => ProbeResult::failed(format!("{} at {address}", error.kind())),
-            Err(_) => ProbeResult::failed(format!("no answer from {address}")),
-        }
+        let Some(address) = self.address(earlier_outputs) else { return ProbeResult::failed("no address yet") };
+        try_port(&address, connect_to_guest(&address, port)).await
     }
 
     pub async fn try_request(&self, request: &HttpRequest, earlier_outputs: &Value) -> ProbeResult {
-        let Some(socket) = self.socket(request.port, earlier_outputs) else {
-            return ProbeResult::failed("no address yet");
-        };
-        match Box::pin(send(request, socket)).await {
-            Ok(response) => {
-                let (head, body) = http::Response::<reqwest::Body>::from(response).into_parts();
-                request.result(socket.ip(), head.status, body.into_data_stream()).await
-            }
-            Err(error) => ProbeResult::failed(format!("no answer from {}: {}", socket.ip(), why_unanswered(&*error))),
-        }
+        let Some(address) = self.address(earlier_outputs) else { return ProbeResult::failed("no address yet") };
+        try_request(&address, request, connect_to_guest(&address, request.port)).await
+    }
+
+    fn address(&self, earlier_outputs: &Value) -> Option<String> {
+        self.chosen_addresses(earlier_outputs).into_iter().flatten().next()
     }
 }
 
-async fn send(request: &HttpRequest, socket: SocketAddr) -> Result<reqwest::Response> {
-    let tls = tls::config(if request.insecure { Trust::Anyone } else { Trust::System }, None)?;
-    let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy().redirect(Policy::none());
-    // A TLS handshake counts as connecting, and a machine that has just booted can be slow at it.
-    let client = client.connect_timeout(CONNECT_TIMEOUT * 3).timeout(REQUEST_TIMEOUT).build()?;
-    let url = format!("{}://{socket}{}", if request.https { "https" } else { "http" }, request.path);
-    Ok(client.get(url).send().await?)
+async fn connect_to_guest(address: &str, port: u16) -> Result<Box<dyn Stream>> {
+    let connected = timeout(GUEST_CONNECT_TIMEOUT, TcpStream::connect((address, port))).await;
+    Ok(Box::new(connected.map_err(|_| io::Error::from(ErrorKind::TimedOut))??))
+}
+
+/// `code` is missing if the command has not ended in time.
+pub fn result_of_command(code: Option<i64>, last_line: String) -> ProbeResult {
+    let seen =
+        code.map_or_else(|| format!("no end in {}s", COMMAND_TIMEOUT.as_secs()), |code| format!("exit code {code}"));
+    ProbeResult { passed: code == Some(0), seen, output: last_line }
+}
+
+pub async fn try_port(host: &str, connection: impl Future<Output = Result<Box<dyn Stream>>>) -> ProbeResult {
+    match timeout(CONNECT_TIMEOUT, connection).await {
+        Ok(Ok(_)) => ProbeResult { passed: true, seen: format!("a connection to {host}"), output: String::new() },
+        Ok(Err(error)) => unanswered(host, &error),
+        Err(_) => ProbeResult::failed(format!("no answer from {host}")),
+    }
+}
+
+pub async fn try_request(
+    host: &str,
+    request: &HttpRequest,
+    connection: impl Future<Output = Result<Box<dyn Stream>>>,
+) -> ProbeResult {
+    match timeout(REQUEST_TIMEOUT, Box::pin(async { send(host, request, connection.await?).await })).await {
+        Ok(result) => result.unwrap_or_else(|error| unanswered(host, &error)),
+        Err(_) => ProbeResult::failed(format!("no whole answer from {host} in {}s", REQUEST_TIMEOUT.as_secs())),
+    }
+}
+
+fn unanswered(host: &str, error: &anyhow::Error) -> ProbeResult {
+    ProbeResult::failed(format!("no answer from {host}: {}", why_unanswered(&**error)))
+}
+
+async fn send(host: &str, request: &HttpRequest, mut stream: Box<dyn Stream>) -> Result<ProbeResult> {
+    if request.https {
+        let config = tls::config(if request.insecure { Trust::Anyone } else { Trust::System }, None)?;
+        stream = Box::new(
+            TlsConnector::from(std::sync::Arc::new(config)).connect(host.to_owned().try_into()?, stream).await?,
+        );
+    }
+    let (scheme, authority) =
+        (if request.https { "https" } else { "http" }, Host { name: host.to_owned(), port: request.port });
+    let url = Url::parse(&format!("{scheme}://{authority}{}", request.path))?;
+    let target = url.query().map_or_else(|| url.path().to_owned(), |query| format!("{}?{query}", url.path()));
+    let get = http::Request::get(target)
+        .header(HOST, url.authority())
+        .header(ACCEPT, "*/*")
+        .header(USER_AGENT, OWN_USER_AGENT);
+    let (mut sender, connection) =
+        http1::Builder::new().max_headers(MAX_HEADERS).handshake(TokioIo::new(stream)).await?;
+    let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
+    let (head, body) = sender.send_request(get.body(Empty::<bytes::Bytes>::new())?).await?.into_parts();
+    Ok(request.result(host, head.status, body.into_data_stream()).await)
 }

@@ -2,6 +2,7 @@
 
 mod curves;
 mod failure;
+pub mod host;
 pub mod tls;
 
 use std::fmt::Display;

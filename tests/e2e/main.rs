@@ -3,10 +3,12 @@
 #[macro_use]
 mod harness;
 
+mod command;
 mod csharp;
 mod day_two;
 mod demo;
 mod endpoint;
+mod host;
 mod incus;
 mod install;
 mod kubernetes;

@@ -11,8 +11,8 @@ use super::exec::{Command, SharedOutput};
 use super::handle::Guest;
 use super::view::View;
 use crate::condition::{Probe, ProbeResult};
-use crate::machine::COMMAND_TIMEOUT;
 use crate::machine::cloud_init::{self, Outcome};
+use crate::machine::{COMMAND_TIMEOUT, result_of_command};
 use crate::pulumi::Value;
 
 const CLOUD_INIT_PAUSE: Duration = Duration::from_millis(500);
@@ -23,14 +23,7 @@ pub async fn try_once(guest: &Guest<'_>, probe: &Probe, view: &View, earlier_out
         Probe::Command(_) if !view.has_agent => ProbeResult::failed("no agent to run it yet"),
         Probe::Command(arguments) => {
             match guest.exec(&Command::of(arguments), sleep(COMMAND_TIMEOUT), &SharedOutput::default()).await {
-                Ok(exit) => ProbeResult {
-                    passed: exit.code == Ok(0),
-                    seen: exit.code.map_or_else(
-                        |()| format!("no end in {}s", COMMAND_TIMEOUT.as_secs()),
-                        |code| format!("exit code {code}"),
-                    ),
-                    output: exit.output.mixed.last_lines(1).concat(),
-                },
+                Ok(exit) => result_of_command(exit.code.ok(), exit.output.mixed.last_lines(1).concat()),
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             }
         }

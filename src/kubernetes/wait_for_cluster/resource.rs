@@ -81,7 +81,7 @@ impl Waiter for WaitForCluster {
         &self,
         operation: &Operation,
         inputs: &Inputs,
-        (_, kubeconfig): (&Origin, String),
+        (_, kubeconfig): (&mut Origin, String),
     ) -> Result<Outputs> {
         let trial = Trial::new(operation, inputs, &kubeconfig)?;
         let mut attempts = Polling::new(&trial, inputs.interval(&mut Vec::new()));

@@ -3,6 +3,7 @@ pub mod needs;
 mod process;
 pub mod relay;
 pub mod seed;
+mod sshd;
 mod stack;
 pub mod vault;
 

@@ -91,10 +91,7 @@ impl Process {
 
     /// Those whose names start so. A CLI may have started a provider twice, once only for its schema.
     pub fn children(&self, name: &str) -> Vec<Offspring> {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
-        let pids: String =
-            threads.flat_map(|thread| std::fs::read_to_string(thread.unwrap().path().join("children"))).collect();
-        let children = pids.split_whitespace().map(|pid| Offspring(pid.parse().unwrap()));
+        let children = Offspring::of(&self.child.id().to_string()).children().into_iter();
         let named: Vec<_> =
             children.filter(|child| child.status("Name").is_some_and(|own| own.starts_with(name))).collect();
         assert!(!named.is_empty(), "{} has started no {name}", self.described);
@@ -121,6 +118,22 @@ impl Process {
 }
 
 impl Offspring {
+    pub fn of(id: &str) -> Self {
+        Self(id.parse().unwrap())
+    }
+
+    fn children(&self) -> Vec<Self> {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.0)).into_iter().flatten().flatten();
+        let ids: String = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children"))).collect();
+        ids.split_whitespace().map(Self::of).collect()
+    }
+
+    pub fn kill_with_descendants(&self) {
+        let children = self.children();
+        self.kill();
+        children.iter().for_each(Self::kill_with_descendants);
+    }
+
     fn status(&self, key: &str) -> Option<String> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
         status.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix(':')?.trim().to_owned()))

@@ -135,7 +135,9 @@ fn a_command_and_a_port_are_probed() {
     up.until_it_says("exit code 1 (ls: /flag: No such file or directory)")
         .until_it_says("waiting for `ls /flag` to succeed");
     stack.in_guest("touch /flag");
-    up.until_it_says("connection refused at 192.0.2.").until_it_says("waiting for port 8080 to accept a connection");
+    up.until_it_says("no answer from 192.0.2.")
+        .until_it_says(": the connection was refused")
+        .until_it_says("waiting for port 8080 to accept a connection");
     stack.in_guest("httpd -p 8080");
     up.finish().ok();
     stack.destroy().ok();
