@@ -92,7 +92,8 @@ impl<'a> Compiler<'a> {
             {
                 let users = match form {
                     "command" => "Incus instances",
-                    "tcpPort" | "http" => "instances and domains",
+                    "tcpPort" => "instances and domains",
+                    "http" => "machines, Services and Pods",
                     _ => "Kubernetes objects",
                 };
                 self.refuse(format!("{at}.{form}"), format!("works only on {users}"))

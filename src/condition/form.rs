@@ -70,6 +70,13 @@ pub struct Field {
 }
 
 impl Condition {
+    fn first_probe(&self) -> Option<&str> {
+        match &self.form {
+            Form::AnyOf(inner) | Form::AllOf(inner) => inner.iter().find_map(Self::first_probe),
+            form => matches!(form, Form::Probe(_)).then_some(&self.at),
+        }
+    }
+
     /// What is valid in it, but probably not what was meant.
     pub fn warnings(&self) -> Vec<String> {
         match &self.form {
@@ -102,6 +109,11 @@ impl Criteria {
 
     pub fn has_other_than_healthy(&self) -> bool {
         self.ready.iter().any(|condition| !matches!(condition.form, Form::Healthy))
+    }
+
+    /// The property path of the first condition that is a probe.
+    pub fn first_probe(&self) -> Option<&str> {
+        self.ready.iter().chain(&self.fail).find_map(Condition::first_probe)
     }
 
     pub fn needs(&self) -> Needs {

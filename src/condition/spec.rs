@@ -69,7 +69,8 @@ pub struct Spec {
     /// Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
     #[schemars(range(min = 1))]
     pub tcp_port: Option<u16>,
-    /// Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+    /// A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through
+    /// the API server's proxy.
     pub http: Option<HttpSpec>,
 
     /// Holds when one of these holds.
@@ -80,12 +81,12 @@ pub struct Spec {
     pub all_of: Option<Specs>,
 }
 
-/// A GET request to a machine's address. It uses no proxy and follows no redirect.
+/// A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "ready:index:HttpCondition")]
 pub struct HttpSpec {
-    /// The port.
+    /// The port. Of a Service, it is the `port` and not the `targetPort`.
     #[schemars(with = "u16", range(min = 1))]
     pub port: Option<u16>,
     /// The path, with any query. The default is `/`.
@@ -93,6 +94,7 @@ pub struct HttpSpec {
     /// Whether to use TLS.
     pub https: Option<bool>,
     /// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+    /// The API server accepts any certificate from a Service or a Pod.
     pub insecure: Option<bool>,
     /// The status codes that pass. The default is any from 200 to 299.
     #[schemars(with = "Option<Vec<u16>>", inner(range(min = 100, max = 599)))]

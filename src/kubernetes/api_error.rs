@@ -103,7 +103,12 @@ impl ApiError {
 
     /// The name of the object that the server says is missing. A 404 for a kind, or from a proxy, names none.
     pub fn missing_name(&self) -> Option<&str> {
-        self.refusal().filter(|_| self.is(StatusCode::NOT_FOUND))?.status["details"]["name"].as_str()
+        self.subject().filter(|_| self.is(StatusCode::NOT_FOUND))
+    }
+
+    /// The name of the object that a refusal is about.
+    pub fn subject(&self) -> Option<&str> {
+        self.refusal()?.status["details"]["name"].as_str()
     }
 
     pub fn is_missing_namespace(&self) -> bool {

@@ -125,7 +125,7 @@ impl Baseline {
 
 /// What each condition sees, and the entries of `status.conditions` that they test, whose times may be all that changes.
 fn readings(criteria: &Criteria, snapshot: Snapshot) -> Json {
-    let judgement = criteria.judge(&Snapshot { pods_stuck_for: None, ..snapshot });
+    let judgement = criteria.judge(&Snapshot { pods_stuck_for: None, probed: &[], ..snapshot });
     let seen = Vec::from_iter(judgement.conditions.into_iter().map(|finding| finding.seen));
     json!([seen, tested_entries(criteria, snapshot.object)])
 }
@@ -141,8 +141,10 @@ pub fn tested_entries<'a>(criteria: &Criteria, live: &'a Json) -> Vec<&'a Json> 
 fn reads_status(criteria: &Criteria, snapshot: Snapshot) -> bool {
     let mut bare = snapshot.object.clone();
     bare["status"] = json!({});
-    let judge = |object| criteria.judge(&Snapshot { object, ..snapshot }).is_ready();
-    !(judge(&bare) && judge(snapshot.object))
+    let [without, with] = [&bare, snapshot.object].map(|object| criteria.judge(&Snapshot { object, ..snapshot }));
+    // A request that has not passed yet must not make it seem that they do.
+    let is_all_same = !snapshot.probed.is_empty() && without == with;
+    !(is_all_same || (without.is_ready() && with.is_ready()))
 }
 
 /// A controller keeps this entry for a moment after it has seen the change that mends the rollout.

@@ -138,6 +138,11 @@ impl Cluster {
         Ok(String::from_utf8_lossy(&self.exchange("*/*", Method::GET, url, None, &|_| {}).await?).into_owned())
     }
 
+    /// Gives any answer as it is. A 401 or a `Retry-After` may be a pod's, and then says nothing about the cluster.
+    pub(super) async fn get_through_proxy(&self, url: &str) -> Result<Response<Body>, ApiError> {
+        self.send(&self.client(None).await?.1, "*/*", &Method::GET, url, None).await
+    }
+
     /// Shows the server's warnings, as kubectl does.
     pub(super) async fn write(
         &self,

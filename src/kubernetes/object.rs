@@ -10,7 +10,7 @@ use crate::condition::{Snapshot, Vocabulary};
 use crate::pulumi::{Path, Value};
 
 /// Any type and any phase: they are the controllers' to choose.
-pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy", "podsStuckFor"], ..Vocabulary::OPEN };
+pub const VOCABULARY: Vocabulary = Vocabulary { own_forms: &["healthy", "podsStuckFor", "http"], ..Vocabulary::OPEN };
 
 /// Stays on an auto-named object, so that the search for a killed run's leftovers need not list any other.
 pub const AUTO_NAMED_LABEL: &str = "pulumi-ready/auto-named";

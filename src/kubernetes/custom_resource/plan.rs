@@ -11,6 +11,7 @@ use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::containment;
 use crate::kubernetes::locator::group_of;
 use crate::kubernetes::object::{self, VOCABULARY};
+use crate::kubernetes::watch::refuse_unprobeable;
 use crate::lifecycle::{Containment, Description, Operation, Plan, PlannedOutputs, Prior, Readiness};
 use crate::pulumi::{Diff, NameRules, Path, Value};
 
@@ -53,11 +54,14 @@ impl Plan for CustomResource {
     }
 
     fn preview(
-        _: &Operation,
+        operation: &Operation,
         old: Option<(&Prior<Self>, &Diff)>,
         new: &Inputs,
         planned: &mut PlannedOutputs<'_>,
     ) -> Result<()> {
+        if let Some((api_version, kind)) = new.api_version.known().zip(new.kind.known()) {
+            refuse_unprobeable(operation.criteria(), api_version, kind)?;
+        }
         let state = old.map(|(old, _)| &old.state);
         let uid = state.and_then(|state| state.claim.uid.as_deref());
         planned.set(&["metadata", "uid"], uid.map_or(Value::Unknown, Value::from));

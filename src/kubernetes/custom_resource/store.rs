@@ -24,7 +24,7 @@ use crate::kubernetes::health::Facts;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::{Locator, is_built_in};
 use crate::kubernetes::object;
-use crate::kubernetes::watch::{Selection, Watch};
+use crate::kubernetes::watch::{Prober, Selection, Watch, refuse_unprobeable};
 use crate::lifecycle::{
     Claim, ContainerNews, Desired, Findings, Imported, Lookup, Loss, ObjectStore, Operation, Origin, Owned, Owner,
     Ownership, Prior, Proposal, Uid,
@@ -86,6 +86,7 @@ impl ObjectStore for CustomResource {
     }
 
     async fn locate(&self, operation: &Operation, inputs: &Inputs, old: Option<&State>, claim: Claim) -> Result<State> {
+        refuse_unprobeable(operation.criteria(), &inputs.api_version, &inputs.kind)?;
         let kind = self.kind(operation, &inputs.api_version, &inputs.kind).await?;
         let namespace = inputs.metadata.namespace.get().or(old.and_then(|old| old.locator.namespace.as_ref()));
         let locator = self.0.locate(&kind, namespace, inputs.metadata.name.as_deref().unwrap_or_default())?;
@@ -193,6 +194,7 @@ impl ObjectStore for CustomResource {
     ) -> Result<Outputs> {
         let outputs = |object: &_| Outputs::of(&desired.inputs.metadata, object);
         own.report(&outputs(&live.object));
+        refuse_unprobeable(operation.criteria(), &live.kind.api_version, &live.kind.name)?;
         if operation.criteria().ready.is_empty() {
             own.containers = self.container_uids(&live.kind, own).await;
             return Ok(outputs(&live.object));
@@ -279,7 +281,12 @@ impl ObjectStore for CustomResource {
         let facts =
             if operation.criteria().needs().health_rule { operation.persist(learn).await? } else { Facts::default() };
         let (generation, mut freshness) = self.freshness(operation, &old.inputs, state, &live);
-        let snapshot = Snapshot { generation, ..facts.added_to(object::snapshot_of(&live.object, true)) };
+        let ask = || async {
+            let Some(mut prober) = Prober::of(operation.criteria(), true) else { return Ok(None) };
+            Ok(prober.ask(&self.0, vec![&live.object]).await?.into_values().next())
+        };
+        let probed = &operation.persist(ask).await?.unwrap_or_default();
+        let snapshot = Snapshot { generation, probed, ..facts.added_to(object::snapshot_of(&live.object, true)) };
         let judgement = freshness.judge(operation.criteria(), snapshot, None);
         Ok((Outputs::of(&old.inputs.metadata, &live.object).with_live_tags(&live.object), judgement))
     }

@@ -32,10 +32,10 @@ pub struct Inputs {
     pub field_selector: Input<Option<String>>,
     /// Whether to select every object of the kind, with no selector. All of them must be ready.
     pub all: Input<Option<bool>>,
-    /// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+    /// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
     #[schemars(range(min = 1))]
     pub min_count: Input<Option<u32>>,
-    /// With selectors: whether to select objects in every namespace.
+    /// With selectors or `all`: whether to select objects in every namespace.
     pub all_namespaces: Input<Option<bool>>,
     /// Whether to wait until no such object is left. One that is terminating still counts. Without a name or a selector,
     /// it waits until none of the kind is left.

@@ -59,6 +59,10 @@ impl<'a> Judge<'a> {
                 Judgement::pending(inputs.subject(), format!("there is no such object{place}"))
             }
             (0, Some(_)) => Judgement::pending(inputs.subject(), "it is being deleted"),
+            _ if count < least && !tally.has_failure() && *inputs.all == Some(true) => Judgement::pending(
+                format!("at least {least} of the kind {}", *inputs.kind),
+                format!("the cluster has {count}{place}"),
+            ),
             _ if count < least && !tally.has_failure() => Judgement::pending(
                 format!("at least {least} of {}", inputs.subject()),
                 format!("the selector finds {count}{place}"),

@@ -14,7 +14,7 @@ use crate::kubernetes::diagnosis::Diagnosis;
 use crate::kubernetes::object::{self, VOCABULARY};
 use crate::kubernetes::place::Place;
 use crate::kubernetes::preflight::preflight_kind;
-use crate::kubernetes::watch::Watch;
+use crate::kubernetes::watch::{Watch, refuse_unprobeable};
 use crate::lifecycle::{Backend, Description, Findings, Operation, Readiness, Stage};
 use crate::pulumi::{Path, Value};
 use crate::waiter::{Earlier, Repetition, Sighting, Waiter};
@@ -52,6 +52,11 @@ impl Waiter for Wait {
         preflight_kind(&self.0, operation, (&inputs.api_version, &inputs.kind), Stage::Preview, findings)
             .await
             .map(drop)
+    }
+
+    fn validate(operation: &Operation, inputs: &Inputs) -> Result<()> {
+        let kind = inputs.api_version.known().zip(inputs.kind.known());
+        kind.map_or(Ok(()), |(api_version, kind)| refuse_unprobeable(operation.criteria(), api_version, kind))
     }
 
     fn is_elsewhere(&self, place: &Place) -> Option<bool> {

@@ -18,6 +18,7 @@ use crate::kubernetes::helm::{self, History, OwnRevision, Release, Skip};
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::object::{self, LAST_APPLIED_ANNOTATION, VOCABULARY};
 use crate::kubernetes::wait_for_release;
+use crate::kubernetes::watch::refuse_unprobeable;
 use crate::lifecycle::{
     Applied, Check, Checkable, Container, Containment, Description, Desired, Ledger, Operation, Plan, PlannedOutputs,
     Prior, Readiness, Refreshed, Resource,
@@ -96,6 +97,12 @@ impl Inputs {
 
     fn releases(&self) -> impl Iterator<Item = &Target> {
         self.targets().filter(|target| target.revision.is_some())
+    }
+
+    fn refuse_unprobeable(&self, criteria: &Criteria) -> Result<()> {
+        let objects = self.targets().filter(|target| target.revision.is_none());
+        let mut kinds = objects.filter_map(|target| target.api_version.as_ref().zip(target.kind.as_ref()));
+        kinds.try_for_each(|(api_version, kind)| refuse_unprobeable(criteria, api_version, kind))
     }
 
     fn targets_as_written(&self) -> impl Iterator<Item = (&Target, Option<&Written>)> {
@@ -222,6 +229,7 @@ impl Plan for WaitForTargets {
         new: &Inputs,
         planned: &mut PlannedOutputs<'_>,
     ) -> Result<()> {
+        new.refuse_unprobeable(operation.criteria())?;
         new.shared.repetition.announce(operation, old.map(|(_, diff)| diff));
         let only_reconnects = |(old, diff): (&Prior<Self>, &Diff)| {
             old.is_current()
@@ -280,6 +288,7 @@ impl Resource for WaitForTargets {
         if let Some(name) = inputs.targets().find_map(|target| target.skipped.as_ref()) {
             bail!("the target {name} has not been created. With --target, name it too");
         }
+        inputs.refuse_unprobeable(operation.criteria())?;
         if inputs.releases().next().is_some() && operation.criteria().has_other_than_healthy() {
             operation.warn("readyConditions are not tested on the objects of a release, which must be healthy");
         }

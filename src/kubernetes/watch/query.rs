@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value as Json;
+use tokio::time::Instant;
 
+use super::probes::{Probed, Prober};
 use crate::condition::Snapshot;
+use crate::kubernetes::api_error::ApiError;
+use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::health::Facts;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::Locator;
@@ -60,6 +64,8 @@ pub struct Selection {
     pub changed: Option<Vec<String>>,
     /// They are learnt only for a wait with `healthy`.
     pub facts: Arc<Facts>,
+    /// What the objects have answered to the `http` conditions.
+    pub(super) probed: Arc<Probed>,
     /// If this is set, each key of `by_name` is `namespace/name`.
     pub spans_namespaces: bool,
 }
@@ -79,6 +85,7 @@ impl Selection {
         let lacks_status_subresource = self.kind.as_ref().is_some_and(|kind| !kind.has_status_subresource);
         let mut snapshot = self.facts.added_to(object::snapshot_of(live, ignores_generation));
         snapshot.generation = snapshot.generation.map(|live| live - i64::from(lacks_status_subresource));
+        snapshot.probed = object::uid(live).and_then(|uid| self.probed.get(uid)).map_or(&[], Vec::as_slice);
         snapshot
     }
 
@@ -113,6 +120,20 @@ impl Selection {
         self.changed.iter_mut().for_each(|changed| changed.push(name.to_owned()));
         Arc::make_mut(&mut self.by_name).remove(name);
         Arc::make_mut(&mut self.write_times).remove(name);
+    }
+
+    /// Asks all its objects if that is due, and else only those that have changed.
+    pub(super) async fn probe(&mut self, prober: &mut Prober, cluster: &Cluster) -> Result<(), ApiError> {
+        self.changed.take_if(|_| prober.due.is_none_or(|due| due <= Instant::now()));
+        if let Some(changed) = &self.changed {
+            let objects = self.by_name.iter().filter(|(name, _)| changed.contains(name)).map(|(_, live)| live);
+            let probed = prober.ask(cluster, objects.collect()).await?;
+            Arc::make_mut(&mut self.probed).extend(probed);
+        } else {
+            self.probed = prober.ask(cluster, self.objects().collect()).await?.into();
+            prober.pause();
+        }
+        Ok(())
     }
 
     /// Gives a copy, and starts counting changes anew.

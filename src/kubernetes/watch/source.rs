@@ -11,6 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::batch::Batch;
+use super::probes::Prober;
 use super::query::{Query, Selection};
 use crate::condition::Criteria;
 use crate::kubernetes::api_error::ApiError;
@@ -62,6 +63,7 @@ pub struct Watch<'a> {
     /// When to learn the facts for `healthy` again, if they were incomplete or pods have yet to stay up.
     relearn_at: Option<Instant>,
     pods: PodChecks,
+    prober: Option<Prober>,
 }
 
 impl<'a> Watch<'a> {
@@ -89,12 +91,14 @@ impl<'a> Watch<'a> {
             needs_facts: operation.criteria().needs().health_rule,
             relearn_at: None,
             pods: PodChecks::default(),
+            prober: Prober::of(operation.criteria(), operation.is_refresh()),
         }
     }
 
     /// For objects that the resource's own conditions do not judge.
     pub fn judged_by(self, criteria: &'a Criteria) -> Self {
-        Self { criteria, needs_facts: criteria.needs().health_rule, ..self }
+        let prober = Prober::of(criteria, self.operation.is_refresh());
+        Self { criteria, needs_facts: criteria.needs().health_rule, prober, ..self }
     }
 
     /// Starts from the answer to our own write, which saves a read.
@@ -127,7 +131,8 @@ impl<'a> Watch<'a> {
     async fn step(&mut self) -> Result<(), ApiError> {
         match (self.selection.kind.clone(), self.resource_version.clone()) {
             _ if self.subscription.is_some() => {
-                let Some(due) = self.relearn_at else { return self.take_mail().await };
+                let due = self.relearn_at.into_iter().chain(self.prober.as_ref().and_then(|prober| prober.due)).min();
+                let Some(due) = due else { return self.take_mail().await };
                 let taken = timeout_at(due, self.take_mail()).await;
                 self.unreported |= taken.is_err();
                 taken.unwrap_or(Ok(()))
@@ -340,6 +345,9 @@ impl<'a> Watch<'a> {
             self.relearn_at =
                 facts.is_incomplete.then(|| Instant::now() + POLL_INTERVAL).into_iter().chain(pods_due).min();
             self.selection.facts = facts.into();
+        }
+        if let Some(prober) = &mut self.prober {
+            Box::pin(self.selection.probe(prober, self.cluster)).await?;
         }
         (self.unreported, self.is_newly_read) = (false, false);
         Ok(self.selection.hand_out())

@@ -74,3 +74,21 @@ fn what_the_server_refuses_fails_at_once_and_leaves_nothing_in_the_stack() {
         assert!(stack.resources().is_empty(), "{expected}");
     }
 }
+
+#[test]
+fn a_request_to_what_is_no_service_or_pod_is_refused_before_anything_is_written() {
+    needs!("kubernetes");
+    let request = json!({"readyConditions": [{"anyOf": [{"http": {"port": 80}}]}]});
+    let wait_for = with(json!({"targets": ["${plain}"]}), request.clone());
+    let stack = stack(json!({
+        "w": widget(request.clone()),
+        "wait": wait(with(json!({"name": "w"}), request)),
+        "plain": config_map("plain", json!({})),
+        "up": {"type": "ready:kubernetes:WaitFor", "properties": wait_for},
+    }));
+    let refusal = "readyConditions[0].anyOf[0].http: works only on a Service or a Pod, and this is a";
+    stack.preview().fails().says(refusal);
+    let run = stack.pulumi(&["up", "--yes", "--skip-preview", "--continue-on-error"]).fails();
+    run.says(&format!("{refusal} ConfigMap")).says(&format!("{refusal} Widget"));
+    assert!(!stack.has("widget/w") && !stack.resources().contains_key("wait"));
+}

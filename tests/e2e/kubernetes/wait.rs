@@ -260,3 +260,38 @@ fn a_failure_that_may_be_the_answer_counts_once_the_doubt_has_run_out() {
         .ok();
     stack.up().fails().says("failed after");
 }
+
+#[test]
+fn the_api_servers_own_errors_are_never_taken_for_a_services_answer() {
+    needs!("kubernetes");
+    let http = json!({"port": 80, "expectStatus": [403, 503]});
+    let inputs = json!({"apiVersion": "v1", "kind": "Service", "name": "web", "readyConditions": [{"http": http}], "readyTimeout": "3s"});
+    let stack = stack(json!({"web": wait(inputs)}));
+    stack.shell("kubectl create service clusterip web --tcp 80");
+    stack.make_account("--verb=get,list,watch --resource=services");
+    stack.use_user(json!({"token": stack.token()}));
+    stack.up().fails().says("cannot get resource \"services/proxy\"").never_says("timed out");
+    let rules =
+        json!([{"apiGroups": [""], "verbs": ["get", "list", "watch"], "resources": ["services", "services/proxy"]}]);
+    stack.patch("role/limited", json!({"rules": rules}));
+    stack.up().fails().says("timed out after 3s").says("the API server says: no endpoints available");
+}
+
+#[test]
+fn all_waits_until_there_are_enough_objects_and_each_is_ready() {
+    needs!("kubernetes");
+    let stack =
+        stack(json!({"all": wait(json!({"all": true, "minCount": 2, "readyConditions": [{"type": "Ready"}]}))}));
+    stack.apply(their_widget("a", json!({})));
+    stack.set_status("widget/a", ready(1));
+    let mut up = stack.start_up();
+    up.until_it_says(&format!(
+        "the cluster has 1 in the namespace {}; waiting for at least 2 of the kind Widget",
+        stack.name
+    ));
+    stack.apply(their_widget("b", json!({})));
+    up.until_it_says("b: there is no status yet");
+    stack.set_status("widget/b", ready(1));
+    up.finish().ok();
+    assert_eq!(stack.outputs("all")["objects"].as_array().unwrap().len(), 2);
+}

@@ -67,8 +67,12 @@ fn providers_take_its_kubeconfig_once_a_late_server_has_its_nodes_and_its_crd() 
     stack.stored().never_says(token);
     stack.assert_settled();
     stack.inputs("cluster")["triggers"] = json!([1]);
-    stack.preview().ok().says("kubeconfig: [secret] => [unknown]");
+    stack.preview().ok().says("kubeconfig: [secret] => [unknown]").says("to replace");
     stack.up().ok().never_says("replace");
+    stack.inputs("theirs")["clusterIdentifier"] = json!("new");
+    stack.up().ok();
+    stack.inputs("cluster")["triggers"] = json!([2]);
+    stack.preview().ok().never_says("replace");
     stack.destroy().ok();
     assert!(!new.has("widget/w"));
 }
@@ -180,13 +184,14 @@ fn what_can_never_heal_fails_at_once() {
 fn an_exec_plugin_that_fails_is_tried_again_and_ctrl_c_leaves_none_of_its_processes() {
     needs!("kubernetes");
     let stack = stack(json!({"cluster": cluster(json!({}))}));
-    let script =
-        "test -e granted || { echo no role yet >&2; exit 1; }; sleep 1000 & echo $$ $! >pids; echo sign in >&2; wait";
+    let script = "echo >>attempts; test -e granted || { echo no role yet >&2; exit 1; }; sleep 1000 & echo $$ $! >pids; echo sign in >&2; wait";
     stack.use_user(json!({"exec": {"command": "sh", "args": ["-c", script]}}));
     let mut up = stack.start_up();
     up.until_it_says("exec plugin failed (exit status: 1): no role yet");
+    eventually("a few more attempts", || (stack.read("attempts").lines().count() > 3).then_some(()));
     stack.write("granted", "");
     up.until_it_says("sign in").until_it_says("waiting for the kubeconfig's exec plugin");
+    assert_eq!(up.count("warning: no role yet"), 1);
     up.signal(Signal::INT).finish().fails().says("cancelled after");
     for pid in stack.read("pids").split_whitespace() {
         let state = || std::fs::read_to_string(format!("/proc/{pid}/stat")).ok();
