@@ -1,7 +1,12 @@
 //! `Endpoint`, against real servers on loopback that start after the wait has begun.
 
+mod absence;
+mod answers;
+mod as_curl;
 mod http;
+mod many;
 mod mistakes;
+mod names;
 mod protocols;
 
 use crate::harness::*;

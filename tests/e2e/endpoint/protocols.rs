@@ -91,8 +91,12 @@ fn postgres_is_not_up_while_it_recovers_and_then_needs_no_password() {
     stack.shell(&setup);
     let mut up = stack.start_up();
     up.until_it_says(REFUSED);
-    let mut postgres =
-        stack.start_shell(&format!("exec {user} postgres -D data -h 127.0.0.1 -p {port} -k '' -c hot_standby=off"));
+    // The path of a socket must be short.
+    let sockets = tempfile::tempdir_in("/tmp").unwrap();
+    let mut postgres = stack.start_shell(&format!(
+        "exec {user} postgres -D data -h 127.0.0.1 -p {port} -k {} -c hot_standby=off",
+        sockets.path().display()
+    ));
     up.until_it_says("the database system is ");
     let is_ready = |stack: &Stack| stack.run("pg_isready", &["-h", "127.0.0.1", "-p", &port.to_string()]).succeeded;
     assert!(!is_ready(&stack));
@@ -103,6 +107,21 @@ fn postgres_is_not_up_while_it_recovers_and_then_needs_no_password() {
     stack.inputs("it")["url"] = json!(format!("postgresql://nobody:hunter22@127.0.0.1:{port}/missing?sslmode=require"));
     stack.pulumi(&["up", "--yes", "--diff"]).ok().never_says("hunter22");
     stack.stored().never_says("hunter22");
+    let (closed, mut cases) = (free_port(), Vec::new());
+    for (url, is_up) in [
+        (format!("postgres://127.0.0.1:{closed}/shop?port={port}&password=hunter22"), true),
+        (format!("postgres://127.0.0.1:{closed},127.0.0.1:{port}/shop"), true),
+        (format!("postgres://db.invalid/shop?hostaddr=127.0.0.1&port={port}"), true),
+        (format!("postgres:///shop?host={}&port={port}", sockets.path().display()), true),
+        (format!("postgres://127.0.0.1:{port}/shop?port={closed}"), false),
+        (format!("postgres://127.0.0.1:{port}/shop?host=127.0.0.2"), false),
+    ] {
+        assert_eq!(stack.run("pg_isready", &["-d", &url]).succeeded, is_up, "{url}");
+        cases.push((json!({"url": url}), (!is_up).then_some(REFUSED)));
+    }
+    let mut other = Stack::new(json!({}));
+    other.try_all(&cases).1.never_says("hunter22");
+    other.stored().never_says("hunter22");
     postgres.signal(rustix::process::Signal::INT).finish();
     let _site = stack.start_site(port, &[]);
     stack.inputs("it")["readyTimeout"] = json!("6s");
@@ -153,4 +172,20 @@ fn etcd_passes_the_grpc_health_check_over_mutual_tls() {
     up.finish().ok();
     *stack.inputs("it") = json!({"url": format!("grpcs://127.0.0.1:{port}"), "readyTimeout": "2s"});
     stack.up().fails().says("its certificate is not signed by a trusted authority");
+}
+
+#[test]
+fn a_grpc_server_that_quotes_the_token_is_not_quoted() {
+    needs!("kubernetes");
+    let (port, runtime) = (free_port(), Runtime::new().unwrap());
+    let refuse = |_| Err::<tonic::Request<()>, _>(tonic::Status::unauthenticated("no such token: hunter22"));
+    let service =
+        tonic::service::interceptor::InterceptedService::new(tonic_health::server::health_reporter().1, refuse);
+    runtime.spawn(tonic::transport::Server::builder().add_service(service).serve(([127, 0, 0, 1], port).into()));
+    let headers = json!({"authorization": secret("Bearer hunter22")});
+    let inputs = json!({"url": format!("grpc://shop.example:{port}"), "address": "127.0.0.1", "headers": headers});
+    let mut stack = Stack::new(json!({}));
+    stack.use_no_proxy();
+    stack.try_all(&[(inputs, Some("fails with Unauthenticated"))]).1.never_says("hunter22");
+    stack.stored().never_says("hunter22");
 }

@@ -27,7 +27,7 @@ struct Case {
     environment: Vec<(&'static str, String)>,
 }
 
-fn cases(stack: &Stack, direct: u16, proxy: u16) -> Vec<Case> {
+fn cases(stack: &Stack, direct: u16, proxy: u16, front: u64) -> Vec<Case> {
     let token = |name: &str| stack.read(&format!("deep/{name}"));
     let (proxy, second) = (format!("127.0.0.1:{proxy}"), token("second"));
     let case = |what| Case {
@@ -45,7 +45,28 @@ fn cases(stack: &Stack, direct: u16, proxy: u16) -> Vec<Case> {
         ..case(what)
     };
     let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "./plugin", "env": [{"name": "TOKEN", "value": second}]});
+    let written = |what, fields: &str| Case {
+        first: format!(
+            "clusters:\n- name: cluster\n  cluster:\n    server: https://127.0.0.1:{direct}\n    {fields}\n"
+        ),
+        ..case(what)
+    };
     vec![
+        written("yes for true", "insecure-skip-tls-verify: yes"),
+        written("refused: off for false", "insecure-skip-tls-verify: off"),
+        written("refused: yes in quotes", "insecure-skip-tls-verify: 'yes'"),
+        written("a repeated key", "insecure-skip-tls-verify: false\n    insecure-skip-tls-verify: true"),
+        Case {
+            first: format!(
+                "users: [{{name: user, user: {{token: wrong}}}}]\nusers: [{{name: user, user: {{token: {second}}}}}]\n"
+            ),
+            ..case("a repeated list")
+        },
+        Case {
+            cluster: json!({"server": format!("https://127.0.0.1:{front}"), "certificate-authority-data": "", "certificate-authority": "../ca.crt"}),
+            user: json!({"token": token("first"), "client-certificate": "../client.crt", "client-key": "../client-sec1.key"}),
+            ..case("P-521 in the authority and on both sides")
+        },
         Case {
             user: json!({"client-certificate": "user.crt", "client-key": "user.key"}),
             ..case("an X.509 v1 certificate")
@@ -119,9 +140,14 @@ fn we_go_where_kubectl_goes() {
     let direct = Relay::on_loopback(stack.apiserver(), |link| link.pass_on());
     let proxy = Relay::on_loopback(stack.apiserver(), |link| link.tunnel());
     let cluster = with(cluster, json!({"server": format!("https://{}", direct.address())}));
+    stack.make_odd_certificates();
+    let front = format!("p521+mutual+front={}", direct.port());
+    let odd = stack.start_odd(&[&front]);
     let refusal = regex::Regex::new(r#"User "[^"]*" cannot list .* in the namespace "[^"]*""#).unwrap();
 
-    for Case { what, cluster: own, user, context, first, environment } in cases(&stack, direct.port(), proxy.port()) {
+    for Case { what, cluster: own, user, context, first, environment } in
+        cases(&stack, direct.port(), proxy.port(), odd.port(&front))
+    {
         let kubeconfig = json!({
             "current-context": "context",
             "contexts": [{"name": "context", "context": with(json!({"cluster": "cluster", "user": "user"}), context)}],
