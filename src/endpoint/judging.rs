@@ -70,14 +70,16 @@ fn findings_without_credentials(criteria: &Criteria, status: &Json, confidential
 /// in the start: it holds there, not on an empty body, and still if the body goes on with the very words that it names.
 fn is_decided_by_start(condition: &Condition, status: &Json) -> bool {
     let alone = Criteria { ready: vec![condition.clone()], fail: Vec::new() };
-    let fields = alone.needs().fields;
-    // None stands for any key, also in a secret condition, which does not tell what it reads.
-    let mut keys = Vec::from_iter(fields.iter().map(|field| field.keys.get(1).and_then(Option::as_deref)));
-    keys.extend(fields.is_empty().then_some(None));
-    if keys.contains(&Some("json")) && status.get("json").is_none() {
+    let (fields, words) = (alone.needs().fields, String::from_iter(alone.descriptions()));
+    let keys = Vec::from_iter(fields.iter().map(|field| field.keys.get(1).and_then(Option::as_deref)));
+    // The fields leave out what CEL takes by index, as in `status['body']`.
+    let names = |key| keys.contains(&Some(key)) || words.split(['\'', '"']).any(|quoted| quoted == key);
+    // A secret condition does not tell what it reads.
+    let may_read_any = keys.is_empty() || keys.contains(&None) || words.contains("[secret]");
+    if names("json") && status.get("json").is_none() {
         return false;
     }
-    if !keys.contains(&Some("body")) && !keys.contains(&None) {
+    if !names("body") && !may_read_any {
         return true;
     }
     let holds_on = |body: String| {
@@ -85,6 +87,6 @@ fn is_decided_by_start(condition: &Condition, status: &Json) -> bool {
         status["body"] = body.into();
         findings(&alone, status, true).iter().all(|finding| finding.verdict == Verdict::Ready)
     };
-    let (start, words) = (status["body"].as_str().unwrap_or_default(), String::from_iter(alone.descriptions()));
+    let start = status["body"].as_str().unwrap_or_default();
     holds_on(start.to_owned()) && !holds_on(String::new()) && holds_on(format!("{start} {words} "))
 }

@@ -52,7 +52,7 @@ fn a_redirect_to_another_host_is_not_yet_and_credentials_stay_hidden() {
     let (statuses, run) = stack.try_all(&[
         (to("www.shop.localhost", json!({})), None),
         (to("cdn.localhost", json!({"followRedirects": true})), None),
-        (to("cdn.localhost", json!({"readyConditions": [{"jsonPath": ".status.url", "matches": "cdn"}]})), None),
+        (to("cdn.localhost", json!({"readyConditions": [{"jsonPath": ".status.url", "matches": ".*cdn.*"}]})), None),
         (json!({"url": at("shop.example", "redirect?/who"), "address": "127.0.0.1"}), None),
         (to("login.localhost", json!({})), Some("it redirects to another host, http://login.localhost")),
         (
