@@ -16,6 +16,7 @@ pub mod package;
 pub mod pulumi;
 mod registry;
 pub mod remote;
+pub mod until;
 pub mod wait;
 pub mod waiter;
 mod web;

@@ -20,7 +20,7 @@ const BACK_END: &[&str] = &[
 ];
 /// What puts the others together, and may use them all.
 const TOP: [&str; 2] = ["cli", "package"];
-const MAY_USE: [(&str, &[&str]); 15] = [
+const MAY_USE: [(&str, &[&str]); 16] = [
     ("digest", &[]),
     ("document", &[]),
     ("registry", &[]),
@@ -36,6 +36,7 @@ const MAY_USE: [(&str, &[&str]); 15] = [
     ("endpoint", BACK_END),
     ("incus", BACK_END),
     ("libvirt", BACK_END),
+    ("until", BACK_END),
 ];
 
 /// A path such as `incus::client`. That of `lib.rs` is empty.

@@ -30,6 +30,9 @@ helm_version=4.2.0
 cert_manager_version=1.21.3
 postgres_version=17
 openssh_version=10.5p1
+terraform_bridge_version=3.120.0
+terraform_aws_version=6.46.0
+moto_version=5.2.7
 
 shellcheck_version=0.11.0
 actionlint_version=1.7.12

@@ -1,6 +1,6 @@
 //! Components: resources that do nothing but register other resources with the engine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::anyhow;
@@ -11,12 +11,14 @@ use tonic::transport::{Channel, Endpoint};
 
 use super::handler::Call;
 use super::host::{Child, Host, SKIP_VARIABLE};
+use super::invoker::Invoker;
 use super::path::Path;
 use super::proto::construct_response::PropertyDependencies;
 use super::proto::register_resource_request::CustomTimeouts;
 use super::proto::resource_monitor_client::ResourceMonitorClient;
 use super::proto::{self, RegisterResourceRequest, RegisterResourceResponse};
 use super::secrets::{Reason, Redactor};
+use super::urn::Urn;
 use super::value::Value;
 use super::wire;
 
@@ -32,13 +34,15 @@ pub struct Construction {
     /// The same, with each resource's URN in the place of its id.
     pub inputs_with_urns: Value,
     pub is_preview: bool,
+    /// The option `providers`, with those of its parents: `URN::ID` by package.
+    pub providers: BTreeMap<String, String>,
+    /// The URNs that the component and its inputs depend on. No child starts before those resources are done.
+    pub dependencies: Vec<String>,
     /// The resource options that mean something only for a resource with a state, and so are the children's.
     options: RegisterResourceRequest,
     host: Host,
     call: Call,
     urn: String,
-    /// The URNs that the component and its inputs depend on. No child starts before those resources are done.
-    dependencies: Vec<String>,
     monitor: ResourceMonitorClient<Channel>,
     children: Mutex<BTreeSet<String>>,
 }
@@ -59,6 +63,7 @@ impl Construction {
             tok: "pulumi:pulumi:getResource".to_owned(),
             args: Some(wire::encode(&json!({"urn": urn}).into())),
             accept_resources: true,
+            ..proto::ResourceInvokeRequest::default()
         };
         let answer = self.monitor.clone().invoke(request).await.map_err(|status| anyhow!("{}", status.message()))?;
         let found = wire::decode(answer.into_inner().r#return).map_err(|(key, error)| anyhow!("its {key} {error}"))?;
@@ -68,6 +73,28 @@ impl Construction {
             provider: text("provider").and_then(|reference| Some(reference.rsplit_once("::")?.0.to_owned())),
             state: found.field("state").cloned().unwrap_or_default(),
         })
+    }
+
+    /// `provider` is a `URN::ID`. Without one, the default provider of each function's package answers.
+    pub fn invoker(&self, provider: Option<String>) -> Invoker {
+        Invoker { monitor: self.monitor.clone(), provider: provider.unwrap_or_default() }
+    }
+
+    /// The URN that a child with the component's own name will have.
+    pub fn child_urn(&self, token: &str) -> String {
+        Urn(&self.urn).of_child(token)
+    }
+
+    pub fn reason(&self, error: anyhow::Error) -> Reason {
+        Redactor::default().with_secrets_of(&self.inputs).redact(format!("{error:#}"))
+    }
+
+    /// These outputs of a child, as the component's own. A child that is still to be made may not have them.
+    pub fn pass_on(&self, outputs: &Value, keys: &[&str]) -> Value {
+        let is_unknown = self.is_preview && keys.iter().all(|key| outputs.field(key).is_none());
+        let missing = if is_unknown { Value::Unknown } else { Value::Null };
+        let output = |key: &&str| (key.to_string(), outputs.field(key).unwrap_or(&missing).clone());
+        Value::Object(keys.iter().map(output).collect())
     }
 
     pub fn ignored_changes(&self) -> &[String] {
@@ -135,7 +162,7 @@ pub async fn construct(
         parent: request.parent,
         protect: request.protect,
         dependencies: dependencies.clone(),
-        providers: request.providers,
+        providers: request.providers.clone(),
         retain_on_delete: request.retain_on_delete,
         aliases: request.aliases,
         deleted_with: request.deleted_with,
@@ -168,6 +195,7 @@ pub async fn construct(
         inputs,
         inputs_with_urns: wire::decode_with(request.inputs, wire::Reference::Urn).unwrap_or_default(),
         is_preview: request.dry_run,
+        providers: request.providers,
         options,
         host,
         call,

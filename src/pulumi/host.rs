@@ -8,6 +8,7 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use super::handler::{Call, Failure, Handlers, Stored};
 use super::naming::NameSource;
 use super::secrets::Reason;
+use super::shape::Declaration;
 use super::urn::Urn;
 use super::value::Value;
 
@@ -29,6 +30,13 @@ pub struct Child {
     /// Empty if it has not been created.
     pub(super) id: String,
     pub outputs: Value,
+}
+
+impl Child {
+    /// The engine does not tell a component its old inputs, but the child's outputs repeat them.
+    pub fn earlier_inputs(&self, declared: &Declaration) -> Value {
+        self.outputs.filtered(|key, _| declared.has(key))
+    }
 }
 
 impl Host {

@@ -90,6 +90,16 @@ impl<T> Input<T> {
     }
 }
 
+impl<T: Serialize> Input<T> {
+    /// The value with its secret marks, to be passed on.
+    pub fn marked(&self) -> Value {
+        let mut bag = Value::empty_object();
+        bag.set(self.path(), Value::of(&self.value));
+        self.marks.secret.iter().for_each(|path| bag.conceal(path));
+        bag.remove(self.path()).unwrap_or_default()
+    }
+}
+
 impl<T> Input<Option<T>> {
     /// Nothing if it is absent or wholly unknown.
     pub fn get(&self) -> Option<&T> {

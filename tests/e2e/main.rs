@@ -17,3 +17,4 @@ mod promises;
 mod protocol;
 mod recipes;
 mod shop;
+mod until;

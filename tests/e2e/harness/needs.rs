@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// What the testbed has beside its servers, unless it is told to leave them out.
-const EXTRAS: [&str; 9] = [
+const EXTRAS: [&str; 10] = [
+    "aws",
     "cert-manager",
     "helm",
     "postgres",

@@ -1,0 +1,54 @@
+//! `Until`, on a small provider of our own, on pulumi-kubernetes and on the Terraform bridge, and the rest of `docs/until.md`.
+
+mod lifecycle;
+mod mistakes;
+mod providers;
+mod real_providers;
+mod recipes;
+mod secrets;
+
+use crate::harness::*;
+
+const GET_THING: &str = "cloud:index/getThing:getThing";
+
+fn until(name: &str, more: Json) -> Json {
+    json!({"type": "ready:index:Until", "properties": with(json!({"function": GET_THING, "args": {"name": name}}), more)})
+}
+
+fn thing(value: Json) -> Json {
+    json!({"type": "cloud:index:Thing", "properties": {"value": value}})
+}
+
+fn stack(resources: Json) -> Stack {
+    Stack::new(resources).with_cloud()
+}
+
+impl Stack {
+    /// Gives the program `cloud.py` as the plugin of the package `cloud`.
+    pub fn with_cloud(mut self) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/until/cloud.py");
+        self.write("plugin/launcher", format!("#!/bin/sh\nexec \"$PULUMI_PYTHON_CMD\" '{script}'\n"));
+        // A file that this process has written may still be open in a child of another test, and so could not be run.
+        self.shell("install plugin/launcher plugin/pulumi-resource-cloud");
+        self.program["plugins"] = json!({"providers": [{"name": "cloud", "path": "plugin"}]});
+        self.write("calls", "");
+        self
+    }
+
+    /// What `getThing` is to answer from now on.
+    pub fn set_thing(&self, name: &str, result: Json) {
+        std::fs::rename(self.write("things/.next", result.to_string()), self.path(&format!("things/{name}"))).unwrap();
+    }
+
+    /// The calls of `getThing` since this was last asked, each as `NAME in REGION`.
+    fn take_calls(&self) -> Vec<String> {
+        let calls = self.read("calls").lines().map(str::to_owned).collect();
+        self.write("calls", "");
+        calls
+    }
+
+    fn value_of(&self, thing: &str) -> Json {
+        let is_it = |one: &Json| one["urn"].as_str().unwrap().ends_with(&format!("Thing::{thing}"));
+        self.state().into_iter().find(is_it).map(|mut one| one["outputs"]["value"].take()).unwrap_or_default()
+    }
+}
