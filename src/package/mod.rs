@@ -18,6 +18,7 @@ use crate::pulumi::schema::{self, ResourceSchema};
 use crate::pulumi::{
     Component, Conformed, Declaration, Flag, Handler, Handlers, Input, Path, Problem, Provider, Reason, Redactor, Value,
 };
+use crate::until::{Until, UntilCall};
 use crate::waiter::Driver;
 
 const DEFAULT_READY_TIMEOUT: Duration = Duration::from_secs(600);
@@ -55,7 +56,8 @@ fn resources(config: Config, defaults: &Defaults) -> [Vec<Entry>; 2] {
         (adapter.schema(), Arc::new(adapter))
     }
     let shared = (defaults, &Arc::default());
-    let children = vec![entry(kubernetes::WaitForTargets::new(&config.kubernetes), shared)];
+    let children =
+        vec![entry(kubernetes::WaitForTargets::new(&config.kubernetes), shared), entry(Driver(UntilCall), shared)];
     let cluster = Arc::new(Cluster::new(config.kubernetes));
     let incus = Arc::new(Incus::new(config.incus));
     let libvirt = Arc::new(Libvirt::new(config.libvirt));
@@ -89,7 +91,8 @@ pub struct Package;
 impl Provider for Package {
     fn schema(&self) -> String {
         let [declared, _] = resources(Config::default(), &Defaults::default());
-        let resources: Vec<_> = declared.into_iter().map(|(schema, _)| schema).chain([WaitFor::schema()]).collect();
+        let resources: Vec<_> =
+            declared.into_iter().map(|(schema, _)| schema).chain([WaitFor::schema(), Until::schema()]).collect();
         format!(
             "{:#}\n",
             schema::package(about(env!("CARGO_PKG_REPOSITORY")), &Declaration::of::<Config>(), &resources)
@@ -117,7 +120,11 @@ impl Provider for Package {
     }
 
     fn component(&self, token: &str) -> Option<&dyn Component> {
-        (token == WaitFor::TOKEN).then_some(&WaitFor)
+        match token {
+            WaitFor::TOKEN => Some(&WaitFor),
+            Until::TOKEN => Some(&Until),
+            _ => None,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::child::{Outputs, Shared, TOKEN};
 use super::resolving::Resolved;
 use crate::lifecycle::Waiting;
 use crate::pulumi::schema::ResourceSchema;
-use crate::pulumi::{Component, Conformed, Construction, Declaration, Path, Problem, Reason, Redactor, Value};
+use crate::pulumi::{Component, Conformed, Construction, Declaration, Path, Problem, Reason, Value};
 
 pub struct WaitFor;
 
@@ -48,27 +48,17 @@ fn inputs() -> Declaration {
 impl Component for WaitFor {
     fn construct<'a>(&'a self, construction: &'a Construction) -> BoxFuture<'a, Result<Value, Reason>> {
         let work = async {
-            let redact = |error| Redactor::default().with_secrets_of(&construction.inputs).redact(format!("{error:#}"));
-            let (own, resolved) = resolve(construction).await.map_err(redact)?;
+            let (own, resolved) = resolve(construction).await.map_err(|error| construction.reason(error))?;
             let child =
                 construction.register(TOKEN, &construction.name, &resolved.added_to(&own), &resolved.urns()).await?;
             let (created, has_all) = resolved.only_created();
-            let inputs = [earlier_inputs(&child.outputs), own].map(|own| created.added_to(&own));
+            let inputs = [child.earlier_inputs(&inputs()), own].map(|own| created.added_to(&own));
             let caught_up = construction.catch_up(&child, inputs.each_ref()).await?;
             let outputs = caught_up.filter(|_| has_all).unwrap_or(child.outputs);
-            let is_unknown = construction.is_preview && outputs.field("objects").is_none();
-            let missing = if is_unknown { Value::Unknown } else { Value::Null };
-            let output = |key: &str| (key.to_owned(), outputs.field(key).unwrap_or(&missing).clone());
-            Ok(Value::Object([output("objects"), output("status")].into()))
+            Ok(construction.pass_on(&outputs, &["objects", "status"]))
         };
         work.boxed()
     }
-}
-
-/// The engine does not tell a component its old inputs, but the child's outputs repeat them.
-fn earlier_inputs(outputs: &Value) -> Value {
-    let declared = inputs();
-    outputs.filtered(|key, _| declared.has(key))
 }
 
 /// Gives the component's own inputs, with their defaults, and its targets.
