@@ -20,7 +20,7 @@ const BACK_END: &[&str] = &[
 ];
 /// What puts the others together, and may use them all.
 const TOP: [&str; 2] = ["cli", "package"];
-const MAY_USE: [(&str, &[&str]); 17] = [
+const MAY_USE: [(&str, &[&str]); 18] = [
     ("digest", &[]),
     ("document", &[]),
     ("registry", &[]),
@@ -38,6 +38,7 @@ const MAY_USE: [(&str, &[&str]); 17] = [
     ("host", BACK_END),
     ("incus", BACK_END),
     ("libvirt", BACK_END),
+    ("until", BACK_END),
 ];
 
 /// A path such as `incus::client`. That of `lib.rs` is empty.

@@ -19,3 +19,4 @@ mod promises;
 mod protocol;
 mod recipes;
 mod shop;
+mod until;
