@@ -10,6 +10,7 @@ import groups
 import latency
 import machines
 import objects
+import polls
 import rollouts
 import streams
 
@@ -19,6 +20,7 @@ PARTS = {
     "variants": objects.measure_variants,
     "latency": latency.measure,
     "endpoints": endpoints.measure,
+    "polls": polls.measure,
     "waits": crowds.measure_waits,
     "events": crowds.measure_events,
     "groups": groups.measure,

@@ -18,10 +18,12 @@ missing_for_libvirt() {
 }
 
 get_libvirt() {
-    ! is_lean || return 0
+    ! is_bare || return 0
     # Not Debian's, whose package would start a server on this machine.
     have sshd || from_conda_forge "openssh-$openssh_version" "getting OpenSSH (about 10 seconds, once)" "openssh=$openssh_version"
-    provide sshd firmware-and-tpm
+    provide sshd
+    ! is_lean || return 0
+    provide firmware-and-tpm
     ! is_full || get_disk_image
 }
 
@@ -33,11 +35,11 @@ start_libvirt() {
     done
     mkdir -p /var/log/libvirt/qemu /var/lib/libvirt/images
     # One or the other is the empty directory that sshd wants.
-    is_lean || mkdir -p /var/empty /run/sshd
+    is_bare || mkdir -p /var/empty /run/sshd
     # The daemons refuse to start without these accounts, although neither uses its own here.
     printf '%s:x:65534:65534::/:/usr/sbin/nologin\n' libvirt-qemu sshd | cat /etc/passwd - >"$own/passwd"
     # For the tests of a login by password, and of a user who is not root.
-    is_lean || echo "visitor:$(openssl passwd -6 'open sesame'):65533:65534::/tmp:/bin/sh" >>"$own/passwd"
+    is_bare || echo "visitor:$(openssl passwd -6 'open sesame'):65533:65534::/tmp:/bin/sh" >>"$own/passwd"
     printf '%s:x:65534:\n' libvirt-qemu kvm | cat /etc/group - >"$own/group"
     mount --bind "$own/passwd" /etc/passwd
     mount --bind "$own/group" /etc/group

@@ -38,7 +38,7 @@ pub struct Outputs {
     #[schemars(extend("x-observed" = true, "x-secret" = true))]
     pub files: BTreeMap<String, String>,
     /// The machine's public key, in the form that `connection.hostKey` takes here and in pulumi-command.
-    #[schemars(extend("x-observed" = true, "x-public" = true))]
+    #[schemars(extend("x-observed" = true))]
     pub host_key: String,
 }
 

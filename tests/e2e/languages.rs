@@ -36,6 +36,29 @@ fn operands_arrive_intact(language: &str) {
     stack.destroy().ok();
 }
 
+fn each_kind_of_wait_passes(language: &str) {
+    let (stack, port) = (example(&format!("waits/{language}")), free_port());
+    let mut project: Json = serde_saphyr::from_str(&stack.read("Pulumi.yaml")).unwrap();
+    let mut stack = stack.with_cloud();
+    project["plugins"] = stack.program["plugins"].take();
+    stack.program = project;
+    stack.write_program();
+    stack.make_ssh_keys();
+    let _sshd = stack.start_sshd(port, "");
+    for (key, value) in [("host", "127.0.0.1".to_owned()), ("port", port.to_string()), ("kubeconfigPath", stack.path("kubeconfig"))] {
+        stack.set_config(key, &value);
+    }
+    stack.shell("pulumi config set --secret privateKey <user");
+    stack.set_thing("database", json!({"status": "available", "address": "db.example"}));
+    stack.write("agent.json", r#"{"Status": "connected"}"#);
+    stack.pulumi(&["up", "--yes"]).ok();
+    let exported = stack.exported();
+    assert!(exported["cluster"]["version"].as_str().unwrap().starts_with("v1."));
+    assert_eq!(exported["database"], json!({"address": "db.example"}));
+    assert_eq!(exported["agent"]["json"], json!({"Status": "connected"}));
+    stack.destroy().ok();
+}
+
 macro_rules! in_each_language {
     ($($(#[$tier:meta])* $language:ident needs $need:literal),*) => {$(
         #[test]
@@ -45,7 +68,16 @@ macro_rules! in_each_language {
             hands_on_a_working_token(&example(stringify!($language)));
             operands_arrive_intact(stringify!($language));
         }
-    )*};
+    )*
+        mod waits {$(
+            #[test]
+            $(#[$tier])*
+            fn $language() {
+                needs!("kubernetes", "libvirt", "sshd", $need);
+                super::each_kind_of_wait_passes(stringify!($language));
+            }
+        )*}
+    };
 }
 
 in_each_language!(

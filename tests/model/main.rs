@@ -100,6 +100,7 @@ fn main() -> Result<ExitCode> {
         ensure!(all.iter().any(|subject| subject.token == token), "{token} has no entry in tests/model/subjects");
     }
     let can_run = |subject: &&Subject| match subject.token.split(':').nth(1) {
+        _ if subject.token == subjects::HOST => needs::can_run(subject.token, &["libvirt", "sshd"]),
         Some("index") | None => true,
         Some(server) => needs::can_run(subject.token, &[server]),
     };
@@ -107,6 +108,7 @@ fn main() -> Result<ExitCode> {
     let turns: Vec<_> = subjects::in_turns(chosen.collect());
     ensure!(!turns.is_empty(), "MODEL_ONLY matches no resource whose server is running");
     let _site = subjects::prepare_servers(&servers);
+    let _sshd = turns.iter().any(|subject| subject.token == subjects::HOST).then(subjects::start_sshd);
 
     let [moves, commands] = [0, 0].map(AtomicUsize::new);
     let failed = for_each_seed(first..first + count, |seed, slot| {

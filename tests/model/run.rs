@@ -9,7 +9,7 @@ use crate::harness::{Process, Run, Stack, json, with};
 use crate::history::{ByHand, Command, Edit, History, Move};
 use crate::model::{Model, Update, World};
 use crate::program::{Extra, Program};
-use crate::subjects::{NEVER, Object, Place, STRANGER, Subject};
+use crate::subjects::{NEVER, Object, Place, STRANGER, Subject, UNTIL};
 
 const UP: [&str; 3] = ["up", "--yes", "--skip-preview"];
 const WAITING: &str = "waiting for";
@@ -55,10 +55,11 @@ struct Player<'a> {
 
 /// Gives the number of Pulumi commands that it took.
 pub fn run(subject: &Subject, slot: usize, history: &History) -> Result<usize, Failure> {
+    let stack = Stack::new(json!({}));
     let mut player = Player {
         subject,
         place: Place::new(slot),
-        stack: Stack::new(json!({})),
+        stack: if subject.token == UNTIL { stack.with_cloud() } else { stack },
         program: Program::first(history.is_auto_named),
         earlier: Vec::new(),
         names_used: 1,

@@ -25,6 +25,8 @@ pub fn read(program: &Path) -> Json {
 
 fn without_state(program: &Path) -> Stack {
     let mut stack = Stack::without_state(json!({}));
+    let has_cloud = read(program).get("plugins").is_some();
+    stack = if has_cloud { stack.with_cloud() } else { stack };
     stack.program = read(program);
     stack
 }
@@ -49,7 +51,7 @@ pub fn with_servers(program: &Path) -> (Stack, (Option<Process>, MutexGuard<'sta
     let (back_end, turn) = TURNS.iter().find(|(back_end, _)| program.file_stem().unwrap() == *back_end).unwrap();
     let stack = without_state(program).initialized();
     link_sockets(&stack);
-    stack.write("tracer.img", vec![7; 1 << 20]);
+    write_files(&stack, "tracer");
     let stack = if *back_end == "kubernetes" { kubernetes::with_namespace(stack) } else { stack };
     if stack.program["resources"].get("upload").is_some() {
         let split = "incus image export busybox image; tar -xf image.tar; tar -cf metadata.tar metadata.yaml; tar -cf rootfs.tar -C rootfs .";
@@ -61,7 +63,22 @@ pub fn with_servers(program: &Path) -> (Stack, (Option<Process>, MutexGuard<'sta
         stack.answer("200 hello");
         stack.start_site(18443, &["mutual"])
     });
-    (stack, (site, turn))
+    let sshd = stack.program.pointer("/resources/machine/properties/connection").map(|connection| {
+        stack.write("host", connection["privateKey"].as_str().unwrap());
+        stack.write("authorized", connection["hostKey"].as_str().unwrap());
+        stack.shell("chmod 600 host; ssh-keygen -q -p -P 'open sesame' -N '' -f host");
+        // Like every such script, it goes to the stack's directory.
+        stack.install_script("sudo", "shift; exec \"$@\"");
+        stack.start_sshd(18022, "")
+    });
+    (stack, (site.or(sshd), turn))
+}
+
+/// The files whose names the programs take for free text.
+pub fn write_files(stack: &Stack, word: &str) {
+    stack.write(&format!("{word}.img"), vec![7; 1 << 20]);
+    stack.write(&format!("{word}.txt"), word);
+    stack.set_thing(&format!("{word}.json"), json!({"status": "available", "text": word}));
 }
 
 /// Has the resource `main` time out.

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use super::released::{never_ready, programs, read, with_servers};
+use super::released::{never_ready, programs, read, with_servers, write_files};
 use crate::harness::*;
 use crate::{incus, kubernetes, libvirt};
 
@@ -73,7 +73,7 @@ fn nothing_shows(back_end: &str) {
     for program in programs(back_end) {
         let (mut stack, _turn) = with_servers(&program);
         stack.environment.insert("PULUMI_DEBUG_COMMANDS".to_owned(), "true".to_owned());
-        stack.write(&format!("{MARKER}.img"), vec![7; 1 << 20]);
+        write_files(&stack, MARKER);
         for resource in stack.program["resources"].as_object_mut().unwrap().values_mut() {
             make_secret(&mut resource["properties"]);
             // A step's name is a key among the outputs, so it cannot be secret.
@@ -89,8 +89,9 @@ fn nothing_shows(back_end: &str) {
             // Its digests are of secrets together with what the program shows anyway.
             for (name, resource) in stack.resources() {
                 let is_secret = resource["outputs"]["__ready"]["state"]["ciphertext"].is_string();
-                // A Kubernetes resource's state holds no digest of its inputs.
-                assert!(is_secret || back_end == "kubernetes", "{name} after {command}");
+                // The states of these hold no digest of their inputs.
+                let has_no_digest = back_end == "kubernetes" || resource["type"].as_str().unwrap().contains(":index:");
+                assert!(is_secret || has_no_digest, "{name} after {command}");
             }
             run
         };
@@ -249,5 +250,25 @@ fn a_secret_libvirt_uri_shows_nowhere() {
     std::os::unix::fs::symlink("/run/libvirt/libvirt-sock", stack.directory().join(MARKER)).unwrap();
     for command in ["up", "refresh", "destroy"] {
         searched(&stack, command, &[MARKER]).ok();
+    }
+}
+
+#[test]
+fn what_logs_in_to_a_host_and_what_is_read_there_show_nowhere_although_the_program_has_not_marked_them() {
+    needs!("libvirt", "sshd");
+    let (mut stack, port) = (Stack::new(json!({})), free_port());
+    stack.environment.insert("PULUMI_DEBUG_COMMANDS".to_owned(), "true".to_owned());
+    stack.make_ssh_keys();
+    let (_sshd, key, file) = (stack.start_sshd(port, ""), stack.read("user"), stack.write("file", MARKER));
+    let connection = json!({"host": "127.0.0.1", "port": port, "privateKey": key, "password": "hush-password"});
+    let properties = json!({"connection": connection, "insecure": true, "read": {"file": file}, "readyTimeout": "2s"});
+    stack.program["resources"]["main"] = json!({"type": "ready:index:Host", "properties": properties});
+    let secrets = [MARKER, "hush-password", key.lines().nth(3).unwrap()];
+    stack.write("authorized", "");
+    searched(&stack, "up", &secrets).fails().says("does not accept");
+    stack.shell("cp user.pub authorized");
+    stack.inputs("main")["readyTimeout"] = json!("1m");
+    for command in ["up", "refresh", "destroy"] {
+        searched(&stack, command, &secrets).ok();
     }
 }

@@ -1,10 +1,15 @@
-//! Kubernetes resources, and `Endpoint`.
+//! Kubernetes resources.
 
 use super::{NEVER, Readiness, SITE, STRANGER, Subject, WAIT_FOR, listed_by, never_at};
 use crate::harness::{Json, json};
 
 const MAKE_GADGET: &str =
     r#"printf 'apiVersion: model.example/v1\nkind: Gadget\nmetadata: {name: %s}' $NAME | kubectl create -f -"#;
+
+const MAKE_USER: &str = r#"kubectl create serviceaccount $NAME; cp $KUBECONFIG $SITE/$NAME
+    kubectl --kubeconfig $SITE/$NAME config set-credentials admin --token $(kubectl create token $NAME)"#;
+const GRANT: &str = "kubectl get clusterrolebinding $NAME ||
+    kubectl create clusterrolebinding $NAME --clusterrole cluster-admin --serviceaccount default:$NAME";
 
 fn gadget_readiness() -> Option<Readiness> {
     Some(Readiness {
@@ -83,20 +88,20 @@ pub fn all() -> Vec<Subject> {
         Subject {
             plain_path: Some("triggers"),
             readiness: Some(Readiness {
-                condition: json!({"jsonPath": ".status.body", "equals": "Up"}),
-                never: never_at(".status.body"),
+                condition: json!({"jsonPath": ".status.version"}),
+                never: never_at(".status.version"),
                 rechecks: false,
-                output: "status.body",
-                passed: |body| body == "Up",
-                reboot: Some("printf Down >$SITE/$NAME"),
+                output: "status.version",
+                passed: |version| version.starts_with("v1."),
+                reboot: Some("kubectl delete --ignore-not-found clusterrolebinding $NAME"),
                 stop: None,
-                recover: "printf Up >$SITE/$NAME",
+                recover: GRANT,
             }),
-            make_stranger: "printf Up >$SITE/$NAME".to_owned(),
-            ..Subject::new(
-                "ready:index:Endpoint",
-                |place, _, values| json!({"url": format!("http://127.0.0.1:{}/{}-n{STRANGER}", SITE.1, place.tag), "triggers": [values.plain]}),
-            )
+            make_stranger: format!("{MAKE_USER}; {GRANT}"),
+            ..Subject::new("ready:kubernetes:WaitForCluster", |place, _, values| {
+                let kubeconfig = SITE.0.join(format!("{}-n{STRANGER}", place.tag));
+                json!({"kubeconfig": kubeconfig, "can": [{"verb": "delete", "resource": "pods"}], "triggers": [values.plain]})
+            })
         },
     ]
 }

@@ -4,15 +4,17 @@ mod incus_instances;
 mod incus_objects;
 mod kubernetes;
 mod libvirt;
+mod waits;
 
 use std::path::PathBuf;
 use std::process::Command as Shell;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::harness::{Json, Process, eventually, free_port, json};
+pub use self::waits::{HOST, UNTIL};
+use crate::harness::{Json, Process, Stack, eventually, free_port, json};
 use crate::history::{ByHand, Command, Edit, Move};
 use crate::program::Values;
 
@@ -195,6 +197,16 @@ static SITE: LazyLock<(PathBuf, u16)> = LazyLock::new(|| {
     (folder, free_port())
 });
 
+/// Its port, and a key that it accepts.
+static SSHD: OnceLock<(u16, String)> = OnceLock::new();
+
+pub fn start_sshd() -> (Process, Stack) {
+    let stack = Stack::without_state(json!({}));
+    stack.make_ssh_keys();
+    let (port, _) = SSHD.get_or_init(|| (free_port(), stack.read("user")));
+    (stack.start_sshd(*port, ""), stack)
+}
+
 /// Gives the web server, which serves the files in the folder `SITE`.
 pub fn prepare_servers(servers: &str) -> Process {
     let (folder, port) = &*SITE;
@@ -236,5 +248,5 @@ fn incus_config(values: Values) -> Json {
 }
 
 pub fn all() -> Vec<Subject> {
-    [kubernetes::all(), incus_instances::all(), incus_objects::all(), libvirt::all()].into_iter().flatten().collect()
+    [kubernetes::all(), incus_instances::all(), incus_objects::all(), libvirt::all(), waits::all()].into_iter().flatten().collect()
 }

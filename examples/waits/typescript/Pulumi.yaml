@@ -1,0 +1,3 @@
+name: waits
+runtime: nodejs
+description: Waits for a machine, its cluster, a function of the package `cloud` and a tool
