@@ -60,7 +60,7 @@ impl Session {
     }
 }
 
-impl<P> Service<P> {
+impl<P: Provider> Service<P> {
     pub fn new(provider: P, engine_address: Option<&str>, background: TaskTracker) -> Self {
         let session = Session::with_engine(engine_address.unwrap_or_default());
         Self { provider, is_started_by_engine: engine_address.is_some(), session: Mutex::new(session), background }
@@ -72,6 +72,10 @@ impl<P> Service<P> {
 
     fn handler(&self, urn: &str) -> Result<Arc<dyn Handler>, Status> {
         let token = Urn(urn).token();
+        // `pulumi do --stateless` takes a component for a resource.
+        if self.provider.component(token).is_some() {
+            return Err(Status::invalid_argument(format!("{token} is a component, so only a program can make one")));
+        }
         let session = self.session();
         let handlers = &session.host()?.handlers;
         handlers.get(token).cloned().ok_or_else(|| {

@@ -36,4 +36,7 @@ fn pulumi_do_makes_one_wait_with_no_program_and_no_stack() {
     let _site = stack.start_site(port, &[]);
     wait.finish().ok();
     assert!(!stack.directory().join(".pulumi/stacks").exists());
+
+    let component = ["do", "ready:index:Until", "create", "--stateless", "--yes", "--function", GET_THING];
+    stack.pulumi(&component).fails().says("is a component, so only a program can make one");
 }
