@@ -83,7 +83,7 @@ async fn ask_server(config: NameServerConfig, timeout: Duration, question: &Ques
             return Ok(Answer::up(json!({"records": found})));
         }
         // An answer lists the aliases in the order in which they lead on.
-        match records().filter_map(|record| if let RData::CNAME(to) = &record.data { Some(to) } else { None }).last() {
+        match records().rev().find_map(|record| if let RData::CNAME(to) = &record.data { Some(to) } else { None }) {
             Some(next) => alias = Some(next.0.clone()),
             None => return without_records(question, alias, &replies),
         }
