@@ -18,7 +18,7 @@ from table import against_limit
 
 SAMPLES = 12
 INTERVAL_SECONDS = 1
-CLOUD = pathlib.Path(__file__).parents[1] / "tests/e2e/until/cloud.py"
+CLOUD = pathlib.Path(__file__).parents[1] / "tests/e2e/harness/cloud.py"
 
 
 class Dependents(http.server.BaseHTTPRequestHandler):

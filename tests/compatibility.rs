@@ -8,7 +8,7 @@ use pulumi_resource_ready::incus::{self, Simple};
 use pulumi_resource_ready::lifecycle::{Plan, stored_state};
 use pulumi_resource_ready::pulumi::Value;
 use pulumi_resource_ready::waiter::Driver;
-use pulumi_resource_ready::{endpoint, kubernetes, libvirt};
+use pulumi_resource_ready::{command, endpoint, host, kubernetes, libvirt, until};
 use serde_json::{Value as Json, json};
 
 fn read(path: impl AsRef<Path>) -> Json {
@@ -135,6 +135,10 @@ fn every_resources_stored_state_is_read_whole() {
         reopener::<Driver<kubernetes::WaitForRelease>>("ready:kubernetes:WaitForRelease"),
         reopener::<kubernetes::WaitForTargets>("ready:kubernetes:WaitForTargets"),
         reopener::<Driver<endpoint::Endpoint>>("ready:index:Endpoint"),
+        reopener::<Driver<command::Command>>("ready:index:Command"),
+        reopener::<Driver<host::Host>>("ready:index:Host"),
+        reopener::<Driver<until::UntilCall>>("ready:index:UntilCall"),
+        reopener::<Driver<kubernetes::WaitForCluster>>("ready:kubernetes:WaitForCluster"),
         reopener::<incus::Instance>("ready:incus:Instance"),
         reopener::<incus::Steps>("ready:incus:Steps"),
         reopener::<incus::Image>("ready:incus:Image"),

@@ -11,6 +11,7 @@ has_kubernetes() {
 
 check_for_kubernetes() {
     have openssl || die "openssl is missing"
+    is_bare || have curl || die "curl is missing"
     has_kubernetes || is_cached "$kubernetes_directory" || conda_client Kubernetes and etcd >/dev/null
 }
 

@@ -12,6 +12,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::STACK_BYTES;
 use crate::package::Package;
 use crate::pulumi::{self, Provider};
+use crate::web::tls;
 
 const BAD_INPUT: u8 = 2;
 
@@ -80,11 +81,7 @@ fn serve(engine_address: Option<&str>) -> Result<u8> {
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit });
     }
-    #[expect(
-        deprecated,
-        reason = "it lacks post-quantum key exchange, but it is what the Kubernetes client is built on"
-    )]
-    drop(rustls::crypto::ring::default_provider().install_default());
+    drop((*tls::provider()).clone().install_default());
     // The work is waiting, and handing it between threads would cost more than doing it.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)

@@ -91,8 +91,8 @@ impl<'a> Compiler<'a> {
                 if !self.vocabulary.own_forms.contains(&form) =>
             {
                 let users = match form {
-                    "command" => "Incus instances",
-                    "tcpPort" => "instances and domains",
+                    "command" => "Incus instances and a Host",
+                    "tcpPort" => "instances and domains, and on a Host",
                     "http" => "machines, Services and Pods",
                     _ => "Kubernetes objects",
                 };

@@ -72,14 +72,16 @@ fn absent_entry(snapshot: &Snapshot, r#type: &str) -> String {
 
 pub fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
     let status = &snapshot.object["status"];
-    let phase = text(&status["phase"]).filter(|phase| !phase.is_empty());
+    // A cloud's status is often the word itself.
+    let word_given = if status.is_string() { status } else { &status["phase"] };
+    let phase = text(word_given).filter(|phase| !phase.is_empty());
     let seen = match &phase {
         Some(phase) => format!("{phase}{}", explanation(status)),
         None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
         None => "no status yet".to_owned(),
     };
     Reading {
-        passes: words.iter().any(|word| is_word(&status["phase"], word)),
+        passes: words.iter().any(|word| is_word(word_given, word)),
         seen,
         stale: snapshot.staleness(None),
         kind: if phase.is_none() { SeenKind::Absence } else { SeenKind::Value },

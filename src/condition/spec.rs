@@ -16,7 +16,7 @@ pub struct Spec {
     /// The type of an entry of `status.conditions`, such as `Ready`. Letter case is ignored.
     pub r#type: Option<String>,
     /// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's
-    /// status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+    /// status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
     pub status: Option<String>,
     /// With `type`: the reason that the entry must give. Letter case is ignored.
     pub reason: Option<String>,
@@ -62,7 +62,7 @@ pub struct Spec {
     /// unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and
     /// terminating pods never count.
     pub pods_stuck_for: Option<String>,
-    /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and
+    /// Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and
     /// again, so it should change nothing.
     #[schemars(with = "Option<Vec<String>>")]
     pub command: Option<Vec<Option<String>>>,

@@ -1,7 +1,6 @@
 //! What an `Endpoint` takes and gives, and the mistakes in it.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
@@ -13,11 +12,9 @@ use super::address::{Address, holds_password};
 use super::credentials::{certificates, check_key, is_inline};
 use super::route::Detour;
 use crate::condition::{Criteria, Field};
-use crate::lifecycle::{Check, Checkable, check_duration};
-use crate::pulumi::{Input, Problem, Value, survives_the_wire};
-use crate::waiter::Repetition;
-
-const MAX_STORED_BODY_BYTES: usize = 64 << 10;
+use crate::lifecycle::{Check, Checkable};
+use crate::pulumi::{Input, Problem};
+use crate::waiter::{Cadence, Repetition, storable};
 
 /// Waits until a URL, a port, a DNS name, an SSH server, PostgreSQL or a gRPC service answers, from where Pulumi runs.
 /// It makes nothing, and a preview does not connect. `readyConditions` must hold besides its being up, and
@@ -59,9 +56,8 @@ pub struct Inputs {
     pub client_key: Input<Option<String>>,
     /// Whether to accept any certificate from the server.
     pub insecure: Input<Option<bool>>,
-    /// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and
-    /// grows to 2 s.
-    interval: Input<Option<String>>,
+    #[serde(flatten)]
+    pub cadence: Cadence,
     #[serde(flatten)]
     pub repetition: Repetition,
 }
@@ -76,17 +72,7 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn of(status: Option<Json>) -> Self {
-        let mut status = status.unwrap_or_else(|| json!({}));
-        if let Some(fields) = status.as_object_mut() {
-            if let Some(Json::String(body)) = fields.get_mut("body")
-                && body.len() > MAX_STORED_BODY_BYTES
-            {
-                body.truncate(body.floor_char_boundary(MAX_STORED_BODY_BYTES));
-                fields.remove("json");
-            }
-            fields.retain(|_, field| survives_the_wire(&Value::from(field.clone())));
-        }
-        Self { status }
+        Self { status: storable(status.unwrap_or_else(|| json!({})), "body") }
     }
 }
 
@@ -115,9 +101,7 @@ impl Inputs {
                 check.refuse(&self.expect_status, "does not go with absent, which expects 404 or 410");
             }
         }
-        if self.is_at_delete() && *self.repetition.always == Some(true) {
-            check.refuse(&self.repetition.always, "does not go with atDelete, which waits only at the delete");
-        }
+        self.repetition.check(check, self.is_at_delete());
     }
 
     fn check_scheme(&self, address: &Address, check: &mut Check) {
@@ -200,10 +184,6 @@ impl Inputs {
         Ok(headers)
     }
 
-    pub fn interval(&self, problems: &mut Vec<Problem>) -> Option<Duration> {
-        check_duration(&self.interval, problems)
-    }
-
     /// Whether the request holds a secret, so that its answer may too.
     pub fn asks_in_secret(&self) -> bool {
         [self.url.marks(), self.headers.marks(), self.body.marks(), self.client_key.marks()]
@@ -246,9 +226,7 @@ impl Checkable for Inputs {
         if self.expect_status.get().is_some_and(Vec::is_empty) {
             check.refuse(&self.expect_status, "is empty, so no answer could pass");
         }
-        if self.interval(&mut check.problems) == Some(Duration::ZERO) {
-            check.refuse(&self.interval, "must be longer than zero");
-        }
+        self.cadence.check(check);
         self.check_goal(check);
         self.check_credentials(check);
     }

@@ -80,7 +80,7 @@ async fn wait(operation: &Operation, inputs: &Inputs, client: &Client) -> Result
         last_body = body.filter(|body| body.len() <= LONGEST_SHOWN_BODY).map(str::to_owned);
         judge(inputs, client, operation.criteria(), answer)
     };
-    let waited = operation.wait_until_ready(&mut Polling::new(client, inputs.interval(&mut Vec::new())), goal).await;
+    let waited = operation.wait_until_ready(&mut Polling::new(client, inputs.cadence.interval()), goal).await;
     if let Some(body) = last_body.filter(|_| waited.is_err() && !inputs.asks_in_secret()) {
         operation.show_log("the body of the last answer", &body);
     }

@@ -18,8 +18,8 @@ static DECLARATION: LazyLock<Declaration> = LazyLock::new(Declaration::of::<Inpu
 #[serde(rename_all = "camelCase")]
 struct Inputs {
     /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not
-    /// waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until
-    /// it is up, and a machine until it runs.
+    /// waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it
+    /// runs, and any other wait until its attempt succeeds.
     #[schemars(extend("x-waits" = true))]
     ready_conditions: Input<Option<Conditions>>,
     /// If any of these holds, the wait fails at once, even if the resource is ready too.

@@ -91,6 +91,8 @@ impl<'a> Caller<'a> {
 impl Polled for Caller<'_> {
     type Answer = Answer;
 
+    const FIRST_INTERVAL: Duration = Duration::from_secs(1);
+
     async fn attempt(&self, time_limit: Duration) -> Answer {
         let mut under_way = self.under_way.lock().await;
         let call = under_way.get_or_insert_with(|| self.function.call().boxed());

@@ -15,6 +15,7 @@ use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
 use crate::waiter::{Earlier, Repetition, Sighting, Waiter};
 
 pub const TOKEN: &str = "ready:index:UntilCall";
+const VOCABULARY: Vocabulary = Vocabulary { has_any_keys: true, ..Vocabulary::OPEN };
 
 /// By the child's URN. An invoker lasts only for one run, so it cannot be among the inputs.
 static INVOKERS: LazyLock<Registry<OnceLock<Invoker>>> = LazyLock::new(Registry::default);
@@ -38,7 +39,7 @@ impl Waiter for UntilCall {
     type Link = Invoker;
 
     const DESCRIPTION: Description =
-        Description { readiness: Some(Readiness::of(Vocabulary::OPEN)), ..Description::of(TOKEN) };
+        Description { readiness: Some(Readiness::of(VOCABULARY)), ..Description::of(TOKEN) };
 
     fn repetition(inputs: &Inputs) -> Option<&Repetition> {
         Some(&inputs.repetition)
@@ -58,7 +59,7 @@ impl Waiter for UntilCall {
     async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), invoker): (&mut (), Invoker)) -> Result<Outputs> {
         let function = Function::new(invoker, Token::parse(&inputs.function)?, inputs.args.marked());
         let caller = Caller::of(&function);
-        let mut calls = Polling::new(&caller, Some(inputs.interval(&mut Vec::new())));
+        let mut calls = Polling::new(&caller, inputs.cadence.interval());
         // Some functions take a minute to fail, and what they last said is still the best reason meanwhile.
         let mut last_obstacle: Option<Judgement> = None;
         let goal = |answer: &Answer| match (answer, &last_obstacle) {
@@ -79,7 +80,7 @@ impl Waiter for UntilCall {
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<Option<Sighting<Self>>> {
-        if *inputs.recheck != Some(true) {
+        if !operation.is_told_to_recheck() {
             return Ok(None);
         }
         let Some(invoker) = borrow(operation) else {

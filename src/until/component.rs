@@ -7,7 +7,6 @@ use futures::future::{BoxFuture, join_all};
 use super::child::{TOKEN, lend};
 use super::inputs::{Inputs, Outputs};
 use super::provider::{choose, urn_in_via};
-use super::status::spell_as_paths;
 use super::token::Token;
 use crate::lifecycle::Waiting;
 use crate::pulumi::schema::ResourceSchema;
@@ -56,7 +55,6 @@ async fn prepare(construction: &Construction, dependencies: &[Registered]) -> Re
     if !problems.is_empty() {
         bail!(Problem::join(&problems, "\n"));
     }
-    spell_as_paths(&mut inputs);
     let Some(function) = inputs.str_at(&["function"]) else { return Ok(inputs) };
     let function = Token::parse(function).context("function")?;
     if let Some(invoker) = choose(construction, function, dependencies).await? {

@@ -1,17 +1,14 @@
 //! What an `Until` takes and gives. Its child stores the same, so every later release must read them.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::lifecycle::{Check, Checkable, Operation, check_positive_duration};
-use crate::pulumi::{Input, Path, Problem, Value};
-use crate::waiter::Repetition;
-
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+use crate::lifecycle::{Check, Checkable, Operation};
+use crate::pulumi::{Input, Path, Value};
+use crate::waiter::{Cadence, Repetition};
 
 /// Calls a function of any provider, with that provider's own login, until it succeeds and the `readyConditions` hold on
 /// its result. An error means "not yet". It makes nothing, and a preview does not call the function.
@@ -28,23 +25,15 @@ pub struct Inputs {
     via: Input<Option<Json>>,
     /// The top-level keys of the result that are not secret.
     reveal: Input<Option<Vec<String>>>,
-    /// The longest time from the start of one call to the next, such as `10s`. The default is `1s`.
-    interval: Input<Option<String>>,
-    /// The wait inputs declare it too, and their description stands.
-    pub recheck: Input<Option<bool>>,
+    #[serde(flatten)]
+    pub cadence: Cadence,
     #[serde(flatten)]
     pub repetition: Repetition,
 }
 
-impl Inputs {
-    pub fn interval(&self, problems: &mut Vec<Problem>) -> Duration {
-        check_positive_duration(&self.interval, problems).unwrap_or(DEFAULT_INTERVAL)
-    }
-}
-
 impl Checkable for Inputs {
     fn check(&self, check: &mut Check) {
-        self.interval(&mut check.problems);
+        self.cadence.check(check);
     }
 }
 

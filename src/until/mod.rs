@@ -8,7 +8,6 @@ mod child;
 mod component;
 mod inputs;
 mod provider;
-mod status;
 mod token;
 
 pub use child::UntilCall;

@@ -37,15 +37,14 @@ fn operands_arrive_intact(language: &str) {
 }
 
 fn each_kind_of_wait_passes(language: &str) {
-    let (stack, port) = (example(&format!("waits/{language}")), free_port());
-    let mut project: Json = serde_saphyr::from_str(&stack.read("Pulumi.yaml")).unwrap();
-    let mut stack = stack.with_cloud();
-    project["plugins"] = stack.program["plugins"].take();
-    stack.program = project;
-    stack.write_program();
+    let (mut stack, port) = (example(&format!("waits/{language}")), free_port());
+    stack.program = serde_saphyr::from_str(&stack.read("Pulumi.yaml")).unwrap();
+    let stack = stack.with_cloud();
     stack.make_ssh_keys();
     let _sshd = stack.start_sshd(port, "");
-    for (key, value) in [("host", "127.0.0.1".to_owned()), ("port", port.to_string()), ("kubeconfigPath", stack.path("kubeconfig"))] {
+    for (key, value) in
+        [("host", "127.0.0.1".to_owned()), ("port", port.to_string()), ("kubeconfigPath", stack.path("kubeconfig"))]
+    {
         stack.set_config(key, &value);
     }
     stack.shell("pulumi config set --secret privateKey <user");

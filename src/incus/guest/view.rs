@@ -15,7 +15,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
     implied_phases: &[("Ready", "Running")],
     own_forms: &["command", "tcpPort", "http"],
     roots: &["metadata", "status", "incus"],
-    is_plain_data: false,
+    ..Vocabulary::OPEN
 };
 
 pub const READY_KEY: &str = "volatile.last_state.ready";

@@ -1,7 +1,5 @@
 //! What a `WaitForCluster` takes and gives, and the mistakes in it.
 
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -9,9 +7,9 @@ use serde_json::Value as Json;
 use super::access::Permission;
 use super::{admission, login};
 use crate::kubernetes::client::is_inline_kubeconfig;
-use crate::lifecycle::{Check, Checkable, check_duration};
-use crate::pulumi::{Input, Problem};
-use crate::waiter::Repetition;
+use crate::lifecycle::{Check, Checkable};
+use crate::pulumi::Input;
+use crate::waiter::{Cadence, Repetition};
 
 /// Waits until a new cluster can be used: its API server is ready and accepts the credentials, and `nodes`, `can` and
 /// `accepts` all hold at the same time. An unknown name, a refused port, 401 and 403 mean "not yet". It makes nothing,
@@ -33,9 +31,8 @@ pub struct Inputs {
     /// Objects whose creation must pass a dry run, which proves that their CRD is served and that their webhooks answer.
     /// They need no name.
     pub accepts: Input<Option<Vec<Json>>>,
-    /// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and
-    /// grows to 2 s.
-    interval: Input<Option<String>>,
+    #[serde(flatten)]
+    pub cadence: Cadence,
     #[serde(flatten)]
     pub repetition: Repetition,
 }
@@ -51,10 +48,6 @@ pub struct Outputs {
 }
 
 impl Inputs {
-    pub fn interval(&self, problems: &mut Vec<Problem>) -> Option<Duration> {
-        check_duration(&self.interval, problems)
-    }
-
     /// A file is read only at the wait, because the same run may write it.
     fn check_kubeconfig(&self, check: &mut Check) {
         // Falling back to the user's own cluster would be the worst reading of an output that came out empty.
@@ -80,8 +73,6 @@ impl Checkable for Inputs {
         self.check_kubeconfig(check);
         self.can.items().iter().for_each(|permission| permission.check(check));
         admission::check(&self.accepts, check);
-        if self.interval(&mut check.problems) == Some(Duration::ZERO) {
-            check.refuse(&self.interval, "must be longer than zero");
-        }
+        self.cadence.check(check);
     }
 }

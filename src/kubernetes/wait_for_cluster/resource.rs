@@ -84,7 +84,7 @@ impl Waiter for WaitForCluster {
         (_, kubeconfig): (&mut Origin, String),
     ) -> Result<Outputs> {
         let trial = Trial::new(operation, inputs, &kubeconfig)?;
-        let mut attempts = Polling::new(&trial, inputs.interval(&mut Vec::new()));
+        let mut attempts = Polling::new(&trial, inputs.cadence.interval());
         let answer = operation.wait_until_ready(&mut attempts, |answer| trial.judge(answer)).await?;
         Ok(Outputs { kubeconfig, status: answer.status })
     }

@@ -27,7 +27,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
     implied_phases: &[],
     own_forms: &["tcpPort", "http"],
     roots: ROOTS,
-    is_plain_data: false,
+    ..Vocabulary::OPEN
 };
 
 const INTERFACE_STATISTICS: u32 = 65;

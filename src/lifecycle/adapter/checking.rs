@@ -30,7 +30,7 @@ pub fn check<R: Resource>(context: &Context<R>, inputs: &Value, naming: Option<(
     inputs.iter().for_each(|inputs| inputs.check(&mut check));
     let Check { mut problems, mut warnings, secret, name, waits, why_no_conditions, .. } = check;
 
-    secret.iter().for_each(|path| raw.conceal(path));
+    secret.iter().chain(&context.inputs.paths(Flag::Secret)).for_each(|path| raw.conceal(path));
     if let Some(((name, is_secret), path)) = name.zip(context.inputs.paths(Flag::Name).pop()) {
         raw.remove(&Path::of(&[AUTO_NAMED]));
         raw.set(&path, if is_secret { Value::String(name).into_secret() } else { Value::String(name) });

@@ -1,4 +1,5 @@
 mod backend;
+mod cloud;
 pub mod needs;
 mod process;
 pub mod relay;

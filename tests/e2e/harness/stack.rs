@@ -174,7 +174,7 @@ impl Stack {
         self.start_shell(script).finish().ok()
     }
 
-    pub fn write_program(&self) {
+    pub(super) fn write_program(&self) {
         if !self.program.is_null() {
             self.write("Pulumi.yaml", format!("{:#}", self.program));
         }

@@ -20,7 +20,7 @@ fn it_holds_back_a_dependent_through_its_whole_life() {
     let mut up = stack.start(&["up", "--yes", "--skip-preview", "--parallel", "1"]);
     up.until_it_says(&format!("1 error occurred: * couldn't find a in north; waiting for {GET_THING} to succeed"));
     stack.set_thing("a", json!({"status": "INACTIVE", "address": "early"}));
-    up.until_it_says(".status is \"INACTIVE\"");
+    up.until_it_says("the status is INACTIVE");
     assert_eq!(stack.value_of("dependent"), Json::Null);
     stack.set_thing("a", active("first-address"));
     up.finish().ok().never_says("early");
@@ -102,7 +102,7 @@ fn always_calls_on_every_up_and_recheck_after_a_refresh_that_runs_the_program() 
     assert_eq!(stack.take_calls(), ["a in nowhere"]);
 
     let mut up = stack.start_up();
-    up.until_it_says(".status is \"DOWN\"");
+    up.until_it_says("the status is DOWN");
     stack.set_thing("a", active("first"));
     up.finish().ok();
     assert!(stack.take_calls().contains(&"b in nowhere".to_owned()));

@@ -45,7 +45,7 @@ fn the_example_waits_for_a_certificate_through_the_terraform_bridge() {
     run.finish().ok();
 
     let log = |name: &str| Run { succeeded: true, stdout: String::new(), text: stack.read(name) };
-    log("up.log").says_in_order(".status is \"PENDING_VALIDATION\"", "parameter creating").says("arn: \"arn:aws:acm:");
+    log("up.log").says_in_order("the status is PENDING_VALIDATION", "parameter creating").says("arn: \"arn:aws:acm:");
     log("missing.log").says("couldn't find");
     log("misspelt.log").says("function: its provider does not have it");
     log("mistyped.log").says("failed after").says("args");

@@ -8,8 +8,8 @@ mod waits;
 
 use std::path::PathBuf;
 use std::process::Command as Shell;
-use std::sync::{LazyLock, OnceLock};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 
@@ -248,5 +248,8 @@ fn incus_config(values: Values) -> Json {
 }
 
 pub fn all() -> Vec<Subject> {
-    [kubernetes::all(), incus_instances::all(), incus_objects::all(), libvirt::all(), waits::all()].into_iter().flatten().collect()
+    [kubernetes::all(), incus_instances::all(), incus_objects::all(), libvirt::all(), waits::all()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

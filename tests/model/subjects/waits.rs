@@ -18,9 +18,7 @@ fn path(place: &Place) -> String {
 }
 
 fn subject(token: &'static str, readiness: Readiness, inputs: fn(&Place) -> Json) -> Subject {
-    let inputs = move |place: &Place, _, values: Values| {
-        with(inputs(place), json!({"triggers": [values.plain]}))
-    };
+    let inputs = move |place: &Place, _, values: Values| with(inputs(place), json!({"triggers": [values.plain]}));
     Subject {
         plain_path: Some("triggers"),
         readiness: Some(readiness),
@@ -45,10 +43,16 @@ pub fn all() -> Vec<Subject> {
         ..readiness(Json::Null, json!({"readyConditions": [{"command": ["test", "-e", NEVER]}]}), "hostKey")
     };
     vec![
-        subject("ready:index:Endpoint", of_json(), |place| {
-            json!({"url": format!("http://127.0.0.1:{}/{}", SITE.1, file_name(place))})
-        }),
-        subject("ready:index:Command", of_json(), |place| json!({"command": ["cat", path(place)], "interval": "100ms"})),
+        subject(
+            "ready:index:Endpoint",
+            of_json(),
+            |place| json!({"url": format!("http://127.0.0.1:{}/{}", SITE.1, file_name(place))}),
+        ),
+        subject(
+            "ready:index:Command",
+            of_json(),
+            |place| json!({"command": ["cat", path(place)], "interval": "100ms"}),
+        ),
         subject(HOST, of_host, |place| {
             let (port, key) = SSHD.get().unwrap();
             let connection = json!({"host": "127.0.0.1", "port": port, "privateKey": key});
