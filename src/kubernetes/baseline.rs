@@ -169,3 +169,30 @@ fn status_digest(live: &Json) -> String {
 fn since_1970(time: SystemTime) -> Duration {
     time.duration_since(UNIX_EPOCH).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::condition::ProbeResult;
+    use crate::lifecycle::Waiting;
+
+    /// Whether a pod passes right after a write, once its request has come to pass and its status has stayed the same.
+    fn passes_on_an_old_status(conditions: Json) -> bool {
+        let inputs = json!({"readyConditions": conditions}).into();
+        let criteria = Waiting::read(&inputs, object::VOCABULARY, &mut Vec::new()).criteria;
+        let (pod, now) = (json!({"status": {"phase": "Running"}}), SystemTime::now());
+        let mut baseline = Baseline::after_change(&pod, now);
+        let [_, is_ready] = [false, true].map(|passed| {
+            let result = ProbeResult { passed, ..ProbeResult::failed(passed.to_string()) };
+            let probed = &[(criteria.needs().probes.remove(0), result)];
+            baseline.judge(&criteria, Snapshot { probed, ..Snapshot::of(&pod) }, now).is_ready()
+        });
+        is_ready
+    }
+
+    #[test]
+    fn a_request_neither_casts_doubt_on_an_old_status_nor_lifts_it() {
+        assert!(passes_on_an_old_status(json!([{"http": {"port": 80}}])));
+        assert!(!passes_on_an_old_status(json!([{"http": {"port": 80}}, {"status": "Running"}])));
+    }
+}

@@ -121,6 +121,10 @@ async fn send(cluster: &Cluster, live: &Json, request: &HttpRequest, url: &str) 
         }
         let status: Json = serde_json::from_slice(&start).unwrap_or_default();
         if status["kind"] == "Status" && status["apiVersion"] == "v1" {
+            if head.status == StatusCode::UNAUTHORIZED {
+                // This renews the credentials, if it is the cluster that has rejected them.
+                cluster.get("/api").await?;
+            }
             return result_of_refusal(ApiError::from_status(head.status, status), live);
         }
     }

@@ -295,3 +295,30 @@ fn all_waits_until_there_are_enough_objects_and_each_is_ready() {
     up.finish().ok();
     assert_eq!(stack.outputs("all")["objects"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+fn credentials_that_the_proxy_rejects_are_renewed_although_the_watch_stays_open() {
+    needs!("kubernetes");
+    let inputs =
+        json!({"apiVersion": "v1", "kind": "Service", "name": "web", "readyConditions": [{"http": {"port": 80}}]});
+    let stack = stack(json!({"web": wait(inputs)}));
+    stack.shell("kubectl create service clusterip web --tcp 80");
+    stack.make_account("--verb=get,list,watch --resource=services,services/proxy");
+    let issue = || {
+        let next = stack.write("next", json!({"status": {"token": stack.token()}}).to_string());
+        std::fs::rename(next, stack.path("credential")).unwrap();
+    };
+    issue();
+    stack.use_user(json!({"exec": {"command": "cat", "args": [stack.path("credential")]}}));
+    let mut up = stack.start_up();
+    up.until_it_says("no endpoints available");
+    // A token dies with its account.
+    stack.kubectl(&["delete", "serviceaccount", "limited"]).ok();
+    up.until_it_says("does not accept the kubeconfig's credentials");
+    assert_eq!(up.count("the API server says: the cluster does not accept"), 0, "it was taken for the Service's state");
+    let before = up.count("no endpoints available");
+    stack.kubectl(&["create", "serviceaccount", "limited"]).ok();
+    issue();
+    eventually("the proxy to answer again", || (up.count("no endpoints available") > before).then_some(()));
+    up.signal(rustix::process::Signal::INT).finish().fails();
+}
