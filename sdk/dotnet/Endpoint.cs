@@ -17,13 +17,31 @@ namespace PulumiReady.Ready
     public partial class Endpoint : global::Pulumi.CustomResource
     {
         /// <summary>
+        /// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+        /// </summary>
+        [Output("absent")]
+        public Output<bool?> Absent { get; private set; } = null!;
+
+        /// <summary>
+        /// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+        /// </summary>
+        [Output("address")]
+        public Output<string?> Address { get; private set; } = null!;
+
+        /// <summary>
         /// Whether to wait on every `pulumi up`, and not only when an input has changed.
         /// </summary>
         [Output("always")]
         public Output<bool?> Always { get; private set; } = null!;
 
         /// <summary>
-        /// HTTP only: the request's body.
+        /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+        /// </summary>
+        [Output("atDelete")]
+        public Output<bool?> AtDelete { get; private set; } = null!;
+
+        /// <summary>
+        /// HTTP only: the request's body. A redirect never takes a secret one to another host.
         /// </summary>
         [Output("body")]
         public Output<string?> Body { get; private set; } = null!;
@@ -59,7 +77,7 @@ namespace PulumiReady.Ready
         public Output<ImmutableArray<Outputs.Condition>> FailConditions { get; private set; } = null!;
 
         /// <summary>
-        /// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+        /// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
         /// </summary>
         [Output("followRedirects")]
         public Output<bool?> FollowRedirects { get; private set; } = null!;
@@ -77,7 +95,7 @@ namespace PulumiReady.Ready
         public Output<bool?> Insecure { get; private set; } = null!;
 
         /// <summary>
-        /// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+        /// The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
         /// </summary>
         [Output("interval")]
         public Output<string?> Interval { get; private set; } = null!;
@@ -89,7 +107,7 @@ namespace PulumiReady.Ready
         public Output<string?> Method { get; private set; } = null!;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         [Output("readyConditions")]
         public Output<ImmutableArray<Outputs.Condition>> ReadyConditions { get; private set; } = null!;
@@ -113,7 +131,7 @@ namespace PulumiReady.Ready
         public Output<string?> StableFor { get; private set; } = null!;
 
         /// <summary>
-        /// The answer that passed. For HTTP it has `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
+        /// The answer that passed. For HTTP it has `url`, `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
         /// </summary>
         [Output("status")]
         public Output<object> Status { get; private set; } = null!;
@@ -176,13 +194,31 @@ namespace PulumiReady.Ready
     public sealed class EndpointArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
+        /// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+        /// </summary>
+        [Input("absent")]
+        public Input<bool>? Absent { get; set; }
+
+        /// <summary>
+        /// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+        /// </summary>
+        [Input("address")]
+        public Input<string>? Address { get; set; }
+
+        /// <summary>
         /// Whether to wait on every `pulumi up`, and not only when an input has changed.
         /// </summary>
         [Input("always")]
         public Input<bool>? Always { get; set; }
 
         /// <summary>
-        /// HTTP only: the request's body.
+        /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+        /// </summary>
+        [Input("atDelete")]
+        public Input<bool>? AtDelete { get; set; }
+
+        /// <summary>
+        /// HTTP only: the request's body. A redirect never takes a secret one to another host.
         /// </summary>
         [Input("body")]
         public Input<string>? Body { get; set; }
@@ -230,7 +266,7 @@ namespace PulumiReady.Ready
         }
 
         /// <summary>
-        /// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+        /// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
         /// </summary>
         [Input("followRedirects")]
         public Input<bool>? FollowRedirects { get; set; }
@@ -254,7 +290,7 @@ namespace PulumiReady.Ready
         public Input<bool>? Insecure { get; set; }
 
         /// <summary>
-        /// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+        /// The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
         /// </summary>
         [Input("interval")]
         public Input<string>? Interval { get; set; }
@@ -269,7 +305,7 @@ namespace PulumiReady.Ready
         private InputList<Inputs.ConditionArgs>? _readyConditions;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         public InputList<Inputs.ConditionArgs> ReadyConditions
         {

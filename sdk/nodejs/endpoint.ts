@@ -47,11 +47,23 @@ export class Endpoint extends pulumi.CustomResource {
     }
 
     /**
+     * Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+     */
+    declare public readonly absent: pulumi.Output<boolean | undefined>;
+    /**
+     * Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+     */
+    declare public readonly address: pulumi.Output<string | undefined>;
+    /**
      * Whether to wait on every `pulumi up`, and not only when an input has changed.
      */
     declare public readonly always: pulumi.Output<boolean | undefined>;
     /**
-     * HTTP only: the request's body.
+     * Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+     */
+    declare public readonly atDelete: pulumi.Output<boolean | undefined>;
+    /**
+     * HTTP only: the request's body. A redirect never takes a secret one to another host.
      */
     declare public readonly body: pulumi.Output<string | undefined>;
     /**
@@ -75,7 +87,7 @@ export class Endpoint extends pulumi.CustomResource {
      */
     declare public readonly failConditions: pulumi.Output<outputs.Condition[] | undefined>;
     /**
-     * HTTP only: whether to follow redirects, up to ten of them. The default is true.
+     * HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
      */
     declare public readonly followRedirects: pulumi.Output<boolean | undefined>;
     /**
@@ -87,7 +99,7 @@ export class Endpoint extends pulumi.CustomResource {
      */
     declare public readonly insecure: pulumi.Output<boolean | undefined>;
     /**
-     * The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+     * The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
      */
     declare public readonly interval: pulumi.Output<string | undefined>;
     /**
@@ -95,7 +107,7 @@ export class Endpoint extends pulumi.CustomResource {
      */
     declare public readonly method: pulumi.Output<string | undefined>;
     /**
-     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
      */
     declare public readonly readyConditions: pulumi.Output<outputs.Condition[] | undefined>;
     /**
@@ -111,7 +123,7 @@ export class Endpoint extends pulumi.CustomResource {
      */
     declare public readonly stableFor: pulumi.Output<string | undefined>;
     /**
-     * The answer that passed. For HTTP it has `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
+     * The answer that passed. For HTTP it has `url`, `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
      */
     declare public /*out*/ readonly status: pulumi.Output<any>;
     /**
@@ -137,7 +149,10 @@ export class Endpoint extends pulumi.CustomResource {
             if (args?.url === undefined && !opts.urn) {
                 throw new Error("Missing required property 'url'");
             }
+            resourceInputs["absent"] = args?.absent;
+            resourceInputs["address"] = args?.address;
             resourceInputs["always"] = args?.always;
+            resourceInputs["atDelete"] = args?.atDelete;
             resourceInputs["body"] = args?.body;
             resourceInputs["caCertificate"] = args?.caCertificate;
             resourceInputs["clientCertificate"] = args?.clientCertificate;
@@ -157,7 +172,10 @@ export class Endpoint extends pulumi.CustomResource {
             resourceInputs["url"] = args?.url;
             resourceInputs["status"] = undefined /*out*/;
         } else {
+            resourceInputs["absent"] = undefined /*out*/;
+            resourceInputs["address"] = undefined /*out*/;
             resourceInputs["always"] = undefined /*out*/;
+            resourceInputs["atDelete"] = undefined /*out*/;
             resourceInputs["body"] = undefined /*out*/;
             resourceInputs["caCertificate"] = undefined /*out*/;
             resourceInputs["clientCertificate"] = undefined /*out*/;
@@ -187,11 +205,23 @@ export class Endpoint extends pulumi.CustomResource {
  */
 export interface EndpointArgs {
     /**
+     * Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+     */
+    absent?: pulumi.Input<boolean | undefined>;
+    /**
+     * Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+     */
+    address?: pulumi.Input<string | undefined>;
+    /**
      * Whether to wait on every `pulumi up`, and not only when an input has changed.
      */
     always?: pulumi.Input<boolean | undefined>;
     /**
-     * HTTP only: the request's body.
+     * Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+     */
+    atDelete?: pulumi.Input<boolean | undefined>;
+    /**
+     * HTTP only: the request's body. A redirect never takes a secret one to another host.
      */
     body?: pulumi.Input<string | undefined>;
     /**
@@ -215,7 +245,7 @@ export interface EndpointArgs {
      */
     failConditions?: pulumi.Input<pulumi.Input<inputs.ConditionArgs>[] | undefined>;
     /**
-     * HTTP only: whether to follow redirects, up to ten of them. The default is true.
+     * HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
      */
     followRedirects?: pulumi.Input<boolean | undefined>;
     /**
@@ -227,7 +257,7 @@ export interface EndpointArgs {
      */
     insecure?: pulumi.Input<boolean | undefined>;
     /**
-     * The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+     * The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
      */
     interval?: pulumi.Input<string | undefined>;
     /**
@@ -235,7 +265,7 @@ export interface EndpointArgs {
      */
     method?: pulumi.Input<string | undefined>;
     /**
-     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
      */
     readyConditions?: pulumi.Input<pulumi.Input<inputs.ConditionArgs>[] | undefined>;
     /**

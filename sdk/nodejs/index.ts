@@ -5,15 +5,30 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 // Export members:
+export { CommandArgs } from "./command";
+export type Command = import("./command").Command;
+export const Command: typeof import("./command").Command = null as any;
+utilities.lazyLoad(exports, ["Command"], () => require("./command"));
+
 export { EndpointArgs } from "./endpoint";
 export type Endpoint = import("./endpoint").Endpoint;
 export const Endpoint: typeof import("./endpoint").Endpoint = null as any;
 utilities.lazyLoad(exports, ["Endpoint"], () => require("./endpoint"));
 
+export { HostArgs } from "./host";
+export type Host = import("./host").Host;
+export const Host: typeof import("./host").Host = null as any;
+utilities.lazyLoad(exports, ["Host"], () => require("./host"));
+
 export { ProviderArgs } from "./provider";
 export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
+
+export { UntilArgs } from "./until";
+export type Until = import("./until").Until;
+export const Until: typeof import("./until").Until = null as any;
+utilities.lazyLoad(exports, ["Until"], () => require("./until"));
 
 
 // Export sub-modules:
@@ -35,8 +50,14 @@ const _module = {
     version: utilities.getVersion(),
     construct: (name: string, type: string, urn: string): pulumi.Resource => {
         switch (type) {
+            case "ready:index:Command":
+                return new Command(name, <any>undefined, { urn })
             case "ready:index:Endpoint":
                 return new Endpoint(name, <any>undefined, { urn })
+            case "ready:index:Host":
+                return new Host(name, <any>undefined, { urn })
+            case "ready:index:Until":
+                return new Until(name, <any>undefined, { urn })
             default:
                 throw new Error(`unknown resource type ${type}`);
         }

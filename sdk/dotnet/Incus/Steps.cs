@@ -65,7 +65,7 @@ namespace PulumiReady.Ready.Incus
         public Output<string> Project { get; private set; } = null!;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         [Output("readyConditions")]
         public Output<ImmutableArray<PulumiReady.Ready.Outputs.Condition>> ReadyConditions { get; private set; } = null!;
@@ -191,7 +191,7 @@ namespace PulumiReady.Ready.Incus
         private InputList<PulumiReady.Ready.Inputs.ConditionArgs>? _readyConditions;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         public InputList<PulumiReady.Ready.Inputs.ConditionArgs> ReadyConditions
         {

@@ -62,7 +62,7 @@ namespace PulumiReady.Ready.Inputs
         private InputList<string>? _command;
 
         /// <summary>
-        /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+        /// Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
         /// </summary>
         public InputList<string> Command
         {
@@ -89,7 +89,7 @@ namespace PulumiReady.Ready.Inputs
         public Input<bool>? Healthy { get; set; }
 
         /// <summary>
-        /// Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+        /// A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
         /// </summary>
         [Input("http")]
         public Input<Inputs.HttpConditionArgs>? Http { get; set; }
@@ -143,7 +143,7 @@ namespace PulumiReady.Ready.Inputs
         public Input<string>? Reason { get; set; }
 
         /// <summary>
-        /// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+        /// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
         /// </summary>
         [Input("status")]
         public Input<string>? Status { get; set; }

@@ -12,10 +12,16 @@ namespace PulumiReady.Ready.Inputs
 {
 
     /// <summary>
-    /// A GET request to a machine's address. It uses no proxy and follows no redirect.
+    /// A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
     /// </summary>
     public sealed class HttpConditionArgs : global::Pulumi.ResourceArgs
     {
+        /// <summary>
+        /// A string that the body must hold, within its first 16 MiB.
+        /// </summary>
+        [Input("contains")]
+        public Input<string>? Contains { get; set; }
+
         [Input("expectStatus")]
         private InputList<int>? _expectStatus;
 
@@ -35,7 +41,7 @@ namespace PulumiReady.Ready.Inputs
         public Input<bool>? Https { get; set; }
 
         /// <summary>
-        /// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+        /// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
         /// </summary>
         [Input("insecure")]
         public Input<bool>? Insecure { get; set; }
@@ -47,7 +53,7 @@ namespace PulumiReady.Ready.Inputs
         public Input<string>? Path { get; set; }
 
         /// <summary>
-        /// The port.
+        /// The port. Of a Service, it is the `port` and not the `targetPort`.
         /// </summary>
         [Input("port", required: true)]
         public Input<int> Port { get; set; } = null!;

@@ -77,7 +77,7 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<ImmutableDictionary<string, object>?> OtherFields { get; private set; } = null!;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         [Output("readyConditions")]
         public Output<ImmutableArray<PulumiReady.Ready.Outputs.Condition>> ReadyConditions { get; private set; } = null!;
@@ -243,7 +243,7 @@ namespace PulumiReady.Ready.Kubernetes
         private InputList<PulumiReady.Ready.Inputs.ConditionArgs>? _readyConditions;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         public InputList<PulumiReady.Ready.Inputs.ConditionArgs> ReadyConditions
         {

@@ -29,7 +29,7 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<bool?> All { get; private set; } = null!;
 
         /// <summary>
-        /// With selectors: whether to select objects in every namespace.
+        /// With selectors or `all`: whether to select objects in every namespace.
         /// </summary>
         [Output("allNamespaces")]
         public Output<bool?> AllNamespaces { get; private set; } = null!;
@@ -83,7 +83,7 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<string?> LabelSelector { get; private set; } = null!;
 
         /// <summary>
-        /// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+        /// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
         /// </summary>
         [Output("minCount")]
         public Output<int?> MinCount { get; private set; } = null!;
@@ -113,7 +113,7 @@ namespace PulumiReady.Ready.Kubernetes
         public Output<ImmutableArray<object>> Objects { get; private set; } = null!;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         [Output("readyConditions")]
         public Output<ImmutableArray<PulumiReady.Ready.Outputs.Condition>> ReadyConditions { get; private set; } = null!;
@@ -222,7 +222,7 @@ namespace PulumiReady.Ready.Kubernetes
         public Input<bool>? All { get; set; }
 
         /// <summary>
-        /// With selectors: whether to select objects in every namespace.
+        /// With selectors or `all`: whether to select objects in every namespace.
         /// </summary>
         [Input("allNamespaces")]
         public Input<bool>? AllNamespaces { get; set; }
@@ -282,7 +282,7 @@ namespace PulumiReady.Ready.Kubernetes
         public Input<string>? LabelSelector { get; set; }
 
         /// <summary>
-        /// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+        /// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
         /// </summary>
         [Input("minCount")]
         public Input<int>? MinCount { get; set; }
@@ -303,7 +303,7 @@ namespace PulumiReady.Ready.Kubernetes
         private InputList<PulumiReady.Ready.Inputs.ConditionArgs>? _readyConditions;
 
         /// <summary>
-        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        /// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         /// </summary>
         public InputList<PulumiReady.Ready.Inputs.ConditionArgs> ReadyConditions
         {

@@ -38,7 +38,7 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly string? Cel;
         /// <summary>
-        /// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+        /// Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
         /// </summary>
         public readonly ImmutableArray<string> Command;
         /// <summary>
@@ -54,7 +54,7 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly bool? Healthy;
         /// <summary>
-        /// Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+        /// A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
         /// </summary>
         public readonly Outputs.HttpCondition? Http;
         /// <summary>
@@ -86,7 +86,7 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly string? Reason;
         /// <summary>
-        /// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+        /// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
         /// </summary>
         public readonly string? Status;
         /// <summary>

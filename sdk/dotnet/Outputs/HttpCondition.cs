@@ -12,11 +12,15 @@ namespace PulumiReady.Ready.Outputs
 {
 
     /// <summary>
-    /// A GET request to a machine's address. It uses no proxy and follows no redirect.
+    /// A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
     /// </summary>
     [OutputType]
     public sealed class HttpCondition
     {
+        /// <summary>
+        /// A string that the body must hold, within its first 16 MiB.
+        /// </summary>
+        public readonly string? Contains;
         /// <summary>
         /// The status codes that pass. The default is any from 200 to 299.
         /// </summary>
@@ -26,7 +30,7 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly bool? Https;
         /// <summary>
-        /// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+        /// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
         /// </summary>
         public readonly bool? Insecure;
         /// <summary>
@@ -34,12 +38,14 @@ namespace PulumiReady.Ready.Outputs
         /// </summary>
         public readonly string? Path;
         /// <summary>
-        /// The port.
+        /// The port. Of a Service, it is the `port` and not the `targetPort`.
         /// </summary>
         public readonly int Port;
 
         [OutputConstructor]
         private HttpCondition(
+            string? contains,
+
             ImmutableArray<int> expectStatus,
 
             bool? https,
@@ -50,6 +56,7 @@ namespace PulumiReady.Ready.Outputs
 
             int port)
         {
+            Contains = contains;
             ExpectStatus = expectStatus;
             Https = https;
             Insecure = insecure;

@@ -1,2 +1,2 @@
-// A Pulumi provider that waits until Kubernetes objects, Incus instances and libvirt domains are really ready
+// A Pulumi provider that waits until Kubernetes objects, machines, endpoints and cloud resources are really ready
 package ready

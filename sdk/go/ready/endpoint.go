@@ -16,9 +16,15 @@ import (
 type Endpoint struct {
 	pulumi.CustomResourceState
 
+	// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+	Absent pulumi.BoolPtrOutput `pulumi:"absent"`
+	// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+	Address pulumi.StringPtrOutput `pulumi:"address"`
 	// Whether to wait on every `pulumi up`, and not only when an input has changed.
 	Always pulumi.BoolPtrOutput `pulumi:"always"`
-	// HTTP only: the request's body.
+	// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+	AtDelete pulumi.BoolPtrOutput `pulumi:"atDelete"`
+	// HTTP only: the request's body. A redirect never takes a secret one to another host.
 	Body pulumi.StringPtrOutput `pulumi:"body"`
 	// The authorities to trust instead of the system's: PEM, or the path of a file that holds it.
 	CaCertificate pulumi.StringPtrOutput `pulumi:"caCertificate"`
@@ -30,17 +36,17 @@ type Endpoint struct {
 	ExpectStatus pulumi.IntArrayOutput `pulumi:"expectStatus"`
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions ConditionArrayOutput `pulumi:"failConditions"`
-	// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+	// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
 	FollowRedirects pulumi.BoolPtrOutput `pulumi:"followRedirects"`
 	// HTTP and gRPC only: the request's headers. A redirect never takes them to another host or port.
 	Headers pulumi.StringMapOutput `pulumi:"headers"`
 	// Whether to accept any certificate from the server.
 	Insecure pulumi.BoolPtrOutput `pulumi:"insecure"`
-	// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+	// The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
 	Interval pulumi.StringPtrOutput `pulumi:"interval"`
 	// HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again and again, so it should change nothing.
 	Method pulumi.StringPtrOutput `pulumi:"method"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
@@ -48,7 +54,7 @@ type Endpoint struct {
 	Recheck pulumi.BoolPtrOutput `pulumi:"recheck"`
 	// How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
 	StableFor pulumi.StringPtrOutput `pulumi:"stableFor"`
-	// The answer that passed. For HTTP it has `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
+	// The answer that passed. For HTTP it has `url`, `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
 	Status pulumi.AnyOutput `pulumi:"status"`
 	// Any values. When one changes, the wait is made again.
 	Triggers pulumi.ArrayOutput `pulumi:"triggers"`
@@ -105,9 +111,15 @@ func EndpointExists(ctx *pulumi.Context,
 }
 
 type endpointArgs struct {
+	// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+	Absent *bool `pulumi:"absent"`
+	// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+	Address *string `pulumi:"address"`
 	// Whether to wait on every `pulumi up`, and not only when an input has changed.
 	Always *bool `pulumi:"always"`
-	// HTTP only: the request's body.
+	// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+	AtDelete *bool `pulumi:"atDelete"`
+	// HTTP only: the request's body. A redirect never takes a secret one to another host.
 	Body *string `pulumi:"body"`
 	// The authorities to trust instead of the system's: PEM, or the path of a file that holds it.
 	CaCertificate *string `pulumi:"caCertificate"`
@@ -119,17 +131,17 @@ type endpointArgs struct {
 	ExpectStatus []int `pulumi:"expectStatus"`
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions []Condition `pulumi:"failConditions"`
-	// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+	// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
 	FollowRedirects *bool `pulumi:"followRedirects"`
 	// HTTP and gRPC only: the request's headers. A redirect never takes them to another host or port.
 	Headers map[string]string `pulumi:"headers"`
 	// Whether to accept any certificate from the server.
 	Insecure *bool `pulumi:"insecure"`
-	// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+	// The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
 	Interval *string `pulumi:"interval"`
 	// HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again and again, so it should change nothing.
 	Method *string `pulumi:"method"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions []Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
@@ -145,9 +157,15 @@ type endpointArgs struct {
 
 // The set of arguments for constructing a Endpoint resource.
 type EndpointArgs struct {
+	// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+	Absent pulumi.BoolPtrInput
+	// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+	Address pulumi.StringPtrInput
 	// Whether to wait on every `pulumi up`, and not only when an input has changed.
 	Always pulumi.BoolPtrInput
-	// HTTP only: the request's body.
+	// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+	AtDelete pulumi.BoolPtrInput
+	// HTTP only: the request's body. A redirect never takes a secret one to another host.
 	Body pulumi.StringPtrInput
 	// The authorities to trust instead of the system's: PEM, or the path of a file that holds it.
 	CaCertificate pulumi.StringPtrInput
@@ -159,17 +177,17 @@ type EndpointArgs struct {
 	ExpectStatus pulumi.IntArrayInput
 	// If any of these holds, the wait fails at once, even if the resource is ready too.
 	FailConditions ConditionArrayInput
-	// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+	// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
 	FollowRedirects pulumi.BoolPtrInput
 	// HTTP and gRPC only: the request's headers. A redirect never takes them to another host or port.
 	Headers pulumi.StringMapInput
 	// Whether to accept any certificate from the server.
 	Insecure pulumi.BoolPtrInput
-	// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+	// The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
 	Interval pulumi.StringPtrInput
 	// HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again and again, so it should change nothing.
 	Method pulumi.StringPtrInput
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
@@ -270,12 +288,27 @@ func (o EndpointOutput) ToEndpointOutputWithContext(ctx context.Context) Endpoin
 	return o
 }
 
+// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+func (o EndpointOutput) Absent() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Endpoint) pulumi.BoolPtrOutput { return v.Absent }).(pulumi.BoolPtrOutput)
+}
+
+// Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+func (o EndpointOutput) Address() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Endpoint) pulumi.StringPtrOutput { return v.Address }).(pulumi.StringPtrOutput)
+}
+
 // Whether to wait on every `pulumi up`, and not only when an input has changed.
 func (o EndpointOutput) Always() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.BoolPtrOutput { return v.Always }).(pulumi.BoolPtrOutput)
 }
 
-// HTTP only: the request's body.
+// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+func (o EndpointOutput) AtDelete() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Endpoint) pulumi.BoolPtrOutput { return v.AtDelete }).(pulumi.BoolPtrOutput)
+}
+
+// HTTP only: the request's body. A redirect never takes a secret one to another host.
 func (o EndpointOutput) Body() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.StringPtrOutput { return v.Body }).(pulumi.StringPtrOutput)
 }
@@ -305,7 +338,7 @@ func (o EndpointOutput) FailConditions() ConditionArrayOutput {
 	return o.ApplyT(func(v *Endpoint) ConditionArrayOutput { return v.FailConditions }).(ConditionArrayOutput)
 }
 
-// HTTP only: whether to follow redirects, up to ten of them. The default is true.
+// HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
 func (o EndpointOutput) FollowRedirects() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.BoolPtrOutput { return v.FollowRedirects }).(pulumi.BoolPtrOutput)
 }
@@ -320,7 +353,7 @@ func (o EndpointOutput) Insecure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.BoolPtrOutput { return v.Insecure }).(pulumi.BoolPtrOutput)
 }
 
-// The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+// The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
 func (o EndpointOutput) Interval() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.StringPtrOutput { return v.Interval }).(pulumi.StringPtrOutput)
 }
@@ -330,7 +363,7 @@ func (o EndpointOutput) Method() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.StringPtrOutput { return v.Method }).(pulumi.StringPtrOutput)
 }
 
-// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 func (o EndpointOutput) ReadyConditions() ConditionArrayOutput {
 	return o.ApplyT(func(v *Endpoint) ConditionArrayOutput { return v.ReadyConditions }).(ConditionArrayOutput)
 }
@@ -350,7 +383,7 @@ func (o EndpointOutput) StableFor() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.StringPtrOutput { return v.StableFor }).(pulumi.StringPtrOutput)
 }
 
-// The answer that passed. For HTTP it has `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
+// The answer that passed. For HTTP it has `url`, `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
 func (o EndpointOutput) Status() pulumi.AnyOutput {
 	return o.ApplyT(func(v *Endpoint) pulumi.AnyOutput { return v.Status }).(pulumi.AnyOutput)
 }

@@ -21,8 +21,14 @@ func (m *module) Version() semver.Version {
 
 func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi.Resource, err error) {
 	switch typ {
+	case "ready:index:Command":
+		r = &Command{}
 	case "ready:index:Endpoint":
 		r = &Endpoint{}
+	case "ready:index:Host":
+		r = &Host{}
+	case "ready:index:Until":
+		r = &Until{}
 	default:
 		return nil, fmt.Errorf("unknown resource type: %s", typ)
 	}

@@ -25,7 +25,7 @@ type Condition struct {
 	AtMost *float64 `pulumi:"atMost"`
 	// A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its variables, and `self` is the whole object. A missing key means "not yet".
 	Cel *string `pulumi:"cel"`
-	// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+	// Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
 	Command []string `pulumi:"command"`
 	// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
 	Equals interface{} `pulumi:"equals"`
@@ -33,7 +33,7 @@ type Condition struct {
 	Exists *bool `pulumi:"exists"`
 	// Kubernetes only: `true` to wait until the object is healthy, and to fail if it has failed. It goes by the kind's rule in `healthRules`, or else the built-in one. A kind with no rule is healthy once it exists if it has no status, and otherwise once its `Ready` or else its `Available` condition is true.
 	Healthy *bool `pulumi:"healthy"`
-	// Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+	// A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
 	Http *HttpCondition `pulumi:"http"`
 	// A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no operator, a value must exist there.
 	JsonPath *string `pulumi:"jsonPath"`
@@ -49,7 +49,7 @@ type Condition struct {
 	Quantifier *string `pulumi:"quantifier"`
 	// With `type`: the reason that the entry must give. Letter case is ignored.
 	Reason *string `pulumi:"reason"`
-	// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+	// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
 	Status *string `pulumi:"status"`
 	// Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
 	TcpPort *int `pulumi:"tcpPort"`
@@ -80,7 +80,7 @@ type ConditionArgs struct {
 	AtMost pulumi.Float64PtrInput `pulumi:"atMost"`
 	// A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its variables, and `self` is the whole object. A missing key means "not yet".
 	Cel pulumi.StringPtrInput `pulumi:"cel"`
-	// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+	// Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
 	Command pulumi.StringArrayInput `pulumi:"command"`
 	// With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
 	Equals pulumi.Input `pulumi:"equals"`
@@ -88,7 +88,7 @@ type ConditionArgs struct {
 	Exists pulumi.BoolPtrInput `pulumi:"exists"`
 	// Kubernetes only: `true` to wait until the object is healthy, and to fail if it has failed. It goes by the kind's rule in `healthRules`, or else the built-in one. A kind with no rule is healthy once it exists if it has no status, and otherwise once its `Ready` or else its `Available` condition is true.
 	Healthy pulumi.BoolPtrInput `pulumi:"healthy"`
-	// Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+	// A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
 	Http HttpConditionPtrInput `pulumi:"http"`
 	// A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no operator, a value must exist there.
 	JsonPath pulumi.StringPtrInput `pulumi:"jsonPath"`
@@ -104,7 +104,7 @@ type ConditionArgs struct {
 	Quantifier pulumi.StringPtrInput `pulumi:"quantifier"`
 	// With `type`: the reason that the entry must give. Letter case is ignored.
 	Reason pulumi.StringPtrInput `pulumi:"reason"`
-	// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+	// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
 	Status pulumi.StringPtrInput `pulumi:"status"`
 	// Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
 	TcpPort pulumi.IntPtrInput `pulumi:"tcpPort"`
@@ -189,7 +189,7 @@ func (o ConditionOutput) Cel() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Condition) *string { return v.Cel }).(pulumi.StringPtrOutput)
 }
 
-// Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+// Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
 func (o ConditionOutput) Command() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Condition) []string { return v.Command }).(pulumi.StringArrayOutput)
 }
@@ -209,7 +209,7 @@ func (o ConditionOutput) Healthy() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Condition) *bool { return v.Healthy }).(pulumi.BoolPtrOutput)
 }
 
-// Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+// A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
 func (o ConditionOutput) Http() HttpConditionPtrOutput {
 	return o.ApplyT(func(v Condition) *HttpCondition { return v.Http }).(HttpConditionPtrOutput)
 }
@@ -249,7 +249,7 @@ func (o ConditionOutput) Reason() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Condition) *string { return v.Reason }).(pulumi.StringPtrOutput)
 }
 
-// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+// With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
 func (o ConditionOutput) Status() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Condition) *string { return v.Status }).(pulumi.StringPtrOutput)
 }
@@ -284,17 +284,146 @@ func (o ConditionArrayOutput) Index(i pulumi.IntInput) ConditionOutput {
 	}).(ConditionOutput)
 }
 
-// A GET request to a machine's address. It uses no proxy and follows no redirect.
+// How to reach a machine over SSH.
+type Connection struct {
+	// The socket of an SSH agent whose keys to try.
+	AgentSocketPath *string `pulumi:"agentSocketPath"`
+	// The machine's name or address.
+	Host string `pulumi:"host"`
+	// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+	HostKey *string `pulumi:"hostKey"`
+	// The user's password. It needs `hostKey` or `insecure`.
+	Password *string `pulumi:"password"`
+	// The default is 22.
+	Port *int `pulumi:"port"`
+	// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+	PrivateKey *string `pulumi:"privateKey"`
+	// The passphrase of `privateKey`.
+	PrivateKeyPassword *string `pulumi:"privateKeyPassword"`
+	// A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+	Proxy *ProxyConnection `pulumi:"proxy"`
+	// The default is `root`.
+	User *string `pulumi:"user"`
+}
+
+// ConnectionInput is an input type that accepts ConnectionArgs and ConnectionOutput values.
+// You can construct a concrete instance of `ConnectionInput` via:
+//
+//	ConnectionArgs{...}
+type ConnectionInput interface {
+	pulumi.Input
+
+	ToConnectionOutput() ConnectionOutput
+	ToConnectionOutputWithContext(context.Context) ConnectionOutput
+}
+
+// How to reach a machine over SSH.
+type ConnectionArgs struct {
+	// The socket of an SSH agent whose keys to try.
+	AgentSocketPath pulumi.StringPtrInput `pulumi:"agentSocketPath"`
+	// The machine's name or address.
+	Host pulumi.StringInput `pulumi:"host"`
+	// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
+	// The user's password. It needs `hostKey` or `insecure`.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// The default is 22.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+	// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
+	// The passphrase of `privateKey`.
+	PrivateKeyPassword pulumi.StringPtrInput `pulumi:"privateKeyPassword"`
+	// A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+	Proxy ProxyConnectionPtrInput `pulumi:"proxy"`
+	// The default is `root`.
+	User pulumi.StringPtrInput `pulumi:"user"`
+}
+
+func (ConnectionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Connection)(nil)).Elem()
+}
+
+func (i ConnectionArgs) ToConnectionOutput() ConnectionOutput {
+	return i.ToConnectionOutputWithContext(context.Background())
+}
+
+func (i ConnectionArgs) ToConnectionOutputWithContext(ctx context.Context) ConnectionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ConnectionOutput)
+}
+
+// How to reach a machine over SSH.
+type ConnectionOutput struct{ *pulumi.OutputState }
+
+func (ConnectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Connection)(nil)).Elem()
+}
+
+func (o ConnectionOutput) ToConnectionOutput() ConnectionOutput {
+	return o
+}
+
+func (o ConnectionOutput) ToConnectionOutputWithContext(ctx context.Context) ConnectionOutput {
+	return o
+}
+
+// The socket of an SSH agent whose keys to try.
+func (o ConnectionOutput) AgentSocketPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Connection) *string { return v.AgentSocketPath }).(pulumi.StringPtrOutput)
+}
+
+// The machine's name or address.
+func (o ConnectionOutput) Host() pulumi.StringOutput {
+	return o.ApplyT(func(v Connection) string { return v.Host }).(pulumi.StringOutput)
+}
+
+// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+func (o ConnectionOutput) HostKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Connection) *string { return v.HostKey }).(pulumi.StringPtrOutput)
+}
+
+// The user's password. It needs `hostKey` or `insecure`.
+func (o ConnectionOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Connection) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// The default is 22.
+func (o ConnectionOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Connection) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+func (o ConnectionOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Connection) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
+}
+
+// The passphrase of `privateKey`.
+func (o ConnectionOutput) PrivateKeyPassword() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Connection) *string { return v.PrivateKeyPassword }).(pulumi.StringPtrOutput)
+}
+
+// A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+func (o ConnectionOutput) Proxy() ProxyConnectionPtrOutput {
+	return o.ApplyT(func(v Connection) *ProxyConnection { return v.Proxy }).(ProxyConnectionPtrOutput)
+}
+
+// The default is `root`.
+func (o ConnectionOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Connection) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+// A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
 type HttpCondition struct {
+	// A string that the body must hold, within its first 16 MiB.
+	Contains *string `pulumi:"contains"`
 	// The status codes that pass. The default is any from 200 to 299.
 	ExpectStatus []int `pulumi:"expectStatus"`
 	// Whether to use TLS.
 	Https *bool `pulumi:"https"`
-	// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+	// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
 	Insecure *bool `pulumi:"insecure"`
 	// The path, with any query. The default is `/`.
 	Path *string `pulumi:"path"`
-	// The port.
+	// The port. Of a Service, it is the `port` and not the `targetPort`.
 	Port int `pulumi:"port"`
 }
 
@@ -309,17 +438,19 @@ type HttpConditionInput interface {
 	ToHttpConditionOutputWithContext(context.Context) HttpConditionOutput
 }
 
-// A GET request to a machine's address. It uses no proxy and follows no redirect.
+// A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
 type HttpConditionArgs struct {
+	// A string that the body must hold, within its first 16 MiB.
+	Contains pulumi.StringPtrInput `pulumi:"contains"`
 	// The status codes that pass. The default is any from 200 to 299.
 	ExpectStatus pulumi.IntArrayInput `pulumi:"expectStatus"`
 	// Whether to use TLS.
 	Https pulumi.BoolPtrInput `pulumi:"https"`
-	// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+	// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
 	Insecure pulumi.BoolPtrInput `pulumi:"insecure"`
 	// The path, with any query. The default is `/`.
 	Path pulumi.StringPtrInput `pulumi:"path"`
-	// The port.
+	// The port. Of a Service, it is the `port` and not the `targetPort`.
 	Port pulumi.IntInput `pulumi:"port"`
 }
 
@@ -376,7 +507,7 @@ func (i *httpConditionPtrType) ToHttpConditionPtrOutputWithContext(ctx context.C
 	return pulumi.ToOutputWithContext(ctx, i).(HttpConditionPtrOutput)
 }
 
-// A GET request to a machine's address. It uses no proxy and follows no redirect.
+// A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
 type HttpConditionOutput struct{ *pulumi.OutputState }
 
 func (HttpConditionOutput) ElementType() reflect.Type {
@@ -401,6 +532,11 @@ func (o HttpConditionOutput) ToHttpConditionPtrOutputWithContext(ctx context.Con
 	}).(HttpConditionPtrOutput)
 }
 
+// A string that the body must hold, within its first 16 MiB.
+func (o HttpConditionOutput) Contains() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v HttpCondition) *string { return v.Contains }).(pulumi.StringPtrOutput)
+}
+
 // The status codes that pass. The default is any from 200 to 299.
 func (o HttpConditionOutput) ExpectStatus() pulumi.IntArrayOutput {
 	return o.ApplyT(func(v HttpCondition) []int { return v.ExpectStatus }).(pulumi.IntArrayOutput)
@@ -411,7 +547,7 @@ func (o HttpConditionOutput) Https() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v HttpCondition) *bool { return v.Https }).(pulumi.BoolPtrOutput)
 }
 
-// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
 func (o HttpConditionOutput) Insecure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v HttpCondition) *bool { return v.Insecure }).(pulumi.BoolPtrOutput)
 }
@@ -421,7 +557,7 @@ func (o HttpConditionOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v HttpCondition) *string { return v.Path }).(pulumi.StringPtrOutput)
 }
 
-// The port.
+// The port. Of a Service, it is the `port` and not the `targetPort`.
 func (o HttpConditionOutput) Port() pulumi.IntOutput {
 	return o.ApplyT(func(v HttpCondition) int { return v.Port }).(pulumi.IntOutput)
 }
@@ -450,6 +586,16 @@ func (o HttpConditionPtrOutput) Elem() HttpConditionOutput {
 	}).(HttpConditionOutput)
 }
 
+// A string that the body must hold, within its first 16 MiB.
+func (o HttpConditionPtrOutput) Contains() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *HttpCondition) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Contains
+	}).(pulumi.StringPtrOutput)
+}
+
 // The status codes that pass. The default is any from 200 to 299.
 func (o HttpConditionPtrOutput) ExpectStatus() pulumi.IntArrayOutput {
 	return o.ApplyT(func(v *HttpCondition) []int {
@@ -470,7 +616,7 @@ func (o HttpConditionPtrOutput) Https() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+// With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
 func (o HttpConditionPtrOutput) Insecure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *HttpCondition) *bool {
 		if v == nil {
@@ -490,7 +636,7 @@ func (o HttpConditionPtrOutput) Path() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// The port.
+// The port. Of a Service, it is the `port` and not the `targetPort`.
 func (o HttpConditionPtrOutput) Port() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *HttpCondition) *int {
 		if v == nil {
@@ -560,15 +706,294 @@ func (o InterfaceMapOutput) MapIndex(k pulumi.StringInput) InterfaceOutput {
 	}).(InterfaceOutput)
 }
 
+// An SSH server, and how to log in to it. Without `privateKey`, `password` and `agentSocketPath`, the agent that `SSH_AUTH_SOCK` names is used.
+type ProxyConnection struct {
+	// The socket of an SSH agent whose keys to try.
+	AgentSocketPath *string `pulumi:"agentSocketPath"`
+	// The machine's name or address.
+	Host string `pulumi:"host"`
+	// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+	HostKey *string `pulumi:"hostKey"`
+	// The user's password. It needs `hostKey` or `insecure`.
+	Password *string `pulumi:"password"`
+	// The default is 22.
+	Port *int `pulumi:"port"`
+	// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+	PrivateKey *string `pulumi:"privateKey"`
+	// The passphrase of `privateKey`.
+	PrivateKeyPassword *string `pulumi:"privateKeyPassword"`
+	// The default is `root`.
+	User *string `pulumi:"user"`
+}
+
+// ProxyConnectionInput is an input type that accepts ProxyConnectionArgs and ProxyConnectionOutput values.
+// You can construct a concrete instance of `ProxyConnectionInput` via:
+//
+//	ProxyConnectionArgs{...}
+type ProxyConnectionInput interface {
+	pulumi.Input
+
+	ToProxyConnectionOutput() ProxyConnectionOutput
+	ToProxyConnectionOutputWithContext(context.Context) ProxyConnectionOutput
+}
+
+// An SSH server, and how to log in to it. Without `privateKey`, `password` and `agentSocketPath`, the agent that `SSH_AUTH_SOCK` names is used.
+type ProxyConnectionArgs struct {
+	// The socket of an SSH agent whose keys to try.
+	AgentSocketPath pulumi.StringPtrInput `pulumi:"agentSocketPath"`
+	// The machine's name or address.
+	Host pulumi.StringInput `pulumi:"host"`
+	// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
+	// The user's password. It needs `hostKey` or `insecure`.
+	Password pulumi.StringPtrInput `pulumi:"password"`
+	// The default is 22.
+	Port pulumi.IntPtrInput `pulumi:"port"`
+	// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+	PrivateKey pulumi.StringPtrInput `pulumi:"privateKey"`
+	// The passphrase of `privateKey`.
+	PrivateKeyPassword pulumi.StringPtrInput `pulumi:"privateKeyPassword"`
+	// The default is `root`.
+	User pulumi.StringPtrInput `pulumi:"user"`
+}
+
+func (ProxyConnectionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ProxyConnection)(nil)).Elem()
+}
+
+func (i ProxyConnectionArgs) ToProxyConnectionOutput() ProxyConnectionOutput {
+	return i.ToProxyConnectionOutputWithContext(context.Background())
+}
+
+func (i ProxyConnectionArgs) ToProxyConnectionOutputWithContext(ctx context.Context) ProxyConnectionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxyConnectionOutput)
+}
+
+func (i ProxyConnectionArgs) ToProxyConnectionPtrOutput() ProxyConnectionPtrOutput {
+	return i.ToProxyConnectionPtrOutputWithContext(context.Background())
+}
+
+func (i ProxyConnectionArgs) ToProxyConnectionPtrOutputWithContext(ctx context.Context) ProxyConnectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxyConnectionOutput).ToProxyConnectionPtrOutputWithContext(ctx)
+}
+
+// ProxyConnectionPtrInput is an input type that accepts ProxyConnectionArgs, ProxyConnectionPtr and ProxyConnectionPtrOutput values.
+// You can construct a concrete instance of `ProxyConnectionPtrInput` via:
+//
+//	        ProxyConnectionArgs{...}
+//
+//	or:
+//
+//	        nil
+type ProxyConnectionPtrInput interface {
+	pulumi.Input
+
+	ToProxyConnectionPtrOutput() ProxyConnectionPtrOutput
+	ToProxyConnectionPtrOutputWithContext(context.Context) ProxyConnectionPtrOutput
+}
+
+type proxyConnectionPtrType ProxyConnectionArgs
+
+func ProxyConnectionPtr(v *ProxyConnectionArgs) ProxyConnectionPtrInput {
+	return (*proxyConnectionPtrType)(v)
+}
+
+func (*proxyConnectionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ProxyConnection)(nil)).Elem()
+}
+
+func (i *proxyConnectionPtrType) ToProxyConnectionPtrOutput() ProxyConnectionPtrOutput {
+	return i.ToProxyConnectionPtrOutputWithContext(context.Background())
+}
+
+func (i *proxyConnectionPtrType) ToProxyConnectionPtrOutputWithContext(ctx context.Context) ProxyConnectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ProxyConnectionPtrOutput)
+}
+
+// An SSH server, and how to log in to it. Without `privateKey`, `password` and `agentSocketPath`, the agent that `SSH_AUTH_SOCK` names is used.
+type ProxyConnectionOutput struct{ *pulumi.OutputState }
+
+func (ProxyConnectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ProxyConnection)(nil)).Elem()
+}
+
+func (o ProxyConnectionOutput) ToProxyConnectionOutput() ProxyConnectionOutput {
+	return o
+}
+
+func (o ProxyConnectionOutput) ToProxyConnectionOutputWithContext(ctx context.Context) ProxyConnectionOutput {
+	return o
+}
+
+func (o ProxyConnectionOutput) ToProxyConnectionPtrOutput() ProxyConnectionPtrOutput {
+	return o.ToProxyConnectionPtrOutputWithContext(context.Background())
+}
+
+func (o ProxyConnectionOutput) ToProxyConnectionPtrOutputWithContext(ctx context.Context) ProxyConnectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ProxyConnection) *ProxyConnection {
+		return &v
+	}).(ProxyConnectionPtrOutput)
+}
+
+// The socket of an SSH agent whose keys to try.
+func (o ProxyConnectionOutput) AgentSocketPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *string { return v.AgentSocketPath }).(pulumi.StringPtrOutput)
+}
+
+// The machine's name or address.
+func (o ProxyConnectionOutput) Host() pulumi.StringOutput {
+	return o.ApplyT(func(v ProxyConnection) string { return v.Host }).(pulumi.StringOutput)
+}
+
+// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+func (o ProxyConnectionOutput) HostKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *string { return v.HostKey }).(pulumi.StringPtrOutput)
+}
+
+// The user's password. It needs `hostKey` or `insecure`.
+func (o ProxyConnectionOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *string { return v.Password }).(pulumi.StringPtrOutput)
+}
+
+// The default is 22.
+func (o ProxyConnectionOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *int { return v.Port }).(pulumi.IntPtrOutput)
+}
+
+// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+func (o ProxyConnectionOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *string { return v.PrivateKey }).(pulumi.StringPtrOutput)
+}
+
+// The passphrase of `privateKey`.
+func (o ProxyConnectionOutput) PrivateKeyPassword() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *string { return v.PrivateKeyPassword }).(pulumi.StringPtrOutput)
+}
+
+// The default is `root`.
+func (o ProxyConnectionOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ProxyConnection) *string { return v.User }).(pulumi.StringPtrOutput)
+}
+
+type ProxyConnectionPtrOutput struct{ *pulumi.OutputState }
+
+func (ProxyConnectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ProxyConnection)(nil)).Elem()
+}
+
+func (o ProxyConnectionPtrOutput) ToProxyConnectionPtrOutput() ProxyConnectionPtrOutput {
+	return o
+}
+
+func (o ProxyConnectionPtrOutput) ToProxyConnectionPtrOutputWithContext(ctx context.Context) ProxyConnectionPtrOutput {
+	return o
+}
+
+func (o ProxyConnectionPtrOutput) Elem() ProxyConnectionOutput {
+	return o.ApplyT(func(v *ProxyConnection) ProxyConnection {
+		if v != nil {
+			return *v
+		}
+		var ret ProxyConnection
+		return ret
+	}).(ProxyConnectionOutput)
+}
+
+// The socket of an SSH agent whose keys to try.
+func (o ProxyConnectionPtrOutput) AgentSocketPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.AgentSocketPath
+	}).(pulumi.StringPtrOutput)
+}
+
+// The machine's name or address.
+func (o ProxyConnectionPtrOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Host
+	}).(pulumi.StringPtrOutput)
+}
+
+// The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+func (o ProxyConnectionPtrOutput) HostKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.HostKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// The user's password. It needs `hostKey` or `insecure`.
+func (o ProxyConnectionPtrOutput) Password() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Password
+	}).(pulumi.StringPtrOutput)
+}
+
+// The default is 22.
+func (o ProxyConnectionPtrOutput) Port() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Port
+	}).(pulumi.IntPtrOutput)
+}
+
+// The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+func (o ProxyConnectionPtrOutput) PrivateKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PrivateKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// The passphrase of `privateKey`.
+func (o ProxyConnectionPtrOutput) PrivateKeyPassword() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.PrivateKeyPassword
+	}).(pulumi.StringPtrOutput)
+}
+
+// The default is `root`.
+func (o ProxyConnectionPtrOutput) User() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ProxyConnection) *string {
+		if v == nil {
+			return nil
+		}
+		return v.User
+	}).(pulumi.StringPtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ConditionInput)(nil)).Elem(), ConditionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ConditionArrayInput)(nil)).Elem(), ConditionArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ConnectionInput)(nil)).Elem(), ConnectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HttpConditionInput)(nil)).Elem(), HttpConditionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*HttpConditionPtrInput)(nil)).Elem(), HttpConditionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ProxyConnectionInput)(nil)).Elem(), ProxyConnectionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ProxyConnectionPtrInput)(nil)).Elem(), ProxyConnectionArgs{})
 	pulumi.RegisterOutputType(ConditionOutput{})
 	pulumi.RegisterOutputType(ConditionArrayOutput{})
+	pulumi.RegisterOutputType(ConnectionOutput{})
 	pulumi.RegisterOutputType(HttpConditionOutput{})
 	pulumi.RegisterOutputType(HttpConditionPtrOutput{})
 	pulumi.RegisterOutputType(InterfaceOutput{})
 	pulumi.RegisterOutputType(InterfaceMapOutput{})
+	pulumi.RegisterOutputType(ProxyConnectionOutput{})
+	pulumi.RegisterOutputType(ProxyConnectionPtrOutput{})
 }

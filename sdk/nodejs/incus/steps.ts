@@ -79,7 +79,7 @@ export class Steps extends pulumi.CustomResource {
      */
     declare public readonly project: pulumi.Output<string>;
     /**
-     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
      */
     declare public readonly readyConditions: pulumi.Output<outputs.Condition[] | undefined>;
     /**
@@ -181,7 +181,7 @@ export interface StepsArgs {
      */
     project?: pulumi.Input<string | undefined>;
     /**
-     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
      */
     readyConditions?: pulumi.Input<pulumi.Input<inputs.ConditionArgs>[] | undefined>;
     /**

@@ -20,6 +20,11 @@ export type WaitFor = import("./waitFor").WaitFor;
 export const WaitFor: typeof import("./waitFor").WaitFor = null as any;
 utilities.lazyLoad(exports, ["WaitFor"], () => require("./waitFor"));
 
+export { WaitForClusterArgs } from "./waitForCluster";
+export type WaitForCluster = import("./waitForCluster").WaitForCluster;
+export const WaitForCluster: typeof import("./waitForCluster").WaitForCluster = null as any;
+utilities.lazyLoad(exports, ["WaitForCluster"], () => require("./waitForCluster"));
+
 export { WaitForReleaseArgs } from "./waitForRelease";
 export type WaitForRelease = import("./waitForRelease").WaitForRelease;
 export const WaitForRelease: typeof import("./waitForRelease").WaitForRelease = null as any;
@@ -36,6 +41,8 @@ const _module = {
                 return new Wait(name, <any>undefined, { urn })
             case "ready:kubernetes:WaitFor":
                 return new WaitFor(name, <any>undefined, { urn })
+            case "ready:kubernetes:WaitForCluster":
+                return new WaitForCluster(name, <any>undefined, { urn })
             case "ready:kubernetes:WaitForRelease":
                 return new WaitForRelease(name, <any>undefined, { urn })
             default:

@@ -55,7 +55,7 @@ export class Wait extends pulumi.CustomResource {
      */
     declare public readonly all: pulumi.Output<boolean | undefined>;
     /**
-     * With selectors: whether to select objects in every namespace.
+     * With selectors or `all`: whether to select objects in every namespace.
      */
     declare public readonly allNamespaces: pulumi.Output<boolean | undefined>;
     /**
@@ -91,7 +91,7 @@ export class Wait extends pulumi.CustomResource {
      */
     declare public readonly labelSelector: pulumi.Output<string | undefined>;
     /**
-     * With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+     * With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
      */
     declare public readonly minCount: pulumi.Output<number | undefined>;
     /**
@@ -111,7 +111,7 @@ export class Wait extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly objects: pulumi.Output<any[]>;
     /**
-     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
      */
     declare public readonly readyConditions: pulumi.Output<outputs.Condition[] | undefined>;
     /**
@@ -230,7 +230,7 @@ export interface WaitArgs {
      */
     all?: pulumi.Input<boolean | undefined>;
     /**
-     * With selectors: whether to select objects in every namespace.
+     * With selectors or `all`: whether to select objects in every namespace.
      */
     allNamespaces?: pulumi.Input<boolean | undefined>;
     /**
@@ -266,7 +266,7 @@ export interface WaitArgs {
      */
     labelSelector?: pulumi.Input<string | undefined>;
     /**
-     * With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+     * With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
      */
     minCount?: pulumi.Input<number | undefined>;
     /**
@@ -278,7 +278,7 @@ export interface WaitArgs {
      */
     namespace?: pulumi.Input<string | undefined>;
     /**
-     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+     * The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
      */
     readyConditions?: pulumi.Input<pulumi.Input<inputs.ConditionArgs>[] | undefined>;
     /**

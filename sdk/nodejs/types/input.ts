@@ -30,7 +30,7 @@ export interface ConditionArgs {
      */
     cel?: pulumi.Input<string | undefined>;
     /**
-     * Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+     * Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
      */
     command?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -46,7 +46,7 @@ export interface ConditionArgs {
      */
     healthy?: pulumi.Input<boolean | undefined>;
     /**
-     * Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+     * A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
      */
     http?: pulumi.Input<inputs.HttpConditionArgs | undefined>;
     /**
@@ -78,7 +78,7 @@ export interface ConditionArgs {
      */
     reason?: pulumi.Input<string | undefined>;
     /**
-     * With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+     * With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
      */
     status?: pulumi.Input<string | undefined>;
     /**
@@ -92,9 +92,55 @@ export interface ConditionArgs {
 }
 
 /**
- * A GET request to a machine's address. It uses no proxy and follows no redirect.
+ * How to reach a machine over SSH.
+ */
+export interface ConnectionArgs {
+    /**
+     * The socket of an SSH agent whose keys to try.
+     */
+    agentSocketPath?: pulumi.Input<string | undefined>;
+    /**
+     * The machine's name or address.
+     */
+    host: pulumi.Input<string>;
+    /**
+     * The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+     */
+    hostKey?: pulumi.Input<string | undefined>;
+    /**
+     * The user's password. It needs `hostKey` or `insecure`.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * The default is 22.
+     */
+    port?: pulumi.Input<number | undefined>;
+    /**
+     * The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+     */
+    privateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The passphrase of `privateKey`.
+     */
+    privateKeyPassword?: pulumi.Input<string | undefined>;
+    /**
+     * A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+     */
+    proxy?: pulumi.Input<inputs.ProxyConnectionArgs | undefined>;
+    /**
+     * The default is `root`.
+     */
+    user?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
  */
 export interface HttpConditionArgs {
+    /**
+     * A string that the body must hold, within its first 16 MiB.
+     */
+    contains?: pulumi.Input<string | undefined>;
     /**
      * The status codes that pass. The default is any from 200 to 299.
      */
@@ -104,7 +150,7 @@ export interface HttpConditionArgs {
      */
     https?: pulumi.Input<boolean | undefined>;
     /**
-     * With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+     * With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
      */
     insecure?: pulumi.Input<boolean | undefined>;
     /**
@@ -112,11 +158,48 @@ export interface HttpConditionArgs {
      */
     path?: pulumi.Input<string | undefined>;
     /**
-     * The port.
+     * The port. Of a Service, it is the `port` and not the `targetPort`.
      */
     port: pulumi.Input<number>;
 }
 
+/**
+ * An SSH server, and how to log in to it. Without `privateKey`, `password` and `agentSocketPath`, the agent that `SSH_AUTH_SOCK` names is used.
+ */
+export interface ProxyConnectionArgs {
+    /**
+     * The socket of an SSH agent whose keys to try.
+     */
+    agentSocketPath?: pulumi.Input<string | undefined>;
+    /**
+     * The machine's name or address.
+     */
+    host: pulumi.Input<string>;
+    /**
+     * The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+     */
+    hostKey?: pulumi.Input<string | undefined>;
+    /**
+     * The user's password. It needs `hostKey` or `insecure`.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * The default is 22.
+     */
+    port?: pulumi.Input<number | undefined>;
+    /**
+     * The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+     */
+    privateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The passphrase of `privateKey`.
+     */
+    privateKeyPassword?: pulumi.Input<string | undefined>;
+    /**
+     * The default is `root`.
+     */
+    user?: pulumi.Input<string | undefined>;
+}
 export namespace incus {
     /**
      * A rule of a network ACL. A field that is left out matches everything.
@@ -394,6 +477,28 @@ export namespace kubernetes {
          * The owner's uid.
          */
         uid: pulumi.Input<string>;
+    }
+
+    /**
+     * Something that the kubeconfig's user must be allowed to do, in the words of a role.
+     */
+    export interface PermissionArgs {
+        /**
+         * The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+         */
+        group?: pulumi.Input<string | undefined>;
+        /**
+         * The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+         */
+        namespace?: pulumi.Input<string | undefined>;
+        /**
+         * Such as `deployments` or `pods/log`, or `*` for every resource.
+         */
+        resource: pulumi.Input<string>;
+        /**
+         * Such as `create`, or `*` for every verb.
+         */
+        verb: pulumi.Input<string>;
     }
 
 }

@@ -30,7 +30,7 @@ export interface Condition {
      */
     cel?: string;
     /**
-     * Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+     * Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
      */
     command?: string[];
     /**
@@ -46,7 +46,7 @@ export interface Condition {
      */
     healthy?: boolean;
     /**
-     * Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+     * A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
      */
     http?: outputs.HttpCondition;
     /**
@@ -78,7 +78,7 @@ export interface Condition {
      */
     reason?: string;
     /**
-     * With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+     * With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
      */
     status?: string;
     /**
@@ -92,9 +92,13 @@ export interface Condition {
 }
 
 /**
- * A GET request to a machine's address. It uses no proxy and follows no redirect.
+ * A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
  */
 export interface HttpCondition {
+    /**
+     * A string that the body must hold, within its first 16 MiB.
+     */
+    contains?: string;
     /**
      * The status codes that pass. The default is any from 200 to 299.
      */
@@ -104,7 +108,7 @@ export interface HttpCondition {
      */
     https?: boolean;
     /**
-     * With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+     * With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
      */
     insecure?: boolean;
     /**
@@ -112,7 +116,7 @@ export interface HttpCondition {
      */
     path?: string;
     /**
-     * The port.
+     * The port. Of a Service, it is the `port` and not the `targetPort`.
      */
     port: number;
 }
@@ -313,6 +317,28 @@ export namespace kubernetes {
          * The owner's uid.
          */
         uid: string;
+    }
+
+    /**
+     * Something that the kubeconfig's user must be allowed to do, in the words of a role.
+     */
+    export interface Permission {
+        /**
+         * The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+         */
+        group?: string;
+        /**
+         * The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+         */
+        namespace?: string;
+        /**
+         * Such as `deployments` or `pods/log`, or `*` for every resource.
+         */
+        resource: string;
+        /**
+         * Such as `create`, or `*` for every verb.
+         */
+        verb: string;
     }
 
     /**

@@ -6,8 +6,11 @@ import builtins as _builtins
 from . import _utilities
 import typing
 # Export this package's modules as members:
+from .command import *
 from .endpoint import *
+from .host import *
 from .provider import *
+from .until import *
 from ._inputs import *
 from . import outputs
 
@@ -54,7 +57,10 @@ _utilities.register(
   "mod": "index",
   "fqn": "pulumi_ready",
   "classes": {
-   "ready:index:Endpoint": "Endpoint"
+   "ready:index:Command": "Command",
+   "ready:index:Endpoint": "Endpoint",
+   "ready:index:Host": "Host",
+   "ready:index:Until": "Until"
   }
  },
  {
@@ -65,6 +71,7 @@ _utilities.register(
    "ready:kubernetes:CustomResource": "CustomResource",
    "ready:kubernetes:Wait": "Wait",
    "ready:kubernetes:WaitFor": "WaitFor",
+   "ready:kubernetes:WaitForCluster": "WaitForCluster",
    "ready:kubernetes:WaitForRelease": "WaitForRelease"
   }
  },

@@ -17,8 +17,12 @@ from . import _utilities
 __all__ = [
     'ConditionArgs',
     'ConditionArgsDict',
+    'ConnectionArgs',
+    'ConnectionArgsDict',
     'HttpConditionArgs',
     'HttpConditionArgsDict',
+    'ProxyConnectionArgs',
+    'ProxyConnectionArgsDict',
 ]
 
 class ConditionArgsDict(TypedDict):
@@ -47,7 +51,7 @@ class ConditionArgsDict(TypedDict):
     """
     command: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+    Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
     """
     equals: NotRequired[Any]
     """
@@ -63,7 +67,7 @@ class ConditionArgsDict(TypedDict):
     """
     http: NotRequired[pulumi.Input[Optional['HttpConditionArgsDict']]]
     """
-    Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+    A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
     """
     json_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -95,7 +99,7 @@ class ConditionArgsDict(TypedDict):
     """
     status: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+    With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
     """
     tcp_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -137,11 +141,11 @@ class ConditionArgs:
         :param pulumi.Input[_builtins.float] at_least: With `jsonPath`: the value must be a number no less than this. May be combined with `atMost`.
         :param pulumi.Input[_builtins.float] at_most: With `jsonPath`: the value must be a number no greater than this. May be combined with `atLeast`.
         :param pulumi.Input[_builtins.str] cel: A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its variables, and `self` is the whole object. A missing key means "not yet".
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] command: Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] command: Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
         :param Any equals: With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
         :param pulumi.Input[_builtins.bool] exists: With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
         :param pulumi.Input[_builtins.bool] healthy: Kubernetes only: `true` to wait until the object is healthy, and to fail if it has failed. It goes by the kind's rule in `healthRules`, or else the built-in one. A kind with no rule is healthy once it exists if it has no status, and otherwise once its `Ready` or else its `Available` condition is true.
-        :param pulumi.Input['HttpConditionArgs'] http: Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+        :param pulumi.Input['HttpConditionArgs'] http: A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
         :param pulumi.Input[_builtins.str] json_path: A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no operator, a value must exist there.
         :param pulumi.Input[_builtins.str] matches: With `jsonPath`: a regular expression that the whole value must match.
         :param Any not_equals: With `jsonPath`: a value must exist, and differ from this.
@@ -149,7 +153,7 @@ class ConditionArgs:
         :param pulumi.Input[_builtins.str] pods_stuck_for: Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
         :param pulumi.Input[_builtins.str] quantifier: With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
         :param pulumi.Input[_builtins.str] reason: With `type`: the reason that the entry must give. Letter case is ignored.
-        :param pulumi.Input[_builtins.str] status: With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+        :param pulumi.Input[_builtins.str] status: With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
         :param pulumi.Input[_builtins.int] tcp_port: Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
         :param pulumi.Input[_builtins.str] type: The type of an entry of `status.conditions`, such as `Ready`. Letter case is ignored.
         """
@@ -258,7 +262,7 @@ class ConditionArgs:
     @pulumi.getter
     def command(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+        Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
         """
         return pulumi.get(self, "command")
 
@@ -306,7 +310,7 @@ class ConditionArgs:
     @pulumi.getter
     def http(self) -> pulumi.Input[Optional['HttpConditionArgs']]:
         """
-        Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+        A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
         """
         return pulumi.get(self, "http")
 
@@ -402,7 +406,7 @@ class ConditionArgs:
     @pulumi.getter
     def status(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+        With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
         """
         return pulumi.get(self, "status")
 
@@ -435,13 +439,210 @@ class ConditionArgs:
         pulumi.set(self, "type", value)
 
 
+class ConnectionArgsDict(TypedDict):
+    """
+    How to reach a machine over SSH.
+    """
+    host: pulumi.Input[_builtins.str]
+    """
+    The machine's name or address.
+    """
+    agent_socket_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The socket of an SSH agent whose keys to try.
+    """
+    host_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The user's password. It needs `hostKey` or `insecure`.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The default is 22.
+    """
+    private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+    """
+    private_key_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The passphrase of `privateKey`.
+    """
+    proxy: NotRequired[pulumi.Input[Optional['ProxyConnectionArgsDict']]]
+    """
+    A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+    """
+    user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The default is `root`.
+    """
+
+@pulumi.input_type
+class ConnectionArgs:
+    def __init__(__self__, *,
+                 host: pulumi.Input[_builtins.str],
+                 agent_socket_path: pulumi.Input[Optional[_builtins.str]] = None,
+                 host_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.int]] = None,
+                 private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 private_key_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 proxy: pulumi.Input[Optional['ProxyConnectionArgs']] = None,
+                 user: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        How to reach a machine over SSH.
+
+        :param pulumi.Input[_builtins.str] host: The machine's name or address.
+        :param pulumi.Input[_builtins.str] agent_socket_path: The socket of an SSH agent whose keys to try.
+        :param pulumi.Input[_builtins.str] host_key: The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+        :param pulumi.Input[_builtins.str] password: The user's password. It needs `hostKey` or `insecure`.
+        :param pulumi.Input[_builtins.int] port: The default is 22.
+        :param pulumi.Input[_builtins.str] private_key: The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+        :param pulumi.Input[_builtins.str] private_key_password: The passphrase of `privateKey`.
+        :param pulumi.Input['ProxyConnectionArgs'] proxy: A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+        :param pulumi.Input[_builtins.str] user: The default is `root`.
+        """
+        pulumi.set(__self__, "host", host)
+        if agent_socket_path is not None:
+            pulumi.set(__self__, "agent_socket_path", agent_socket_path)
+        if host_key is not None:
+            pulumi.set(__self__, "host_key", host_key)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if private_key is not None:
+            pulumi.set(__self__, "private_key", private_key)
+        if private_key_password is not None:
+            pulumi.set(__self__, "private_key_password", private_key_password)
+        if proxy is not None:
+            pulumi.set(__self__, "proxy", proxy)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[_builtins.str]:
+        """
+        The machine's name or address.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
+    @pulumi.getter(name="agentSocketPath")
+    def agent_socket_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The socket of an SSH agent whose keys to try.
+        """
+        return pulumi.get(self, "agent_socket_path")
+
+    @agent_socket_path.setter
+    def agent_socket_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "agent_socket_path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostKey")
+    def host_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+        """
+        return pulumi.get(self, "host_key")
+
+    @host_key.setter
+    def host_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host_key", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The user's password. It needs `hostKey` or `insecure`.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The default is 22.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKey")
+    def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+        """
+        return pulumi.get(self, "private_key")
+
+    @private_key.setter
+    def private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKeyPassword")
+    def private_key_password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The passphrase of `privateKey`.
+        """
+        return pulumi.get(self, "private_key_password")
+
+    @private_key_password.setter
+    def private_key_password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key_password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def proxy(self) -> pulumi.Input[Optional['ProxyConnectionArgs']]:
+        """
+        A bastion through which to reach the machine. The conditions `tcpPort` and `http` are then tried from there.
+        """
+        return pulumi.get(self, "proxy")
+
+    @proxy.setter
+    def proxy(self, value: pulumi.Input[Optional['ProxyConnectionArgs']]):
+        pulumi.set(self, "proxy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The default is `root`.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user", value)
+
+
 class HttpConditionArgsDict(TypedDict):
     """
-    A GET request to a machine's address. It uses no proxy and follows no redirect.
+    A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
     """
     port: pulumi.Input[_builtins.int]
     """
-    The port.
+    The port. Of a Service, it is the `port` and not the `targetPort`.
+    """
+    contains: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A string that the body must hold, within its first 16 MiB.
     """
     expect_status: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]]]
     """
@@ -453,7 +654,7 @@ class HttpConditionArgsDict(TypedDict):
     """
     insecure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+    With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
     """
     path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -464,20 +665,24 @@ class HttpConditionArgsDict(TypedDict):
 class HttpConditionArgs:
     def __init__(__self__, *,
                  port: pulumi.Input[_builtins.int],
+                 contains: pulumi.Input[Optional[_builtins.str]] = None,
                  expect_status: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.int]]]] = None,
                  https: pulumi.Input[Optional[_builtins.bool]] = None,
                  insecure: pulumi.Input[Optional[_builtins.bool]] = None,
                  path: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        A GET request to a machine's address. It uses no proxy and follows no redirect.
+        A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
 
-        :param pulumi.Input[_builtins.int] port: The port.
+        :param pulumi.Input[_builtins.int] port: The port. Of a Service, it is the `port` and not the `targetPort`.
+        :param pulumi.Input[_builtins.str] contains: A string that the body must hold, within its first 16 MiB.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] expect_status: The status codes that pass. The default is any from 200 to 299.
         :param pulumi.Input[_builtins.bool] https: Whether to use TLS.
-        :param pulumi.Input[_builtins.bool] insecure: With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+        :param pulumi.Input[_builtins.bool] insecure: With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
         :param pulumi.Input[_builtins.str] path: The path, with any query. The default is `/`.
         """
         pulumi.set(__self__, "port", port)
+        if contains is not None:
+            pulumi.set(__self__, "contains", contains)
         if expect_status is not None:
             pulumi.set(__self__, "expect_status", expect_status)
         if https is not None:
@@ -491,13 +696,25 @@ class HttpConditionArgs:
     @pulumi.getter
     def port(self) -> pulumi.Input[_builtins.int]:
         """
-        The port.
+        The port. Of a Service, it is the `port` and not the `targetPort`.
         """
         return pulumi.get(self, "port")
 
     @port.setter
     def port(self, value: pulumi.Input[_builtins.int]):
         pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def contains(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A string that the body must hold, within its first 16 MiB.
+        """
+        return pulumi.get(self, "contains")
+
+    @contains.setter
+    def contains(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "contains", value)
 
     @_builtins.property
     @pulumi.getter(name="expectStatus")
@@ -527,7 +744,7 @@ class HttpConditionArgs:
     @pulumi.getter
     def insecure(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+        With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
         """
         return pulumi.get(self, "insecure")
 
@@ -546,5 +763,178 @@ class HttpConditionArgs:
     @path.setter
     def path(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "path", value)
+
+
+class ProxyConnectionArgsDict(TypedDict):
+    """
+    An SSH server, and how to log in to it. Without `privateKey`, `password` and `agentSocketPath`, the agent that `SSH_AUTH_SOCK` names is used.
+    """
+    host: pulumi.Input[_builtins.str]
+    """
+    The machine's name or address.
+    """
+    agent_socket_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The socket of an SSH agent whose keys to try.
+    """
+    host_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+    """
+    password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The user's password. It needs `hostKey` or `insecure`.
+    """
+    port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The default is 22.
+    """
+    private_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+    """
+    private_key_password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The passphrase of `privateKey`.
+    """
+    user: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The default is `root`.
+    """
+
+@pulumi.input_type
+class ProxyConnectionArgs:
+    def __init__(__self__, *,
+                 host: pulumi.Input[_builtins.str],
+                 agent_socket_path: pulumi.Input[Optional[_builtins.str]] = None,
+                 host_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 password: pulumi.Input[Optional[_builtins.str]] = None,
+                 port: pulumi.Input[Optional[_builtins.int]] = None,
+                 private_key: pulumi.Input[Optional[_builtins.str]] = None,
+                 private_key_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 user: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        An SSH server, and how to log in to it. Without `privateKey`, `password` and `agentSocketPath`, the agent that `SSH_AUTH_SOCK` names is used.
+
+        :param pulumi.Input[_builtins.str] host: The machine's name or address.
+        :param pulumi.Input[_builtins.str] agent_socket_path: The socket of an SSH agent whose keys to try.
+        :param pulumi.Input[_builtins.str] host_key: The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+        :param pulumi.Input[_builtins.str] password: The user's password. It needs `hostKey` or `insecure`.
+        :param pulumi.Input[_builtins.int] port: The default is 22.
+        :param pulumi.Input[_builtins.str] private_key: The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+        :param pulumi.Input[_builtins.str] private_key_password: The passphrase of `privateKey`.
+        :param pulumi.Input[_builtins.str] user: The default is `root`.
+        """
+        pulumi.set(__self__, "host", host)
+        if agent_socket_path is not None:
+            pulumi.set(__self__, "agent_socket_path", agent_socket_path)
+        if host_key is not None:
+            pulumi.set(__self__, "host_key", host_key)
+        if password is not None:
+            pulumi.set(__self__, "password", password)
+        if port is not None:
+            pulumi.set(__self__, "port", port)
+        if private_key is not None:
+            pulumi.set(__self__, "private_key", private_key)
+        if private_key_password is not None:
+            pulumi.set(__self__, "private_key_password", private_key_password)
+        if user is not None:
+            pulumi.set(__self__, "user", user)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[_builtins.str]:
+        """
+        The machine's name or address.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
+    @pulumi.getter(name="agentSocketPath")
+    def agent_socket_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The socket of an SSH agent whose keys to try.
+        """
+        return pulumi.get(self, "agent_socket_path")
+
+    @agent_socket_path.setter
+    def agent_socket_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "agent_socket_path", value)
+
+    @_builtins.property
+    @pulumi.getter(name="hostKey")
+    def host_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The server's public key, such as `ssh-ed25519 AAAA…`. Without it, the key of the first login is trusted until an input changes.
+        """
+        return pulumi.get(self, "host_key")
+
+    @host_key.setter
+    def host_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host_key", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The user's password. It needs `hostKey` or `insecure`.
+        """
+        return pulumi.get(self, "password")
+
+    @password.setter
+    def password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The default is 22.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKey")
+    def private_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The text of an Ed25519, ECDSA or RSA key, in OpenSSH's format or PEM. It is never written to a file.
+        """
+        return pulumi.get(self, "private_key")
+
+    @private_key.setter
+    def private_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="privateKeyPassword")
+    def private_key_password(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The passphrase of `privateKey`.
+        """
+        return pulumi.get(self, "private_key_password")
+
+    @private_key_password.setter
+    def private_key_password(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "private_key_password", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The default is `root`.
+        """
+        return pulumi.get(self, "user")
+
+    @user.setter
+    def user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user", value)
 
 

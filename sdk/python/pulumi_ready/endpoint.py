@@ -22,7 +22,10 @@ __all__ = ['EndpointArgs', 'Endpoint']
 class EndpointArgs:
     def __init__(__self__, *,
                  url: pulumi.Input[_builtins.str],
+                 absent: pulumi.Input[Optional[_builtins.bool]] = None,
+                 address: pulumi.Input[Optional[_builtins.str]] = None,
                  always: pulumi.Input[Optional[_builtins.bool]] = None,
+                 at_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  body: pulumi.Input[Optional[_builtins.str]] = None,
                  ca_certificate: pulumi.Input[Optional[_builtins.str]] = None,
                  client_certificate: pulumi.Input[Optional[_builtins.str]] = None,
@@ -43,27 +46,36 @@ class EndpointArgs:
         The set of arguments for constructing a Endpoint resource.
 
         :param pulumi.Input[_builtins.str] url: One of `http://…`, `https://…`, `tcp://host:port`, `dns://[server[:port]]/name[?type=TXT]`, `ssh://host[:port]`, `postgres://[user@]host[:port][/database]`, `grpc://host:port[/service]` and `grpcs://host:port[/service]`.
+        :param pulumi.Input[_builtins.bool] absent: Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+        :param pulumi.Input[_builtins.str] address: Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
         :param pulumi.Input[_builtins.bool] always: Whether to wait on every `pulumi up`, and not only when an input has changed.
-        :param pulumi.Input[_builtins.str] body: HTTP only: the request's body.
+        :param pulumi.Input[_builtins.bool] at_delete: Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+        :param pulumi.Input[_builtins.str] body: HTTP only: the request's body. A redirect never takes a secret one to another host.
         :param pulumi.Input[_builtins.str] ca_certificate: The authorities to trust instead of the system's: PEM, or the path of a file that holds it.
         :param pulumi.Input[_builtins.str] client_certificate: The certificate to show to the server: PEM or a path. It needs `clientKey`.
         :param pulumi.Input[_builtins.str] client_key: The key of `clientCertificate`: PEM, which is kept secret, or a path.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] expect_status: HTTP only: the status codes that mean up. The default is any from 200 to 299.
         :param pulumi.Input[Sequence[pulumi.Input['ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
-        :param pulumi.Input[_builtins.bool] follow_redirects: HTTP only: whether to follow redirects, up to ten of them. The default is true.
+        :param pulumi.Input[_builtins.bool] follow_redirects: HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: HTTP and gRPC only: the request's headers. A redirect never takes them to another host or port.
         :param pulumi.Input[_builtins.bool] insecure: Whether to accept any certificate from the server.
-        :param pulumi.Input[_builtins.str] interval: The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+        :param pulumi.Input[_builtins.str] interval: The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
         :param pulumi.Input[_builtins.str] method: HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again and again, so it should change nothing.
-        :param pulumi.Input[Sequence[pulumi.Input['ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input['ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
         :param pulumi.Input[Sequence[Any]] triggers: Any values. When one changes, the wait is made again.
         """
         pulumi.set(__self__, "url", url)
+        if absent is not None:
+            pulumi.set(__self__, "absent", absent)
+        if address is not None:
+            pulumi.set(__self__, "address", address)
         if always is not None:
             pulumi.set(__self__, "always", always)
+        if at_delete is not None:
+            pulumi.set(__self__, "at_delete", at_delete)
         if body is not None:
             pulumi.set(__self__, "body", body)
         if ca_certificate is not None:
@@ -111,6 +123,30 @@ class EndpointArgs:
 
     @_builtins.property
     @pulumi.getter
+    def absent(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+        """
+        return pulumi.get(self, "absent")
+
+    @absent.setter
+    def absent(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "absent", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+        """
+        return pulumi.get(self, "address")
+
+    @address.setter
+    def address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "address", value)
+
+    @_builtins.property
+    @pulumi.getter
     def always(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
         Whether to wait on every `pulumi up`, and not only when an input has changed.
@@ -122,10 +158,22 @@ class EndpointArgs:
         pulumi.set(self, "always", value)
 
     @_builtins.property
+    @pulumi.getter(name="atDelete")
+    def at_delete(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+        """
+        return pulumi.get(self, "at_delete")
+
+    @at_delete.setter
+    def at_delete(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "at_delete", value)
+
+    @_builtins.property
     @pulumi.getter
     def body(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        HTTP only: the request's body.
+        HTTP only: the request's body. A redirect never takes a secret one to another host.
         """
         return pulumi.get(self, "body")
 
@@ -197,7 +245,7 @@ class EndpointArgs:
     @pulumi.getter(name="followRedirects")
     def follow_redirects(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        HTTP only: whether to follow redirects, up to ten of them. The default is true.
+        HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
         """
         return pulumi.get(self, "follow_redirects")
 
@@ -233,7 +281,7 @@ class EndpointArgs:
     @pulumi.getter
     def interval(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+        The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
         """
         return pulumi.get(self, "interval")
 
@@ -257,7 +305,7 @@ class EndpointArgs:
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['ConditionArgs']]]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 
@@ -320,7 +368,10 @@ class Endpoint(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 absent: pulumi.Input[Optional[_builtins.bool]] = None,
+                 address: pulumi.Input[Optional[_builtins.str]] = None,
                  always: pulumi.Input[Optional[_builtins.bool]] = None,
+                 at_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  body: pulumi.Input[Optional[_builtins.str]] = None,
                  ca_certificate: pulumi.Input[Optional[_builtins.str]] = None,
                  client_certificate: pulumi.Input[Optional[_builtins.str]] = None,
@@ -344,19 +395,22 @@ class Endpoint(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] absent: Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+        :param pulumi.Input[_builtins.str] address: Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
         :param pulumi.Input[_builtins.bool] always: Whether to wait on every `pulumi up`, and not only when an input has changed.
-        :param pulumi.Input[_builtins.str] body: HTTP only: the request's body.
+        :param pulumi.Input[_builtins.bool] at_delete: Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+        :param pulumi.Input[_builtins.str] body: HTTP only: the request's body. A redirect never takes a secret one to another host.
         :param pulumi.Input[_builtins.str] ca_certificate: The authorities to trust instead of the system's: PEM, or the path of a file that holds it.
         :param pulumi.Input[_builtins.str] client_certificate: The certificate to show to the server: PEM or a path. It needs `clientKey`.
         :param pulumi.Input[_builtins.str] client_key: The key of `clientCertificate`: PEM, which is kept secret, or a path.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] expect_status: HTTP only: the status codes that mean up. The default is any from 200 to 299.
         :param pulumi.Input[Sequence[pulumi.Input[Union['ConditionArgs', 'ConditionArgsDict', 'outputs.Condition']]]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
-        :param pulumi.Input[_builtins.bool] follow_redirects: HTTP only: whether to follow redirects, up to ten of them. The default is true.
+        :param pulumi.Input[_builtins.bool] follow_redirects: HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: HTTP and gRPC only: the request's headers. A redirect never takes them to another host or port.
         :param pulumi.Input[_builtins.bool] insecure: Whether to accept any certificate from the server.
-        :param pulumi.Input[_builtins.str] interval: The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+        :param pulumi.Input[_builtins.str] interval: The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
         :param pulumi.Input[_builtins.str] method: HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again and again, so it should change nothing.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['ConditionArgs', 'ConditionArgsDict', 'outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['ConditionArgs', 'ConditionArgsDict', 'outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -387,7 +441,10 @@ class Endpoint(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 absent: pulumi.Input[Optional[_builtins.bool]] = None,
+                 address: pulumi.Input[Optional[_builtins.str]] = None,
                  always: pulumi.Input[Optional[_builtins.bool]] = None,
+                 at_delete: pulumi.Input[Optional[_builtins.bool]] = None,
                  body: pulumi.Input[Optional[_builtins.str]] = None,
                  ca_certificate: pulumi.Input[Optional[_builtins.str]] = None,
                  client_certificate: pulumi.Input[Optional[_builtins.str]] = None,
@@ -414,7 +471,10 @@ class Endpoint(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = EndpointArgs.__new__(EndpointArgs)
 
+            __props__.__dict__["absent"] = absent
+            __props__.__dict__["address"] = address
             __props__.__dict__["always"] = always
+            __props__.__dict__["at_delete"] = at_delete
             __props__.__dict__["body"] = body
             __props__.__dict__["ca_certificate"] = ca_certificate
             __props__.__dict__["client_certificate"] = client_certificate
@@ -457,7 +517,10 @@ class Endpoint(pulumi.CustomResource):
 
         __props__ = EndpointArgs.__new__(EndpointArgs)
 
+        __props__.__dict__["absent"] = None
+        __props__.__dict__["address"] = None
         __props__.__dict__["always"] = None
+        __props__.__dict__["at_delete"] = None
         __props__.__dict__["body"] = None
         __props__.__dict__["ca_certificate"] = None
         __props__.__dict__["client_certificate"] = None
@@ -486,6 +549,22 @@ class Endpoint(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def absent(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404 or 410. One that is merely silent is not gone.
+        """
+        return pulumi.get(self, "absent")
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Where to connect instead of the URL's host, as `host` or `host:port`. TLS and the `Host` header still use the URL's host, so a load balancer can be tested before its DNS record exists.
+        """
+        return pulumi.get(self, "address")
+
+    @_builtins.property
+    @pulumi.getter
     def always(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
         Whether to wait on every `pulumi up`, and not only when an input has changed.
@@ -493,10 +572,18 @@ class Endpoint(pulumi.CustomResource):
         return pulumi.get(self, "always")
 
     @_builtins.property
+    @pulumi.getter(name="atDelete")
+    def at_delete(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
+        """
+        return pulumi.get(self, "at_delete")
+
+    @_builtins.property
     @pulumi.getter
     def body(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        HTTP only: the request's body.
+        HTTP only: the request's body. A redirect never takes a secret one to another host.
         """
         return pulumi.get(self, "body")
 
@@ -544,7 +631,7 @@ class Endpoint(pulumi.CustomResource):
     @pulumi.getter(name="followRedirects")
     def follow_redirects(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        HTTP only: whether to follow redirects, up to ten of them. The default is true.
+        HTTP only: whether to follow redirects, up to ten of them. By default, one to another host is followed only if there are `readyConditions`, because it usually leads to a login page.
         """
         return pulumi.get(self, "follow_redirects")
 
@@ -568,7 +655,7 @@ class Endpoint(pulumi.CustomResource):
     @pulumi.getter
     def interval(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The longest time from the start of one attempt to the next, such as `500ms`. By default it is 100 ms at first, and grows to 2 s.
+        The longest time from the start of one attempt to the next, such as `500ms`. By default it grows to 2 s, from 1 s for a `Command` or an `Until` and from 100 ms for the others.
         """
         return pulumi.get(self, "interval")
 
@@ -584,7 +671,7 @@ class Endpoint(pulumi.CustomResource):
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Output[Optional[Sequence['outputs.Condition']]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 
@@ -616,7 +703,7 @@ class Endpoint(pulumi.CustomResource):
     @pulumi.getter
     def status(self) -> pulumi.Output[Any]:
         """
-        The answer that passed. For HTTP it has `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
+        The answer that passed. For HTTP it has `url`, `code`, `headers`, `body` (at most 64 KiB), `json` (if the body is no longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
         """
         return pulumi.get(self, "status")
 

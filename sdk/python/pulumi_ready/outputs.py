@@ -88,11 +88,11 @@ class Condition(dict):
         :param _builtins.float at_least: With `jsonPath`: the value must be a number no less than this. May be combined with `atMost`.
         :param _builtins.float at_most: With `jsonPath`: the value must be a number no greater than this. May be combined with `atLeast`.
         :param _builtins.str cel: A CEL expression that must be true. The object's top-level keys, such as `status` and `spec`, are its variables, and `self` is the whole object. A missing key means "not yet".
-        :param Sequence[_builtins.str] command: Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+        :param Sequence[_builtins.str] command: Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
         :param Any equals: With `jsonPath`: the value must equal this. `3` equals `"3"`, `true` equals `"true"`, and two timestamps are equal if they name the same moment.
         :param _builtins.bool exists: With `jsonPath`: whether a value must exist or must not. Null, `""`, `[]` and `{}` do not exist.
         :param _builtins.bool healthy: Kubernetes only: `true` to wait until the object is healthy, and to fail if it has failed. It goes by the kind's rule in `healthRules`, or else the built-in one. A kind with no rule is healthy once it exists if it has no status, and otherwise once its `Ready` or else its `Available` condition is true.
-        :param 'HttpCondition' http: Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+        :param 'HttpCondition' http: A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
         :param _builtins.str json_path: A path into the object, by RFC 9535 or as kubectl spells it, such as `.status.readyReplicas`. With no operator, a value must exist there.
         :param _builtins.str matches: With `jsonPath`: a regular expression that the whole value must match.
         :param Any not_equals: With `jsonPath`: a value must exist, and differ from this.
@@ -100,7 +100,7 @@ class Condition(dict):
         :param _builtins.str pods_stuck_for: Kubernetes only, in `failConditions`: holds once all the object's current pods that are not ready have been unable to pull their image, crash-looping or misconfigured for this long, such as `1m`. Unschedulable and terminating pods never count.
         :param _builtins.str quantifier: With a `jsonPath` that has several matches: whether `all` must pass or `any`. The default is `all` in `readyConditions` and `any` in `failConditions`. With `all`, a member that lacks the field does not pass.
         :param _builtins.str reason: With `type`: the reason that the entry must give. Letter case is ignored.
-        :param _builtins.str status: With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+        :param _builtins.str status: With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
         :param _builtins.int tcp_port: Machines only: a port of the machine's address that must accept a connection from where Pulumi runs.
         :param _builtins.str type: The type of an entry of `status.conditions`, such as `Ready`. Letter case is ignored.
         """
@@ -189,7 +189,7 @@ class Condition(dict):
     @pulumi.getter
     def command(self) -> Optional[Sequence[_builtins.str]]:
         """
-        Incus only: a command, as a list of arguments, that must exit with 0 in the guest. It is run again and again, so it should change nothing.
+        Incus and `Host` only: a command, as a list of arguments, that must exit with 0 on the machine. It is run again and again, so it should change nothing.
         """
         return pulumi.get(self, "command")
 
@@ -221,7 +221,7 @@ class Condition(dict):
     @pulumi.getter
     def http(self) -> Optional['outputs.HttpCondition']:
         """
-        Machines only: a GET request to the machine's address, from where Pulumi runs, that must succeed.
+        A GET request that must succeed: to a machine's address from where Pulumi runs, or to a Service or a Pod through the API server's proxy.
         """
         return pulumi.get(self, "http")
 
@@ -285,7 +285,7 @@ class Condition(dict):
     @pulumi.getter
     def status(self) -> Optional[_builtins.str]:
         """
-        With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which on Kubernetes is `status.phase`. Letter case is ignored.
+        With `type`: the status that the entry must have, by default `True`. Alone: the word that the object's status must be, which is `status.phase` unless `status` is a word itself. Letter case is ignored.
         """
         return pulumi.get(self, "status")
 
@@ -309,7 +309,7 @@ class Condition(dict):
 @pulumi.output_type
 class HttpCondition(dict):
     """
-    A GET request to a machine's address. It uses no proxy and follows no redirect.
+    A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -330,20 +330,24 @@ class HttpCondition(dict):
 
     def __init__(__self__, *,
                  port: _builtins.int,
+                 contains: Optional[_builtins.str] = None,
                  expect_status: Optional[Sequence[_builtins.int]] = None,
                  https: Optional[_builtins.bool] = None,
                  insecure: Optional[_builtins.bool] = None,
                  path: Optional[_builtins.str] = None):
         """
-        A GET request to a machine's address. It uses no proxy and follows no redirect.
+        A GET request to a machine, a Service or a Pod. It follows no redirect, and reaches a machine without a proxy.
 
-        :param _builtins.int port: The port.
+        :param _builtins.int port: The port. Of a Service, it is the `port` and not the `targetPort`.
+        :param _builtins.str contains: A string that the body must hold, within its first 16 MiB.
         :param Sequence[_builtins.int] expect_status: The status codes that pass. The default is any from 200 to 299.
         :param _builtins.bool https: Whether to use TLS.
-        :param _builtins.bool insecure: With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+        :param _builtins.bool insecure: With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
         :param _builtins.str path: The path, with any query. The default is `/`.
         """
         pulumi.set(__self__, "port", port)
+        if contains is not None:
+            pulumi.set(__self__, "contains", contains)
         if expect_status is not None:
             pulumi.set(__self__, "expect_status", expect_status)
         if https is not None:
@@ -357,9 +361,17 @@ class HttpCondition(dict):
     @pulumi.getter
     def port(self) -> _builtins.int:
         """
-        The port.
+        The port. Of a Service, it is the `port` and not the `targetPort`.
         """
         return pulumi.get(self, "port")
+
+    @_builtins.property
+    @pulumi.getter
+    def contains(self) -> Optional[_builtins.str]:
+        """
+        A string that the body must hold, within its first 16 MiB.
+        """
+        return pulumi.get(self, "contains")
 
     @_builtins.property
     @pulumi.getter(name="expectStatus")
@@ -381,7 +393,7 @@ class HttpCondition(dict):
     @pulumi.getter
     def insecure(self) -> Optional[_builtins.bool]:
         """
-        With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address.
+        With `https`: whether to accept any certificate. Without it, the certificate must name the machine's address. The API server accepts any certificate from a Service or a Pod.
         """
         return pulumi.get(self, "insecure")
 

@@ -33,7 +33,7 @@ type Steps struct {
 	MacAddress pulumi.StringPtrOutput `pulumi:"macAddress"`
 	// The project that it is in.
 	Project pulumi.StringOutput `pulumi:"project"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
@@ -106,7 +106,7 @@ type stepsArgs struct {
 	Instance string `pulumi:"instance"`
 	// The instance's project. The default is the one that it was first found in; at first, the provider's `incusProject`. Changing it replaces the resource.
 	Project *string `pulumi:"project"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
@@ -130,7 +130,7 @@ type StepsArgs struct {
 	Instance pulumi.StringInput
 	// The instance's project. The default is the one that it was first found in; at first, the provider's `incusProject`. Changing it replaces the resource.
 	Project pulumi.StringPtrInput
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
@@ -271,7 +271,7 @@ func (o StepsOutput) Project() pulumi.StringOutput {
 	return o.ApplyT(func(v *Steps) pulumi.StringOutput { return v.Project }).(pulumi.StringOutput)
 }
 
-// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 func (o StepsOutput) ReadyConditions() ready.ConditionArrayOutput {
 	return o.ApplyT(func(v *Steps) ready.ConditionArrayOutput { return v.ReadyConditions }).(ready.ConditionArrayOutput)
 }

@@ -37,7 +37,7 @@ type CustomResource struct {
 	Once pulumi.BoolPtrOutput `pulumi:"once"`
 	// Further top-level keys of the object, such as a ConfigMap's `data`.
 	OtherFields pulumi.MapOutput `pulumi:"otherFields"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
@@ -129,7 +129,7 @@ type customResourceArgs struct {
 	Once *bool `pulumi:"once"`
 	// Further top-level keys of the object, such as a ConfigMap's `data`.
 	OtherFields map[string]interface{} `pulumi:"otherFields"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
@@ -163,7 +163,7 @@ type CustomResourceArgs struct {
 	Once pulumi.BoolPtrInput
 	// Further top-level keys of the object, such as a ConfigMap's `data`.
 	OtherFields pulumi.MapInput
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
@@ -314,7 +314,7 @@ func (o CustomResourceOutput) OtherFields() pulumi.MapOutput {
 	return o.ApplyT(func(v *CustomResource) pulumi.MapOutput { return v.OtherFields }).(pulumi.MapOutput)
 }
 
-// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 func (o CustomResourceOutput) ReadyConditions() ready.ConditionArrayOutput {
 	return o.ApplyT(func(v *CustomResource) ready.ConditionArrayOutput { return v.ReadyConditions }).(ready.ConditionArrayOutput)
 }

@@ -27,6 +27,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Wait{}
 	case "ready:kubernetes:WaitFor":
 		r = &WaitFor{}
+	case "ready:kubernetes:WaitForCluster":
+		r = &WaitForCluster{}
 	case "ready:kubernetes:WaitForRelease":
 		r = &WaitForRelease{}
 	default:

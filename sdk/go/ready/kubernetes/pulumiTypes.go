@@ -461,6 +461,133 @@ func (o OwnerReferenceArrayOutput) Index(i pulumi.IntInput) OwnerReferenceOutput
 	}).(OwnerReferenceOutput)
 }
 
+// Something that the kubeconfig's user must be allowed to do, in the words of a role.
+type Permission struct {
+	// The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+	Group *string `pulumi:"group"`
+	// The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+	Namespace *string `pulumi:"namespace"`
+	// Such as `deployments` or `pods/log`, or `*` for every resource.
+	Resource string `pulumi:"resource"`
+	// Such as `create`, or `*` for every verb.
+	Verb string `pulumi:"verb"`
+}
+
+// PermissionInput is an input type that accepts PermissionArgs and PermissionOutput values.
+// You can construct a concrete instance of `PermissionInput` via:
+//
+//	PermissionArgs{...}
+type PermissionInput interface {
+	pulumi.Input
+
+	ToPermissionOutput() PermissionOutput
+	ToPermissionOutputWithContext(context.Context) PermissionOutput
+}
+
+// Something that the kubeconfig's user must be allowed to do, in the words of a role.
+type PermissionArgs struct {
+	// The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+	Group pulumi.StringPtrInput `pulumi:"group"`
+	// The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+	Namespace pulumi.StringPtrInput `pulumi:"namespace"`
+	// Such as `deployments` or `pods/log`, or `*` for every resource.
+	Resource pulumi.StringInput `pulumi:"resource"`
+	// Such as `create`, or `*` for every verb.
+	Verb pulumi.StringInput `pulumi:"verb"`
+}
+
+func (PermissionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Permission)(nil)).Elem()
+}
+
+func (i PermissionArgs) ToPermissionOutput() PermissionOutput {
+	return i.ToPermissionOutputWithContext(context.Background())
+}
+
+func (i PermissionArgs) ToPermissionOutputWithContext(ctx context.Context) PermissionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PermissionOutput)
+}
+
+// PermissionArrayInput is an input type that accepts PermissionArray and PermissionArrayOutput values.
+// You can construct a concrete instance of `PermissionArrayInput` via:
+//
+//	PermissionArray{ PermissionArgs{...} }
+type PermissionArrayInput interface {
+	pulumi.Input
+
+	ToPermissionArrayOutput() PermissionArrayOutput
+	ToPermissionArrayOutputWithContext(context.Context) PermissionArrayOutput
+}
+
+type PermissionArray []PermissionInput
+
+func (PermissionArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Permission)(nil)).Elem()
+}
+
+func (i PermissionArray) ToPermissionArrayOutput() PermissionArrayOutput {
+	return i.ToPermissionArrayOutputWithContext(context.Background())
+}
+
+func (i PermissionArray) ToPermissionArrayOutputWithContext(ctx context.Context) PermissionArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PermissionArrayOutput)
+}
+
+// Something that the kubeconfig's user must be allowed to do, in the words of a role.
+type PermissionOutput struct{ *pulumi.OutputState }
+
+func (PermissionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Permission)(nil)).Elem()
+}
+
+func (o PermissionOutput) ToPermissionOutput() PermissionOutput {
+	return o
+}
+
+func (o PermissionOutput) ToPermissionOutputWithContext(ctx context.Context) PermissionOutput {
+	return o
+}
+
+// The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+func (o PermissionOutput) Group() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Permission) *string { return v.Group }).(pulumi.StringPtrOutput)
+}
+
+// The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+func (o PermissionOutput) Namespace() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Permission) *string { return v.Namespace }).(pulumi.StringPtrOutput)
+}
+
+// Such as `deployments` or `pods/log`, or `*` for every resource.
+func (o PermissionOutput) Resource() pulumi.StringOutput {
+	return o.ApplyT(func(v Permission) string { return v.Resource }).(pulumi.StringOutput)
+}
+
+// Such as `create`, or `*` for every verb.
+func (o PermissionOutput) Verb() pulumi.StringOutput {
+	return o.ApplyT(func(v Permission) string { return v.Verb }).(pulumi.StringOutput)
+}
+
+type PermissionArrayOutput struct{ *pulumi.OutputState }
+
+func (PermissionArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Permission)(nil)).Elem()
+}
+
+func (o PermissionArrayOutput) ToPermissionArrayOutput() PermissionArrayOutput {
+	return o
+}
+
+func (o PermissionArrayOutput) ToPermissionArrayOutputWithContext(ctx context.Context) PermissionArrayOutput {
+	return o
+}
+
+func (o PermissionArrayOutput) Index(i pulumi.IntInput) PermissionOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Permission {
+		return vs[0].([]Permission)[vs[1].(int)]
+	}).(PermissionOutput)
+}
+
 // An object of a Helm release.
 type ReleaseObject struct {
 	// Its API group and version.
@@ -533,11 +660,15 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ObjectMetaPtrInput)(nil)).Elem(), ObjectMetaArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*OwnerReferenceInput)(nil)).Elem(), OwnerReferenceArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*OwnerReferenceArrayInput)(nil)).Elem(), OwnerReferenceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PermissionInput)(nil)).Elem(), PermissionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PermissionArrayInput)(nil)).Elem(), PermissionArray{})
 	pulumi.RegisterOutputType(CompletedObjectMetaOutput{})
 	pulumi.RegisterOutputType(ObjectMetaOutput{})
 	pulumi.RegisterOutputType(ObjectMetaPtrOutput{})
 	pulumi.RegisterOutputType(OwnerReferenceOutput{})
 	pulumi.RegisterOutputType(OwnerReferenceArrayOutput{})
+	pulumi.RegisterOutputType(PermissionOutput{})
+	pulumi.RegisterOutputType(PermissionArrayOutput{})
 	pulumi.RegisterOutputType(ReleaseObjectOutput{})
 	pulumi.RegisterOutputType(ReleaseObjectArrayOutput{})
 }

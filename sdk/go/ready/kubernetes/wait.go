@@ -21,7 +21,7 @@ type Wait struct {
 	Absent pulumi.BoolPtrOutput `pulumi:"absent"`
 	// Whether to select every object of the kind, with no selector. All of them must be ready.
 	All pulumi.BoolPtrOutput `pulumi:"all"`
-	// With selectors: whether to select objects in every namespace.
+	// With selectors or `all`: whether to select objects in every namespace.
 	AllNamespaces pulumi.BoolPtrOutput `pulumi:"allNamespaces"`
 	// Whether to wait on every `pulumi up`, and not only when an input has changed.
 	Always pulumi.BoolPtrOutput `pulumi:"always"`
@@ -39,7 +39,7 @@ type Wait struct {
 	Kind pulumi.StringOutput `pulumi:"kind"`
 	// Selects objects by their labels, such as `app=web,tier!=cache`. All of them must be ready.
 	LabelSelector pulumi.StringPtrOutput `pulumi:"labelSelector"`
-	// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+	// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
 	MinCount pulumi.IntPtrOutput `pulumi:"minCount"`
 	// The one object to wait for. Give either this or selectors.
 	Name pulumi.StringPtrOutput `pulumi:"name"`
@@ -49,7 +49,7 @@ type Wait struct {
 	Object pulumi.AnyOutput `pulumi:"object"`
 	// The objects as they were when they passed, sorted by namespace and name.
 	Objects pulumi.ArrayOutput `pulumi:"objects"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
@@ -127,7 +127,7 @@ type waitArgs struct {
 	Absent *bool `pulumi:"absent"`
 	// Whether to select every object of the kind, with no selector. All of them must be ready.
 	All *bool `pulumi:"all"`
-	// With selectors: whether to select objects in every namespace.
+	// With selectors or `all`: whether to select objects in every namespace.
 	AllNamespaces *bool `pulumi:"allNamespaces"`
 	// Whether to wait on every `pulumi up`, and not only when an input has changed.
 	Always *bool `pulumi:"always"`
@@ -145,13 +145,13 @@ type waitArgs struct {
 	Kind string `pulumi:"kind"`
 	// Selects objects by their labels, such as `app=web,tier!=cache`. All of them must be ready.
 	LabelSelector *string `pulumi:"labelSelector"`
-	// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+	// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
 	MinCount *int `pulumi:"minCount"`
 	// The one object to wait for. Give either this or selectors.
 	Name *string `pulumi:"name"`
 	// The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
 	Namespace *string `pulumi:"namespace"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
@@ -171,7 +171,7 @@ type WaitArgs struct {
 	Absent pulumi.BoolPtrInput
 	// Whether to select every object of the kind, with no selector. All of them must be ready.
 	All pulumi.BoolPtrInput
-	// With selectors: whether to select objects in every namespace.
+	// With selectors or `all`: whether to select objects in every namespace.
 	AllNamespaces pulumi.BoolPtrInput
 	// Whether to wait on every `pulumi up`, and not only when an input has changed.
 	Always pulumi.BoolPtrInput
@@ -189,13 +189,13 @@ type WaitArgs struct {
 	Kind pulumi.StringInput
 	// Selects objects by their labels, such as `app=web,tier!=cache`. All of them must be ready.
 	LabelSelector pulumi.StringPtrInput
-	// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+	// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
 	MinCount pulumi.IntPtrInput
 	// The one object to wait for. Give either this or selectors.
 	Name pulumi.StringPtrInput
 	// The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
 	Namespace pulumi.StringPtrInput
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
@@ -306,7 +306,7 @@ func (o WaitOutput) All() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Wait) pulumi.BoolPtrOutput { return v.All }).(pulumi.BoolPtrOutput)
 }
 
-// With selectors: whether to select objects in every namespace.
+// With selectors or `all`: whether to select objects in every namespace.
 func (o WaitOutput) AllNamespaces() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Wait) pulumi.BoolPtrOutput { return v.AllNamespaces }).(pulumi.BoolPtrOutput)
 }
@@ -351,7 +351,7 @@ func (o WaitOutput) LabelSelector() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Wait) pulumi.StringPtrOutput { return v.LabelSelector }).(pulumi.StringPtrOutput)
 }
 
-// With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+// With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
 func (o WaitOutput) MinCount() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Wait) pulumi.IntPtrOutput { return v.MinCount }).(pulumi.IntPtrOutput)
 }
@@ -376,7 +376,7 @@ func (o WaitOutput) Objects() pulumi.ArrayOutput {
 	return o.ApplyT(func(v *Wait) pulumi.ArrayOutput { return v.Objects }).(pulumi.ArrayOutput)
 }
 
-// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 func (o WaitOutput) ReadyConditions() ready.ConditionArrayOutput {
 	return o.ApplyT(func(v *Wait) ready.ConditionArrayOutput { return v.ReadyConditions }).(ready.ConditionArrayOutput)
 }

@@ -50,7 +50,7 @@ type Domain struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
 	Nics NicArrayOutput `pulumi:"nics"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayOutput `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrOutput `pulumi:"readyTimeout"`
@@ -154,7 +154,7 @@ type domainArgs struct {
 	Name *string `pulumi:"name"`
 	// Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
 	Nics []Nic `pulumi:"nics"`
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions []ready.Condition `pulumi:"readyConditions"`
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout *string `pulumi:"readyTimeout"`
@@ -210,7 +210,7 @@ type DomainArgs struct {
 	Name pulumi.StringPtrInput
 	// Its NICs. In `interfaces` they are named `net0`, `net1` and so on.
 	Nics NicArrayInput
-	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+	// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 	ReadyConditions ready.ConditionArrayInput
 	// How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
 	ReadyTimeout pulumi.StringPtrInput
@@ -408,7 +408,7 @@ func (o DomainOutput) Nics() NicArrayOutput {
 	return o.ApplyT(func(v *Domain) NicArrayOutput { return v.Nics }).(NicArrayOutput)
 }
 
-// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+// The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
 func (o DomainOutput) ReadyConditions() ready.ConditionArrayOutput {
 	return o.ApplyT(func(v *Domain) ready.ConditionArrayOutput { return v.ReadyConditions }).(ready.ConditionArrayOutput)
 }

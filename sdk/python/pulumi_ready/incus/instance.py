@@ -56,7 +56,7 @@ class InstanceArgs:
         :param pulumi.Input[_builtins.str] name: The instance's name. The default is the resource's name with a random suffix. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] profiles: The profiles to apply, in order. The default is `default`; an empty list means none.
         :param pulumi.Input[_builtins.str] project: The project. The default is the one that it was made in; for a new one, the provider's `incusProject`. Changing it replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.bool] running: Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
@@ -232,7 +232,7 @@ class InstanceArgs:
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 
@@ -391,7 +391,7 @@ class Instance(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] name: The instance's name. The default is the resource's name with a random suffix. Changing it replaces the resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] profiles: The profiles to apply, in order. The default is `default`; an empty list means none.
         :param pulumi.Input[_builtins.str] project: The project. The default is the one that it was made in; for a new one, the provider's `incusProject`. Changing it replaces the resource.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.bool] running: Whether the instance is to run. If not, nothing starts and nothing waits. Default: `true`.
@@ -653,7 +653,7 @@ class Instance(pulumi.CustomResource):
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Output[Optional[Sequence['_root_outputs.Condition']]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 

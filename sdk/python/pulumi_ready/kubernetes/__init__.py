@@ -9,6 +9,7 @@ import typing
 from .custom_resource import *
 from .wait import *
 from .wait_for import *
+from .wait_for_cluster import *
 from .wait_for_release import *
 from ._inputs import *
 from . import outputs

@@ -19,6 +19,8 @@ __all__ = [
     'ObjectMetaArgsDict',
     'OwnerReferenceArgs',
     'OwnerReferenceArgsDict',
+    'PermissionArgs',
+    'PermissionArgsDict',
 ]
 
 class ObjectMetaArgsDict(TypedDict):
@@ -283,5 +285,97 @@ class OwnerReferenceArgs:
     @controller.setter
     def controller(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "controller", value)
+
+
+class PermissionArgsDict(TypedDict):
+    """
+    Something that the kubeconfig's user must be allowed to do, in the words of a role.
+    """
+    resource: pulumi.Input[_builtins.str]
+    """
+    Such as `deployments` or `pods/log`, or `*` for every resource.
+    """
+    verb: pulumi.Input[_builtins.str]
+    """
+    Such as `create`, or `*` for every verb.
+    """
+    group: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+    """
+    namespace: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+    """
+
+@pulumi.input_type
+class PermissionArgs:
+    def __init__(__self__, *,
+                 resource: pulumi.Input[_builtins.str],
+                 verb: pulumi.Input[_builtins.str],
+                 group: pulumi.Input[Optional[_builtins.str]] = None,
+                 namespace: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Something that the kubeconfig's user must be allowed to do, in the words of a role.
+
+        :param pulumi.Input[_builtins.str] resource: Such as `deployments` or `pods/log`, or `*` for every resource.
+        :param pulumi.Input[_builtins.str] verb: Such as `create`, or `*` for every verb.
+        :param pulumi.Input[_builtins.str] group: The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+        :param pulumi.Input[_builtins.str] namespace: The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+        """
+        pulumi.set(__self__, "resource", resource)
+        pulumi.set(__self__, "verb", verb)
+        if group is not None:
+            pulumi.set(__self__, "group", group)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+
+    @_builtins.property
+    @pulumi.getter
+    def resource(self) -> pulumi.Input[_builtins.str]:
+        """
+        Such as `deployments` or `pods/log`, or `*` for every resource.
+        """
+        return pulumi.get(self, "resource")
+
+    @resource.setter
+    def resource(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "resource", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def verb(self) -> pulumi.Input[_builtins.str]:
+        """
+        Such as `create`, or `*` for every verb.
+        """
+        return pulumi.get(self, "verb")
+
+    @verb.setter
+    def verb(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "verb", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+        """
+        return pulumi.get(self, "group")
+
+    @group.setter
+    def group(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "group", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+        """
+        return pulumi.get(self, "namespace")
+
+    @namespace.setter
+    def namespace(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "namespace", value)
 
 

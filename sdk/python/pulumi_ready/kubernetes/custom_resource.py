@@ -50,7 +50,7 @@ class CustomResourceArgs:
         :param pulumi.Input['ObjectMetaArgs'] metadata: The object's name, namespace, labels and so on.
         :param pulumi.Input[_builtins.bool] once: Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
         :param pulumi.Input[Mapping[str, Any]] other_fields: Further top-level keys of the object, such as a ConfigMap's `data`.
-        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param Any spec: The object's `spec`.
@@ -198,7 +198,7 @@ class CustomResourceArgs:
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 
@@ -303,7 +303,7 @@ class CustomResource(pulumi.CustomResource):
         :param pulumi.Input[Union['ObjectMetaArgs', 'ObjectMetaArgsDict']] metadata: The object's name, namespace, labels and so on.
         :param pulumi.Input[_builtins.bool] once: Whether the object may disappear once it has passed, as a Job with a TTL does. That is then no drift, and it is created again only if its own inputs change. The default is false.
         :param pulumi.Input[Mapping[str, Any]] other_fields: Further top-level keys of the object, such as a ConfigMap's `data`.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param Any spec: The object's `spec`.
@@ -514,7 +514,7 @@ class CustomResource(pulumi.CustomResource):
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Output[Optional[Sequence['_root_outputs.Condition']]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 

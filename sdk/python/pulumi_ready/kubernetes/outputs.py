@@ -18,6 +18,7 @@ from . import outputs
 __all__ = [
     'CompletedObjectMeta',
     'OwnerReference',
+    'Permission',
     'ReleaseObject',
 ]
 
@@ -229,6 +230,64 @@ class OwnerReference(dict):
         Whether the owner is the object's controller.
         """
         return pulumi.get(self, "controller")
+
+
+@pulumi.output_type
+class Permission(dict):
+    """
+    Something that the kubeconfig's user must be allowed to do, in the words of a role.
+    """
+    def __init__(__self__, *,
+                 resource: _builtins.str,
+                 verb: _builtins.str,
+                 group: Optional[_builtins.str] = None,
+                 namespace: Optional[_builtins.str] = None):
+        """
+        Something that the kubeconfig's user must be allowed to do, in the words of a role.
+
+        :param _builtins.str resource: Such as `deployments` or `pods/log`, or `*` for every resource.
+        :param _builtins.str verb: Such as `create`, or `*` for every verb.
+        :param _builtins.str group: The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+        :param _builtins.str namespace: The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+        """
+        pulumi.set(__self__, "resource", resource)
+        pulumi.set(__self__, "verb", verb)
+        if group is not None:
+            pulumi.set(__self__, "group", group)
+        if namespace is not None:
+            pulumi.set(__self__, "namespace", namespace)
+
+    @_builtins.property
+    @pulumi.getter
+    def resource(self) -> _builtins.str:
+        """
+        Such as `deployments` or `pods/log`, or `*` for every resource.
+        """
+        return pulumi.get(self, "resource")
+
+    @_builtins.property
+    @pulumi.getter
+    def verb(self) -> _builtins.str:
+        """
+        Such as `create`, or `*` for every verb.
+        """
+        return pulumi.get(self, "verb")
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> Optional[_builtins.str]:
+        """
+        The resource's API group, such as `apps`, or `*` for every group. The default is the core group.
+        """
+        return pulumi.get(self, "group")
+
+    @_builtins.property
+    @pulumi.getter
+    def namespace(self) -> Optional[_builtins.str]:
+        """
+        The namespace in which it must be allowed. Without one, it must be allowed in the whole cluster.
+        """
+        return pulumi.get(self, "namespace")
 
 
 @pulumi.output_type

@@ -48,17 +48,17 @@ class WaitArgs:
         :param pulumi.Input[_builtins.str] kind: The objects' kind, such as `Deployment`.
         :param pulumi.Input[_builtins.bool] absent: Whether to wait until no such object is left. One that is terminating still counts. Without a name or a selector, it waits until none of the kind is left.
         :param pulumi.Input[_builtins.bool] all: Whether to select every object of the kind, with no selector. All of them must be ready.
-        :param pulumi.Input[_builtins.bool] all_namespaces: With selectors: whether to select objects in every namespace.
+        :param pulumi.Input[_builtins.bool] all_namespaces: With selectors or `all`: whether to select objects in every namespace.
         :param pulumi.Input[_builtins.bool] always: Whether to wait on every `pulumi up`, and not only when an input has changed.
         :param pulumi.Input[_builtins.bool] at_delete: Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
         :param pulumi.Input[_builtins.str] field_selector: Selects objects by their fields, such as `reason=Issued`. All of them must be ready.
         :param pulumi.Input[_builtins.bool] ignore_observed_generation: Whether to trust a status although its `observedGeneration` is behind the object's generation.
         :param pulumi.Input[_builtins.str] label_selector: Selects objects by their labels, such as `app=web,tier!=cache`. All of them must be ready.
-        :param pulumi.Input[_builtins.int] min_count: With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+        :param pulumi.Input[_builtins.int] min_count: With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
         :param pulumi.Input[_builtins.str] name: The one object to wait for. Give either this or selectors.
         :param pulumi.Input[_builtins.str] namespace: The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
-        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -156,7 +156,7 @@ class WaitArgs:
     @pulumi.getter(name="allNamespaces")
     def all_namespaces(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        With selectors: whether to select objects in every namespace.
+        With selectors or `all`: whether to select objects in every namespace.
         """
         return pulumi.get(self, "all_namespaces")
 
@@ -240,7 +240,7 @@ class WaitArgs:
     @pulumi.getter(name="minCount")
     def min_count(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+        With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
         """
         return pulumi.get(self, "min_count")
 
@@ -276,7 +276,7 @@ class WaitArgs:
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 
@@ -379,7 +379,7 @@ class Wait(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] absent: Whether to wait until no such object is left. One that is terminating still counts. Without a name or a selector, it waits until none of the kind is left.
         :param pulumi.Input[_builtins.bool] all: Whether to select every object of the kind, with no selector. All of them must be ready.
-        :param pulumi.Input[_builtins.bool] all_namespaces: With selectors: whether to select objects in every namespace.
+        :param pulumi.Input[_builtins.bool] all_namespaces: With selectors or `all`: whether to select objects in every namespace.
         :param pulumi.Input[_builtins.bool] always: Whether to wait on every `pulumi up`, and not only when an input has changed.
         :param pulumi.Input[_builtins.str] api_version: The objects' API group and version, such as `apps/v1`.
         :param pulumi.Input[_builtins.bool] at_delete: Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is deleted only afterwards.
@@ -388,10 +388,10 @@ class Wait(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] ignore_observed_generation: Whether to trust a status although its `observedGeneration` is behind the object's generation.
         :param pulumi.Input[_builtins.str] kind: The objects' kind, such as `Deployment`.
         :param pulumi.Input[_builtins.str] label_selector: Selects objects by their labels, such as `app=web,tier!=cache`. All of them must be ready.
-        :param pulumi.Input[_builtins.int] min_count: With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+        :param pulumi.Input[_builtins.int] min_count: With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
         :param pulumi.Input[_builtins.str] name: The one object to wait for. Give either this or selectors.
         :param pulumi.Input[_builtins.str] namespace: The objects' namespace. The default is the provider's `kubeNamespace`, and else the context's.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[_builtins.str] stable_for: How long the conditions must hold without a break, such as `10s`. It must be shorter than the timeout.
@@ -555,7 +555,7 @@ class Wait(pulumi.CustomResource):
     @pulumi.getter(name="allNamespaces")
     def all_namespaces(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        With selectors: whether to select objects in every namespace.
+        With selectors or `all`: whether to select objects in every namespace.
         """
         return pulumi.get(self, "all_namespaces")
 
@@ -627,7 +627,7 @@ class Wait(pulumi.CustomResource):
     @pulumi.getter(name="minCount")
     def min_count(self) -> pulumi.Output[Optional[_builtins.int]]:
         """
-        With selectors: how many objects there must at least be, by default one. Those being deleted do not count.
+        With selectors or `all`: how many objects there must at least be, by default one. Those being deleted do not count.
         """
         return pulumi.get(self, "min_count")
 
@@ -667,7 +667,7 @@ class Wait(pulumi.CustomResource):
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Output[Optional[Sequence['_root_outputs.Condition']]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 

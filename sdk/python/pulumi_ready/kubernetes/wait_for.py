@@ -38,7 +38,7 @@ class WaitForArgs:
         :param pulumi.Input[_builtins.bool] always: Whether to wait on every `pulumi up`, and not only when an input has changed.
         :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
         :param pulumi.Input[_builtins.bool] ignore_observed_generation: Whether to trust a status although it may be from before the target's last change.
-        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] skip: The objects of a release or a chart not to wait for, each as `Kind` or `Kind/name`.
@@ -117,7 +117,7 @@ class WaitForArgs:
     @pulumi.getter(name="readyConditions")
     def ready_conditions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['_root_inputs.ConditionArgs']]]]:
         """
-        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         """
         return pulumi.get(self, "ready_conditions")
 
@@ -211,7 +211,7 @@ class WaitFor(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.bool] always: Whether to wait on every `pulumi up`, and not only when an input has changed.
         :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] fail_conditions: If any of these holds, the wait fails at once, even if the resource is ready too.
         :param pulumi.Input[_builtins.bool] ignore_observed_generation: Whether to trust a status although it may be from before the target's last change.
-        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, an `Endpoint` until it is up, and a machine until it runs.
+        :param pulumi.Input[Sequence[pulumi.Input[Union['_root_inputs.ConditionArgs', '_root_inputs.ConditionArgsDict', '_root_outputs.Condition']]]] ready_conditions: The resource is done once all of these hold at the same time. Without any, a `CustomResource` is not waited for, a `Wait` waits until its objects exist, a `WaitFor` until its targets are healthy, a machine until it runs, and any other wait until its attempt succeeds.
         :param pulumi.Input[_builtins.str] ready_timeout: How long each wait may take: `90s`, `5m`, `1h30m` or plain seconds. The default is the resource's `customTimeouts` if set, and else the provider's `readyTimeout`.
         :param pulumi.Input[_builtins.bool] recheck: Whether the next `up` waits again, before it touches any dependent, after a refresh has found the conditions unmet. The default is true for instances and domains, and false for the rest.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] skip: The objects of a release or a chart not to wait for, each as `Kind` or `Kind/name`.
