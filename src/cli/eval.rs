@@ -50,7 +50,7 @@ pub fn run(
     );
     ensure!(
         criteria.needs().probes.is_empty(),
-        "{name}: command, tcpPort and http need a running machine, not a saved object"
+        "{name}: command, tcpPort and http need a running machine or pod, not a saved object"
     );
 
     let ignores_generation = Options::deserialize(value.to_json())?.ignore_observed_generation == Some(true);

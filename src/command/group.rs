@@ -7,7 +7,8 @@ mod platform {
     use std::io;
     use std::process::{ExitStatus, Stdio};
 
-    use rustix::process::{Pid, Signal, kill_process_group};
+    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+    use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
     use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
     /// Its input closes however the provider ends, even by `kill -9`. The program may signal its own group.
@@ -31,8 +32,7 @@ mod platform {
             guard.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             let guard = guard.process_group(0).spawn()?;
             let id = id_of(&guard).ok_or(io::ErrorKind::Interrupted)?;
-            // It may leave the group, as `timeout` does.
-            let program = command.process_group(id.as_raw_pid()).kill_on_drop(true).spawn()?;
+            let program = command.process_group(id.as_raw_pid()).spawn()?;
             Ok(Self { guard, program })
         }
 
@@ -47,11 +47,31 @@ mod platform {
 
     impl Drop for Group {
         fn drop(&mut self) {
-            for leader in [&self.guard, &self.program].into_iter().filter_map(id_of) {
-                // The program seldom leads a group.
-                let _ = kill_process_group(leader, Signal::KILL);
+            // These may have left the group, as `timeout` does. Any of them may have ended by now.
+            for process in id_of(&self.program).map(family_of).unwrap_or_default() {
+                let _ = kill_process(process, Signal::KILL);
             }
+            let _ = id_of(&self.guard).map(|leader| kill_process_group(leader, Signal::KILL));
         }
+    }
+
+    /// The process and its descendants.
+    fn family_of(ancestor: Pid) -> Vec<Pid> {
+        let Ok(mut system) = System::new() else { return vec![ancestor] };
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::All,
+            false,
+            ProcessRefreshKind::nothing().without_tasks(),
+        );
+        let as_ours = |id: sysinfo::Pid| Pid::from_raw(id.as_u32().try_into().ok()?);
+        let (mut family, mut searched) = (vec![ancestor], 0);
+        while let Some(&parent) = family.get(searched) {
+            let children =
+                system.processes().values().filter(|process| process.parent().and_then(as_ours) == Some(parent));
+            family.extend(children.filter_map(|child| as_ours(child.pid())));
+            searched += 1;
+        }
+        family
     }
 
     fn id_of(child: &Child) -> Option<Pid> {

@@ -68,6 +68,29 @@ impl Inputs {
         *self.secret_output == Some(true) || given.iter().any(|input| input.holds_secret())
     }
 
+    /// A secret that was put into a longer text has made all of it secret, so nobody knows which words to redact.
+    pub fn has_secret_script(&self) -> bool {
+        let is_script =
+            |(path, text): (Path, &String)| self.command.marks().holds_secret_at(&path) && text.contains(' ');
+        self.script.marks().holds_secret() || self.command.known_items().any(is_script)
+    }
+
+    fn fault_of_script(&self) -> Option<&'static str> {
+        let script = self.script.get()?.trim();
+        let interpreter = script.strip_prefix("#!").and_then(|rest| rest.lines().next());
+        if cfg!(windows) {
+            script
+                .contains('\n')
+                .then_some("must be one line on Windows, where cmd would skip the others; join them with &&")
+        } else if script.contains("\r\n") {
+            Some("has Windows' line ends, which /bin/sh cannot read")
+        } else {
+            let is_sh = |line: &str| line.split(['/', ' ']).any(|word| word == "sh");
+            let advice = "is always run by /bin/sh; for another interpreter use command, as in [bash, -c, SCRIPT]";
+            interpreter.is_some_and(|line| !is_sh(line)).then_some(advice)
+        }
+    }
+
     fn check_text(&self, check: &mut Check) {
         let arguments = self.command.known_items();
         let others =
@@ -101,6 +124,9 @@ impl Checkable for Inputs {
             }
         }
         self.check_text(check);
+        if let Some(mistake) = self.fault_of_script() {
+            check.refuse(&self.script, mistake);
+        }
         if self.expect_exit_codes.get().is_some_and(Vec::is_empty) {
             check.refuse(&self.expect_exit_codes, "is empty, so no run could pass");
         }

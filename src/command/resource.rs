@@ -126,7 +126,7 @@ fn wanted(inputs: &Inputs) -> String {
 fn status_of(run: &Run) -> Json {
     let Run::Ended { status, stdout, stderr } = run else { return Json::Null };
     let [out, err] = [stdout, stderr].map(|stream| stream.text().trim_end_matches(['\r', '\n']).to_owned());
-    let parsed = serde_json::from_str::<Json>(&out).ok().filter(|_| !stdout.truncated);
+    let parsed = serde_json::from_str::<Json>(out.trim_start_matches('\u{feff}')).ok().filter(|_| !stdout.truncated);
     let mut status = json!({"exitCode": status.code(), "stdout": out, "stderr": err});
     if let Some(parsed) = parsed {
         status["json"] = parsed;
@@ -167,13 +167,17 @@ impl Printed {
 
     /// A program's complaints are redacted and shown, but its results only if it has been given no secret.
     fn may_be_shown(&self, inputs: &Inputs) -> bool {
-        if self.stream == "stderr" { *inputs.secret_output != Some(true) } else { !inputs.may_print_secrets() }
+        let can_be_redacted = *inputs.secret_output != Some(true) && !inputs.has_secret_script();
+        if self.stream == "stderr" { can_be_redacted } else { !inputs.may_print_secrets() }
     }
 }
 
 fn show(operation: &Operation, inputs: &Inputs, printed: &Printed) {
     if printed.may_be_shown(inputs) {
         operation.show_log(format!("the end of its {}", printed.stream), &printed.text);
+    } else if inputs.has_secret_script() && !printed.text.is_empty() {
+        operation
+            .warn("what it prints is not shown, because the script is secret; pass the secret in environment instead");
     }
 }
 

@@ -102,7 +102,16 @@ impl<'a> Runner<'a> {
                 "command: there is no program \"{line}\". Give each argument as an item of its own, or use script"
             ),
             (_, [program, ..]) if error.kind() == ErrorKind::NotFound && !program.contains(std::path::is_separator) => {
-                format!("command: there is no program \"{program}\" on the PATH")
+                let advice = if cfg!(windows) { ". A batch file needs its ending, as in az.cmd" } else { "" };
+                format!("command: there is no program \"{program}\" on the PATH{advice}")
+            }
+            (dir, [program, ..])
+                if error.kind() == ErrorKind::NotFound
+                    && Path::new(dir.map_or(".", String::as_str)).join(program).is_file() =>
+            {
+                format!(
+                    "command: the first line of \"{program}\" names no interpreter that exists, or ends as on Windows"
+                )
             }
             (_, [program, ..]) => format!("command: \"{program}\" cannot be started: {error}"),
             (_, []) => format!("script: its shell cannot be started: {error}"),

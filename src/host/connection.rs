@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::keys::{private_key, public_key};
+use crate::digest::digest;
 use crate::lifecycle::Check;
 use crate::pulumi::Input;
 
@@ -63,6 +64,12 @@ impl Server {
         self.user.as_deref().unwrap_or("root")
     }
 
+    /// The same for all who would get the same answer from the same server.
+    pub fn digest(&self) -> String {
+        let others = [&self.private_key, &self.password, &self.agent_socket_path].map(|input| input.as_deref());
+        digest(&[format!("{self} {others:?}").as_bytes()])
+    }
+
     pub fn check(&self, check: &mut Check, is_insecure: bool) {
         if let Some(mistake) =
             self.host.known().filter(|_| self.host.marks().is_given()).and_then(|_| self.fault_of_host())
@@ -72,6 +79,8 @@ impl Server {
         for input in [&self.user, &self.agent_socket_path] {
             if input.get().is_some_and(String::is_empty) {
                 check.refuse(input, "must not be empty");
+            } else if input.get().is_some_and(|text| text.contains(char::is_control)) {
+                check.refuse(input, "must not hold a line break");
             }
         }
         if let Some((text, passphrase)) = self.private_key.get().zip(self.private_key_password.known())

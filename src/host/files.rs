@@ -22,8 +22,8 @@ pub async fn read(shell: &Shell, path: &str) -> Result<String, SourceError> {
     let not_yet = |why: &str| Err(SourceError::Transient(anyhow!("{path} {why}")));
     let never = |why: &str| SourceError::Fatal(anyhow!("{path} {why}"));
     match exit.code {
-        Some(0) if exit.stdout.len() > MAX_OUTPUT_BYTES => Err(never("is larger than 1 MiB")),
-        Some(0) => String::from_utf8(exit.stdout).map_err(|_| never("is not text in UTF-8")),
+        Some(0) if exit.output.len() > MAX_OUTPUT_BYTES => Err(never("is larger than 1 MiB")),
+        Some(0) => String::from_utf8(exit.output).map_err(|_| never("is not text in UTF-8")),
         Some(10) => not_yet("does not exist"),
         Some(11) => Err(never("is not a regular file")),
         Some(12) if !shell.sudo => not_yet("cannot be read by this user; sudo: true would read it as root"),

@@ -21,6 +21,9 @@ pub fn private_key(text: &str, passphrase: Option<&str>) -> Decoded {
 fn decode(text: &str, passphrase: Option<&str>) -> Decoded {
     // A key that stands in a program may be indented, or have Windows' line ends.
     let text = Vec::from_iter(text.trim_start_matches('\u{feff}').trim().lines().map(str::trim)).join("\n");
+    if text.contains("-cert-v01@openssh.com") {
+        return Err("holds a certificate, which works only through an agent");
+    }
     match decode_secret_key(&text, passphrase) {
         Ok(key) => Ok(Arc::new(key)),
         Err(_) if public_key(&text).is_ok() || text.contains("PUBLIC KEY") => {
@@ -28,6 +31,9 @@ fn decode(text: &str, passphrase: Option<&str>) -> Decoded {
         }
         Err(_) if !text.contains('\n') => Err("must be the key's whole text, with its line breaks, and not a path"),
         Err(Error::KeyIsEncrypted) => Err("is encrypted, so it needs privateKeyPassword"),
+        Err(_) if text.contains("EC PRIVATE KEY") && text.contains("ENCRYPTED") => {
+            Err("is encrypted in an old format that is read only for RSA; `ssh-keygen -p` converts it")
+        }
         Err(_) if passphrase.is_some() => Err("cannot be read with this privateKeyPassword"),
         Err(_) if text.contains("ENCRYPTED") => Err("is encrypted, so it needs privateKeyPassword"),
         Err(_) => Err("cannot be read as an Ed25519, ECDSA or RSA key"),

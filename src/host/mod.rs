@@ -5,6 +5,7 @@ mod files;
 mod inputs;
 mod keys;
 mod login;
+mod pacing;
 mod resource;
 mod session;
 mod shell;

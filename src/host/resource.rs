@@ -97,7 +97,7 @@ impl Logs {
             {
                 match exit.code {
                     Some(0) => operation.show_log(format!("the end of {CLOUD_INIT_LOG}"), &exit.text()),
-                    _ if exit.mixed.text().contains("denied") => {
+                    _ if exit.text().contains("denied") => {
                         operation.warn(format!(
                             "this user cannot read {CLOUD_INIT_LOG}; with sudo: true its end would be shown"
                         ));

@@ -1,28 +1,33 @@
 //! The SSH connection to one server, which is made again whenever it has ended.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use futures::stream::{FuturesUnordered, StreamExt};
 use russh::client::{AuthResult, Config, Handle, Handler, connect_stream};
 use russh::keys::{Algorithm, PublicKey, PublicKeyOrCertificate};
-use russh::{ChannelOpenFailure, MethodSet};
-use tokio::time::{Instant, sleep_until};
+use russh::{Channel, ChannelOpenFailure, MethodSet};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::Server;
 use super::keys::{fingerprint, public_key};
 use super::login::Credentials;
+use super::pacing::{BETWEEN_REFUSED_CONNECTIONS, BETWEEN_REFUSED_LOGINS, Pacer};
+use crate::registry::Registry;
 use crate::wait::SourceError;
 use crate::web::host::{Host, Stream};
 use crate::web::why_unanswered;
 
-/// OpenSSH shuts out an address that has more than one connection refused in five seconds. It lets each connection fail
-/// six times, so a key that is late is offered again on the same one.
-const BETWEEN_REFUSED_CONNECTIONS: Duration = Duration::from_millis(5200);
-const BETWEEN_REFUSED_LOGINS: Duration = Duration::from_millis(870);
+/// The bastion's own tries of a silent address are ever further apart.
+const BETWEEN_SILENT_TUNNELS: Duration = Duration::from_secs(3);
+/// How long to see whether a server ends the connection after a refusal.
+const HANGING_UP: Duration = Duration::from_millis(20);
 /// A machine that has rebooted in silence resets the connection only when something is sent.
 const KEEPALIVE: Duration = Duration::from_secs(1);
 const UNANSWERED_KEEPALIVES: usize = 30;
+
+static PACERS: LazyLock<Registry<Pacer<Greeted>>> = LazyLock::new(Registry::default);
 
 pub type Ssh = Arc<Handle<Greeter>>;
 
@@ -43,6 +48,7 @@ struct Greeted {
     key: PublicKey,
     methods: MethodSet,
     since: Instant,
+    has_let_us_in: bool,
 }
 
 pub struct Session<'a> {
@@ -52,15 +58,18 @@ pub struct Session<'a> {
     /// The server's key at the last login.
     pub known_key: Option<PublicKey>,
     accepts_any_key: bool,
-    greeted: Option<Greeted>,
+    pacer: Arc<Pacer<Greeted>>,
     logged_in: Option<Ssh>,
-    next_connection: Instant,
-    next_login: Instant,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(server: &'a Server, known_key: Option<&str>, accepts_any_key: bool) -> Result<Self> {
-        let (credentials, now) = (Credentials::of(server)?, Instant::now());
+    pub fn new(
+        server: &'a Server,
+        bastion: Option<&Server>,
+        known_key: Option<&str>,
+        accepts_any_key: bool,
+    ) -> Result<Self> {
+        let (credentials, route) = (Credentials::of(server)?, bastion.map(Server::digest).unwrap_or_default());
         let [given_key, known_key] = [server.host_key.as_deref(), known_key]
             .map(|text| text.map(public_key).transpose().map_err(anyhow::Error::msg));
         Ok(Self {
@@ -69,57 +78,71 @@ impl<'a> Session<'a> {
             given_key: given_key?,
             known_key: known_key?,
             accepts_any_key,
-            greeted: None,
+            pacer: PACERS.of(&(route + &server.digest())),
             logged_in: None,
-            next_connection: now,
-            next_login: now,
         })
     }
 
     /// Waits out the pause that a refusal has called for.
     pub async fn back_off(&self) {
-        let is_greeted = self.greeted.as_ref().is_some_and(|greeted| !greeted.ssh.is_closed());
-        sleep_until(if is_greeted { self.next_login } else { self.next_connection }).await;
+        if self.open_connection().is_none() {
+            self.pacer.wait_out_pause().await;
+        }
     }
 
     pub async fn log_in(&mut self, bastion: Option<&Ssh>) -> Result<Ssh, SourceError> {
-        if let Some(ssh) = self.logged_in.as_ref().filter(|ssh| !ssh.is_closed()) {
-            return Ok(Arc::clone(ssh));
+        if let Some(ssh) = self.open_connection() {
+            return Ok(ssh);
         }
-        let (mut greeted, is_in) = match self.greeted.take().filter(|greeted| !greeted.ssh.is_closed()) {
-            Some(greeted) => (greeted, false),
+        let pacer = Arc::clone(&self.pacer);
+        let mut turn = pacer.turn().await.map_err(|why| SourceError::Transient(anyhow!(why)))?;
+        let mut greeted = match turn.take_refused().filter(|greeted| !greeted.ssh.is_closed()) {
+            Some(greeted) => self.check_key(&greeted.key).map(|()| greeted)?,
             None => self.greet(bastion).await?,
         };
-        if is_in || self.credentials.offer(&mut greeted.ssh, &greeted.methods).await.map_err(SourceError::Fatal)? {
+        if greeted.has_let_us_in
+            || self.credentials.offer(&mut greeted.ssh, &greeted.methods).await.map_err(SourceError::Fatal)?
+        {
+            turn.note_admission();
             self.known_key = Some(greeted.key);
             return Ok(Arc::clone(self.logged_in.insert(Arc::new(greeted.ssh))));
         }
-        self.next_login = Instant::now() + BETWEEN_REFUSED_LOGINS;
-        self.next_connection = greeted.since + BETWEEN_REFUSED_CONNECTIONS;
         let methods = Vec::from_iter(greeted.methods.iter().map(<&str>::from)).join(", ");
-        self.greeted = Some(greeted);
-        Err(SourceError::Transient(anyhow!(
-            "it does not accept this user with this {} (it takes: {methods})",
-            self.credentials.described()
-        )))
+        let why =
+            format!("it does not accept this user with this {} (it takes: {methods})", self.credentials.described());
+        let has_ended = timeout(HANGING_UP, &mut greeted.ssh).await.is_ok();
+        match has_ended {
+            true => turn.note_refusal(None, greeted.since + BETWEEN_REFUSED_CONNECTIONS, why.clone()),
+            false => {
+                turn.note_refusal(Some(greeted), Instant::now() + BETWEEN_REFUSED_LOGINS - HANGING_UP, why.clone())
+            }
+        }
+        Err(SourceError::Transient(anyhow!(why)))
     }
 
-    /// Also tells whether the server has let us in without any credentials.
-    async fn greet(&mut self, bastion: Option<&Ssh>) -> Result<(Greeted, bool), SourceError> {
+    fn open_connection(&self) -> Option<Ssh> {
+        self.logged_in.clone().filter(|ssh| !ssh.is_closed())
+    }
+
+    async fn greet(&self, bastion: Option<&Ssh>) -> Result<Greeted, SourceError> {
         let stream = reach(bastion, self.server.host(), self.server.port()).await.map_err(SourceError::Transient)?;
         let (shown, since) = (Arc::default(), Instant::now());
         let mut ssh = connect_stream(self.config(), stream, Greeter(Arc::clone(&shown))).await.map_err(in_words)?;
         let key = shown.get().cloned().ok_or_else(|| in_words(russh::Error::UnknownKey))?;
-        // OpenSSH also holds it against an address if it does not try to log in, though only for a second.
-        self.check_key(&key).inspect_err(|_| self.next_connection = since + BETWEEN_REFUSED_LOGINS * 2)?;
-        let (methods, is_in) = match ssh.authenticate_none(self.server.user()).await.map_err(in_words)? {
+        if let Err(error) = self.check_key(&key) {
+            drop(ssh);
+            // OpenSSH holds it against an address for a second if it does not try to log in.
+            sleep(BETWEEN_REFUSED_LOGINS).await;
+            return Err(error);
+        }
+        let (methods, has_let_us_in) = match ssh.authenticate_none(self.server.user()).await.map_err(in_words)? {
             AuthResult::Success => (MethodSet::empty(), true),
             AuthResult::Failure { remaining_methods, .. } if remaining_methods.is_empty() => {
                 return Err(in_words(russh::Error::Disconnect));
             }
             AuthResult::Failure { remaining_methods, .. } => (remaining_methods, false),
         };
-        Ok((Greeted { ssh, key, methods, since }, is_in))
+        Ok(Greeted { ssh, key, methods, since, has_let_us_in })
     }
 
     fn expected_key(&self) -> Option<&PublicKey> {
@@ -139,7 +162,8 @@ impl<'a> Session<'a> {
             )),
             None => SourceError::Fatal(anyhow!(
                 "the host key of {} has changed to {shown}, from {expected} at the first login. If the machine has been \
-                 made anew, change any input to trust its new key, best by putting the machine's id into triggers",
+                 made anew, change any input to trust its new key, best by putting the machine's id into triggers. \
+                 If it changes its key while it is set up, set insecure",
                 self.server.host()
             )),
         })
@@ -166,8 +190,19 @@ pub async fn reach(bastion: Option<&Ssh>, host: &str, port: u16) -> Result<Box<d
             Host { name: host.to_owned(), port }.connect().await.map_err(|error| anyhow!(why_unanswered(&*error)))?,
         ));
     };
-    match bastion.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await {
-        Ok(channel) => Ok(Box::new(channel.into_stream())),
+    let mut tries = FuturesUnordered::new();
+    let opened = loop {
+        let (bastion, host) = (Arc::clone(bastion), host.to_owned());
+        // The task outlives us, so that a tunnel which opens too late is closed.
+        tries.push(tokio::spawn(async move {
+            bastion.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await.map(Channel::into_stream)
+        }));
+        if let Ok(Some(opened)) = timeout(BETWEEN_SILENT_TUNNELS, tries.next()).await {
+            break opened?;
+        }
+    };
+    match opened {
+        Ok(stream) => Ok(Box::new(stream)),
         Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::AdministrativelyProhibited)) => {
             Err(anyhow!("the bastion does not allow forwarding to it"))
         }

@@ -64,5 +64,5 @@ impl System {
 pub async fn journal(shell: &Shell, unit: &str) -> String {
     let arguments =
         ["journalctl", "--boot", "--quiet", "--no-pager", "--output=cat", "--lines=10", &format!("--unit={unit}")];
-    shell.run(&arguments, COMMAND_TIMEOUT).await.map(|exit| exit.mixed.text()).unwrap_or_default()
+    shell.run(&arguments, COMMAND_TIMEOUT).await.map(|exit| exit.text()).unwrap_or_default()
 }

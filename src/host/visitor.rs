@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use futures::{FutureExt, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::connection::Connection;
 use super::files;
 use super::inputs::Inputs;
 use super::session::{Session, Ssh, reach};
@@ -27,6 +28,7 @@ use crate::wait::{Extent, Polled, SourceError};
 const PROBES_AT_ONCE: usize = 6;
 /// How long a look waits for the query of cloud-init. The query goes on until a later look takes its result.
 const CLOUD_INIT_PATIENCE: Duration = Duration::from_millis(800);
+const BETWEEN_PINGS: Duration = Duration::from_secs(1);
 const A_DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// The servers' keys at the last login. This is a stored format.
@@ -50,6 +52,10 @@ pub struct Visit {
 impl Visit {
     fn of(judgement: Judgement) -> Self {
         Self { judgement, document: Json::Null, files: BTreeMap::new(), system: None, extent: Extent::All }
+    }
+
+    fn of_silence(wanted: String) -> Self {
+        Self { extent: Extent::Nothing, ..Self::of(Judgement::pending(wanted, "it does not answer")) }
     }
 }
 
@@ -79,9 +85,10 @@ struct Login {
 
 impl<'a> Visitor<'a> {
     pub fn new(inputs: &'a Inputs, criteria: &'a Criteria, known: &KnownKeys, waits: bool) -> Result<Self> {
-        let session = |server, key: &Option<String>| Session::new(server, key.as_deref(), inputs.is_insecure());
-        let machine = session(&inputs.connection.server, &known.machine)?;
-        let proxy = inputs.connection.proxy.get().map(|proxy| session(proxy, &known.proxy)).transpose()?;
+        let (Connection { server, proxy }, is_insecure) = (&*inputs.connection, inputs.is_insecure());
+        let machine = Session::new(server, proxy.get(), known.machine.as_deref(), is_insecure)?;
+        let proxy =
+            proxy.get().map(|proxy| Session::new(proxy, None, known.proxy.as_deref(), is_insecure)).transpose()?;
         Ok(Self {
             inputs,
             criteria,
@@ -133,13 +140,10 @@ impl<'a> Visitor<'a> {
         match &system {
             Some(system) if system.is_going_down() => return Err(anyhow!("it is about to reboot or stop")),
             Some(system) => conditions.push(system.entry()),
-            None => {
-                let answer = timeout(COMMAND_TIMEOUT, login.shell.ssh.send_ping()).await;
-                anyhow::ensure!(
-                    matches!(answer, Ok(Ok(()))) && !login.shell.ssh.is_closed(),
-                    "the connection has ended"
-                );
-            }
+            None => ensure!(
+                login.shell.ssh.send_ping().await.is_ok() && !login.shell.ssh.is_closed(),
+                "the connection has ended"
+            ),
         }
         let systemd = system.as_ref().map(|system| &system.state);
         let document = json!({"status": {"phase": "Running", "conditions": conditions, "systemd": systemd}});
@@ -150,6 +154,10 @@ impl<'a> Visitor<'a> {
             self.read_files(&login.shell, &mut visit).await;
         }
         Ok(visit)
+    }
+
+    fn wanted(&self) -> String {
+        format!("{} to be up", self.inputs.connection.server)
     }
 
     /// A server that has no POSIX shell can still be waited for.
@@ -170,7 +178,7 @@ impl<'a> Visitor<'a> {
             let (shell, command) = (login.shell.clone(), cloud_init::query(self.waits));
             AbortOnDropHandle::new(tokio::spawn(async move {
                 match shell.run(&command, A_DAY).await {
-                    Ok(exit) => Outcome::of(exit.code, &exit.mixed.text()),
+                    Ok(exit) => Outcome::of(exit.code, &exit.text()),
                     Err(error) => Outcome::Unclear(format!("{error:#}")),
                 }
             }))
@@ -185,7 +193,7 @@ impl<'a> Visitor<'a> {
         let (host, bastion) = (self.inputs.connection.server.host(), login.bastion.as_ref());
         match probe {
             Probe::Command(arguments) => match login.shell.run(arguments, COMMAND_TIMEOUT).await {
-                Ok(exit) => machine::result_of_command(exit.code, exit.mixed.last_lines(1).concat()),
+                Ok(exit) => machine::result_of_command(exit.code, exit.last_line()),
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             },
             Probe::TcpPort(port) => machine::try_port(host, reach(bastion, host, *port)).await,
@@ -222,14 +230,21 @@ async fn log_in(
         Ok(Ok(ssh)) => Ok(ssh),
         Ok(Err(SourceError::Transient(why))) => Err(Visit::of(Judgement::pending(wanted, format!("{why:#}")))),
         Ok(Err(SourceError::Fatal(why))) => Err(Visit::of(Judgement::because(Verdict::Failed, format!("{why:#}")))),
-        Err(_) => Err(Visit { extent: Extent::Nothing, ..Visit::of(Judgement::pending(wanted, "it does not answer")) }),
+        Err(_) => Err(Visit::of_silence(wanted)),
+    }
+}
+
+/// A command may be slow, but a machine whose sshd does not answer either is not up.
+async fn until_silent(ssh: Ssh, time_limit: Duration) {
+    while timeout(time_limit, ssh.send_ping()).await.is_ok() {
+        sleep(BETWEEN_PINGS).await;
     }
 }
 
 impl Polled for Visitor<'_> {
     type Answer = Visit;
 
-    /// The limit is that of a login. Each command has its own.
+    /// The limit is that of a login, and of a silence. Each command has its own.
     async fn attempt(&self, time_limit: Duration) -> Visit {
         let mut state = self.state.lock().await;
         // A reboot between two looks is a break, although both might pass.
@@ -237,15 +252,18 @@ impl Polled for Visitor<'_> {
             Some(_) => Err(anyhow!("the connection has ended")),
             None => match self.log_in(&mut state, time_limit).await {
                 Ok(login) => {
-                    let visit = self.inspect(login).await;
+                    let silence = until_silent(Arc::clone(&login.shell.ssh), time_limit);
+                    let visit = tokio::select! {
+                        visit = self.inspect(login) => visit,
+                        () = silence => Ok(Visit::of_silence(self.wanted())),
+                    };
                     login.has_been_judged = true;
                     visit
                 }
                 Err(visit) => Ok(visit),
             },
         };
-        let server = &self.inputs.connection.server;
-        visit.unwrap_or_else(|why| Visit::of(Judgement::pending(format!("{server} to be up"), format!("{why:#}"))))
+        visit.unwrap_or_else(|why| Visit::of(Judgement::pending(self.wanted(), format!("{why:#}"))))
     }
 
     fn extent(visit: &Visit) -> Extent {

@@ -115,6 +115,12 @@ impl ApiError {
         self.missing_name().and(self.refusal()).is_some_and(|refusal| refusal.status["details"]["kind"] == "namespaces")
     }
 
+    /// Whether a webhook or a policy has refused the request.
+    pub fn is_denial(&self) -> bool {
+        let message = self.refusal().and_then(|refusal| refusal.status["message"].as_str()).unwrap_or_default();
+        ["denied the request", "denied request"].iter().any(|words| message.contains(words))
+    }
+
     pub fn is_name_taken(&self) -> bool {
         self.refusal().is_some_and(|refusal| refusal.status["reason"] == "AlreadyExists")
     }

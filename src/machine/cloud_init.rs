@@ -58,6 +58,9 @@ impl Outcome {
             0 | 2 if said("disabled") => Self::Unclear("cloud-init is disabled".to_owned()),
             0 | 2 if ["running", "not run", "not started"].into_iter().any(said) => Self::unfinished(),
             0 => Self::Done,
+            2 if output.starts_with("usage:") => {
+                Self::Failed("its cloud-init is too old to tell its status".to_owned())
+            }
             2 => Self::Degraded(details),
             127 => Self::Failed("the image has no cloud-init".to_owned()),
             // In the first moments of a boot the command itself can crash.

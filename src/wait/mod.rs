@@ -163,7 +163,12 @@ impl Wait<'_> {
             return state.judgement.clone();
         };
         let wanted = format!("them to hold for {}", spelled(self.stable_for));
-        let fact = format!("the conditions have held for {}", spelled(since.elapsed()));
+        let fact = match since.elapsed() {
+            held if held > self.stable_for + LAST_LOOK => {
+                "the conditions held, but the look that was to confirm it has not ended".to_owned()
+            }
+            held => format!("the conditions have held for {}", spelled(held)),
+        };
         Some(Judgement::of(vec![Finding::pending("stableFor", wanted, fact)]))
     }
 

@@ -100,6 +100,8 @@ fn each_way_of_failing_says_why() {
         "slow": soon(json!({"command": ["sleep", "1000"], "attemptTimeout": "200ms"})),
         "killed": soon(json!({"script": "kill -KILL $$$$"})),
         "wordy": soon(json!({"command": ["head", "-c", "5000000", "/dev/zero"], "readyConditions": lacks, "interval": "2s"})),
+        "traced": soon(json!({"script": secret("set -x; false --bearer hush4711")})),
+        "nested": soon(json!({"command": ["sh", "-c", secret("cat hush4711")]})),
         "hushed": soon(json!({
             "script": "printf 'hush%s' 4711; printf 'hush%s' 4711 >&2", "secretOutput": true,
             "readyConditions": [{"jsonPath": ".status.stdout", "equals": "other"}],
@@ -118,9 +120,10 @@ fn each_way_of_failing_says_why() {
         .says("it was ended by signal: 9")
         .says("it prints more than 4 MiB, which no condition can test")
         .says(".status.stdout is [secret]")
+        .says("because the script is secret")
         .never_says("hush4711");
     stack.stored().never_says("access denied").never_says("please sign in").never_says("hush4711");
-    assert_eq!(stack.resources().len(), 10);
+    assert_eq!(stack.resources().len(), 12);
     stack.destroy().ok();
 }
 
@@ -140,6 +143,14 @@ fn nothing_that_it_has_started_outlives_a_timeout_an_interrupt_or_a_kill() {
     stack.inputs("it")["readyTimeout"] = json!("10m");
     ends_all(&stack, &|up| up.signal_group(Signal::INT).finish()).says("cancelled after");
     ends_all(&stack, &Process::kill_with_plugins);
+}
+
+#[test]
+fn an_overdue_run_ends_with_a_child_that_has_its_own_process_group() {
+    let script = "[ -e ids ] && exit; timeout 1000 sh -c 'echo $$PPID $$$$ >ids; exec sleep 1000'; true";
+    let stack = stack(json!({"script": script, "attemptTimeout": "2s"}));
+    stack.up().ok();
+    stack.processes_in("ids").iter().for_each(Offspring::until_it_has_ended);
 }
 
 #[test]
@@ -176,6 +187,8 @@ fn mistakes_are_named_at_preview() {
         (json!({}), "needs one of command, script"),
         (with_true(json!({"script": "true"})), "takes only one of command and script"),
         (json!({"command": [""]}), "must name a program"),
+        (json!({"script": "#!/bin/bash\ntrue"}), "is always run by /bin/sh"),
+        (json!({"script": "true\r\ntrue"}), "has Windows' line ends"),
         (json!({"script": " "}), "must not be empty"),
         (json!({"command": ["echo", "a\0b"]}), "must not hold a NUL character"),
         (with_true(json!({"environment": {"A=B": "c"}})), "a variable's name must not be empty, or hold"),

@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::StreamExt;
 use serde_json::Value as Json;
 
-use self::cases::{CHILD, COMPONENT, Case, Version, step_runs};
+use self::cases::{CHILD, COMPONENT, Case, NOT_SWEPT, Version, step_runs};
 use self::harness::{PATIENCE, needs, seed};
 use self::proxy::{Fault, Proxy};
 
@@ -153,7 +153,10 @@ async fn main() -> Result<ExitCode> {
     let seed = seed::choose("SWEEP_SEED")?;
     let schema: Json = serde_json::from_str(include_str!("../../schema/schema.json"))?;
     for token in schema["resources"].as_object().context("the schema has no resources")?.keys() {
-        ensure!(cases::all().any(|case| case.token == token), "{token} has no case");
+        ensure!(
+            cases::all().any(|case| case.token == token) || NOT_SWEPT.contains(&token.as_str()),
+            "{token} has no case"
+        );
     }
     ensure!(cases::all().any(|case| only.is_match(case.token)), "SWEEP_ONLY matches no resource type");
     let mut _kubectl_proxy = None;

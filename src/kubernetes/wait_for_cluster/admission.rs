@@ -71,6 +71,5 @@ pub async fn dry_run(cluster: &Cluster, operation: &Operation, object: &Json) ->
 
 /// A webhook or a policy denies with the same codes, but may only be missing something that is yet to come.
 fn is_malformed(error: &ApiError) -> bool {
-    let is_denial = ["denied the request", "denied request"].iter().any(|words| error.to_string().contains(words));
-    (error.is(StatusCode::BAD_REQUEST) || error.is(StatusCode::UNPROCESSABLE_ENTITY)) && !is_denial
+    (error.is(StatusCode::BAD_REQUEST) || error.is(StatusCode::UNPROCESSABLE_ENTITY)) && !error.is_denial()
 }

@@ -128,10 +128,10 @@ impl Offspring {
         ids.split_whitespace().map(Self::of).collect()
     }
 
-    pub fn kill_with_descendants(&self) {
+    pub fn signal_with_descendants(&self, signal: Signal) {
         let children = self.children();
-        self.kill();
-        children.iter().for_each(Self::kill_with_descendants);
+        self.signal(signal);
+        children.iter().for_each(|child| child.signal_with_descendants(signal));
     }
 
     fn status(&self, key: &str) -> Option<String> {

@@ -38,6 +38,6 @@ impl Process {
     pub fn stop_with_connections(mut self) {
         let connections = self.children("sshd");
         self.signal(Signal::KILL).finish();
-        connections.iter().for_each(|connection| connection.kill_with_descendants());
+        connections.iter().for_each(|connection| connection.signal_with_descendants(Signal::KILL));
     }
 }

@@ -9,14 +9,18 @@ use crate::harness::*;
 fn paths_and_arguments_stay_text_and_files_are_read_only_once_the_conditions_hold() {
     needs!("libvirt", "sshd");
     let (mut stack, port) = (stack_with_keys(), free_port());
-    let _sshd = stack.start_sshd(port, "");
-    stack.write(".bashrc", "echo a greeting from the profile");
+    let _sshd = stack.start_sshd(port, "MaxSessions 1");
+    stack.write(".bashrc", "echo a greeting from the profile; trap 'echo a farewell' EXIT");
     stack.install_script("record", "printf '%s|' \"$@\" >recorded; echo not yet; test -e go");
     let odd = ["a b", "$(touch injected)", "'; touch injected; '", "*", "", "two\nlines", "back\\slash", "é"];
     let (name, contents) = ("it's $(touch injected) *", "line\r\n\n é \n\n");
     let (arguments, read) =
         ([&["record"][..], &odd].concat(), json!({"odd": stack.path(name), "late": stack.path("late")}));
-    stack.set_host("it", stack.connection(port), json!({"readyConditions": [{"command": arguments}], "read": read}));
+    stack.set_host(
+        "it",
+        stack.connection(port),
+        json!({"readyConditions": [{"command": ["true"]}, {"command": arguments}], "read": read}),
+    );
     stack.program["outputs"] = json!({"files": "${it.files}"});
     stack.write(name, "half");
     let mut up = stack.start_up();
@@ -118,10 +122,28 @@ fn an_interrupt_leaves_no_process_on_the_machine() {
     let (mut stack, port) = (stack_with_keys(), free_port());
     let _sshd = stack.start_sshd(port, "");
     stack.install_script("hang", "trap '' HUP INT TERM; sleep 1000 & echo $$ $! >ids; wait");
-    stack.set_host("it", stack.connection(port), json!({"readyConditions": [{"command": ["hang"]}]}));
+    // Like the real one, it stays as the leader of the session.
+    stack.install_script("sudo", "shift; \"$@\"; exit");
+    stack.set_host("it", stack.connection(port), json!({"sudo": true, "readyConditions": [{"command": ["hang"]}]}));
     let mut up = stack.start_up();
     let started = stack.processes_in("ids");
     up.signal_group(Signal::INT).finish().fails().says("cancelled after").says("the commands there have not ended");
     started.iter().for_each(Offspring::until_it_has_ended);
     stack.destroy().ok();
+}
+
+#[test]
+fn a_machine_that_freezes_is_not_stable() {
+    needs!("libvirt", "sshd");
+    let (mut stack, port) = (stack_with_keys(), free_port());
+    let sshd = stack.start_sshd(port, "");
+    stack.set_host("it", stack.connection(port), json!({"stableFor": "5m"}));
+    let mut up = stack.start_up();
+    up.until_it_says("the conditions hold");
+    let connections = sshd.children("sshd");
+    connections.iter().for_each(|connection| connection.signal_with_descendants(Signal::STOP));
+    up.until_it_says("it does not answer; waiting for root@127.0.0.1");
+    connections.iter().for_each(|connection| connection.signal_with_descendants(Signal::CONT));
+    eventually("the count to start again", || (up.count("the conditions hold") > 1).then_some(()));
+    up.signal_group(Signal::INT).finish().fails();
 }

@@ -7,7 +7,9 @@ use crate::harness::*;
 fn it_outlasts_a_closed_port_and_a_late_key_without_being_shut_out() {
     needs!("libvirt", "sshd");
     let (mut stack, port) = (stack_with_keys(), free_port());
-    stack.set_host("it", stack.connection(port), json!({}));
+    for name in ["it", "second", "third"] {
+        stack.set_host(name, stack.connection(port), json!({}));
+    }
     stack.write("authorized", "");
     stack.preview().ok();
     let mut up = stack.start_up();
@@ -24,6 +26,19 @@ fn it_outlasts_a_closed_port_and_a_late_key_without_being_shut_out() {
     stack.stored().never_says(key.lines().nth(2).unwrap());
     stack.assert_settled();
     stack.destroy().ok();
+}
+
+#[test]
+fn many_waits_do_not_crowd_one_server_out_at_a_refresh() {
+    needs!("libvirt", "sshd");
+    let (mut stack, port) = (stack_with_keys(), free_port());
+    let sshd = stack.start_sshd(port, "MaxStartups 10");
+    for number in 0..30 {
+        stack.set_host(&format!("host-{number}"), stack.connection(port), json!({}));
+    }
+    stack.up_all().ok();
+    stack.pulumi(&["refresh", "--yes", "--skip-preview", "--parallel=32"]).ok().never_says("no longer ready");
+    assert_eq!(sshd.count("Accepted"), 60);
 }
 
 #[test]

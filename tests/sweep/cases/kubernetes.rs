@@ -1,4 +1,4 @@
-//! Kubernetes resources, and `Endpoint`.
+//! Kubernetes resources, and the waits that can ask its API server.
 
 use serde_json::json;
 
@@ -48,6 +48,20 @@ pub const ALL: &[Case] = &[
             let release = json!({"connection": 0, "name": RELEASE, "namespace": "default", "revision": 1});
             json!({"connections": [{"kubeconfig": "$KUBECONFIG"}], "targets": [namespace, release], "readyConditions": [{"healthy": true}]})
         },
+        list: "",
+    },
+    Case {
+        token: "ready:kubernetes:WaitForCluster",
+        server: Server::Kubernetes,
+        replaces: false,
+        inputs: |_, _, version| json!({"can": [{"verb": "get", "resource": "pods"}], "accepts": [{"apiVersion": "v1", "kind": "ConfigMap"}], "triggers": [version.marker()]}),
+        list: "",
+    },
+    Case {
+        token: "ready:index:Command",
+        server: Server::Kubernetes,
+        replaces: false,
+        inputs: |_, _, version| json!({"command": ["curl", "--fail", "--noproxy", "*", "$PROXY/version"], "triggers": [version.marker()], "interval": "0.1"}),
         list: "",
     },
     Case {

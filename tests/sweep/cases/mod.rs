@@ -15,6 +15,8 @@ use crate::proxy::Server;
 pub const COMPONENT: &str = "ready:kubernetes:WaitFor";
 /// It does the component's waiting, and no program can declare it.
 pub const CHILD: &str = "ready:kubernetes:WaitForTargets";
+/// The proxies speak neither SSH nor to another provider. These make no object that could be lost.
+pub const NOT_SWEPT: [&str; 2] = ["ready:index:Host", "ready:index:Until"];
 const RELEASE: &str = "swept";
 
 #[derive(Clone, Copy, PartialEq)]
