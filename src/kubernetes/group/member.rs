@@ -128,7 +128,9 @@ impl<'a> Member<'a> {
     pub(super) fn judge(&mut self, selection: Selection, diagnosis: &Diagnosis, operation: &Operation) {
         let Some(source) = &mut self.source else { return };
         let (subject, unexplained) = match &mut self.goal {
-            Goal::Release(release) => (release.subject(), release.judge(&selection, operation)),
+            Goal::Release(release) => {
+                (release.subject(), release.judge(&selection, operation, |secret| diagnosis.pods_stuck_for(secret)))
+            }
             Goal::Object(object) => {
                 let judgement = object.judge(self.criteria, &mut self.freshness, &selection, diagnosis);
                 (object.subject(&selection), judgement)
