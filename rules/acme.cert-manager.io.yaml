@@ -4,3 +4,4 @@ rules:
     means: valid
     ready: [{jsonPath: .status.state, equals: valid}]
     failed: [{jsonPath: .status.state, oneOf: [invalid, expired, errored]}]
+    explainBy: [{kind: Challenge}]

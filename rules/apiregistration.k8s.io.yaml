@@ -2,3 +2,4 @@ rules:
   - kinds: [APIService]
     means: Available
     ready: [{type: Available}]
+    explainBy: [{path: .spec.service, kind: Service}]

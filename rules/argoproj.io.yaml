@@ -30,6 +30,9 @@ rules:
       - {type: Progressing, status: "False", reason: RolloutAborted}
       # A missing Service or template also degrades it, but the controller looks again every 20 seconds.
       - cel: status.phase == 'Degraded' && !status.?message.orValue('').contains('not found')
+    explainBy:
+      - {path: .status.canary.currentStepAnalysisRunStatus, kind: AnalysisRun}
+      - {path: .status.blueGreen.prePromotionAnalysisRunStatus, kind: AnalysisRun}
   - kinds: [AnalysisRun, Experiment]
     means: Successful
     ready: [{status: Successful}]
@@ -63,10 +66,19 @@ rules:
             [spec.?destination.?server.orValue(''), status.sync.?comparedTo.?destination.?server.orValue('')],
             [spec.?destination.?name.orValue(''), status.sync.?comparedTo.?destination.?name.orValue('')]
           ].all(both, both[0] == '' || both[0] == both[1])
+    # Its objects can be read only if they are in this cluster.
+    explainBy:
+      - >-
+        .status.operationState.syncResult.resources[?@.hookType && @.hookPhase == 'Running' &&
+        ($.spec.destination.server == 'https://kubernetes.default.svc' || $.spec.destination.name == 'in-cluster')]
+      - >-
+        .status.resources[?@.hook != true && @.health.status != 'Healthy' &&
+        ($.spec.destination.server == 'https://kubernetes.default.svc' || $.spec.destination.name == 'in-cluster')]
   - kinds: [ApplicationSet]
     means: its Applications are up to date
     ready: [{type: ResourcesUpToDate}]
     unless: [{type: ErrorOccurred}, {type: RolloutProgressing}, {type: ParametersGenerated, status: "False"}]
+    explainBy: [{kind: Application}]
   - kinds: [Workflow]
     means: Succeeded
     ready: [{status: Succeeded}]

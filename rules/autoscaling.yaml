@@ -11,3 +11,5 @@ rules:
     unless:
       - {type: ScalingActive, status: "False", reason: InvalidSelector}
       - {type: ScalingActive, status: "False", reason: AmbiguousSelector}
+    otherwise: it cannot scale its target
+    explainBy: [.spec.scaleTargetRef]

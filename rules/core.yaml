@@ -7,6 +7,7 @@ rules:
       - status: Failed
       - jsonPath: ".status['initContainerStatuses','containerStatuses'][*].state.waiting.reason"
         oneOf: [InvalidImageName, ErrImageNeverPull]
+    otherwise: it is not ready
   - kinds: [Service]
     means: exists; a LoadBalancer has an address, or `externalIPs`
     ready:
@@ -15,6 +16,7 @@ rules:
           - {jsonPath: .spec.type, exists: false}
           - {jsonPath: .status.loadBalancer.ingress}
           - {jsonPath: .spec.externalIPs}
+    otherwise: no load balancer has given it an address
   - kinds: [Secret]
     means: exists; a service account's has its token
     ready:
@@ -22,6 +24,7 @@ rules:
           - {jsonPath: .type, notEquals: kubernetes.io/service-account-token}
           - {jsonPath: .type, exists: false}
           - {jsonPath: .data.token}
+    otherwise: it has no token
   - kinds: [PersistentVolumeClaim]
     means: Bound, and no resize has failed
     ready: [{status: Bound}]
@@ -47,6 +50,8 @@ rules:
       - cel: status.?availableReplicas.orValue(0) >= spec.?replicas.orValue(1)
       - cel: status.?replicas.orValue(0) == spec.?replicas.orValue(1)
     unless: [{type: ReplicaFailure}]
+    otherwise: it does not have the wanted number of available pods
   - kinds: [ResourceQuota]
     means: its limits are in force
     ready: [{anyOf: [{jsonPath: .spec.hard, exists: false}, {cel: "spec.hard == status.hard"}]}]
+    otherwise: its limits are not in force

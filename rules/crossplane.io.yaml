@@ -12,3 +12,8 @@ rules:
     unless:
       - {jsonPath: ".metadata.annotations['crossplane.io/paused']", equals: true}
       - {type: LastAsyncOperation, status: "False"}
+    explainBy:
+      - {path: .spec.providerConfigRef, kind: ProviderConfig}
+      - .spec.resourceRef
+      - .spec.resourceRefs
+      - .spec.crossplane.resourceRefs

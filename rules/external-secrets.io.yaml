@@ -13,10 +13,14 @@ rules:
               (spec.?refreshPolicy.orValue('') == 'CreatedOnce' ||
                 spec.?refreshPolicy.orValue('') != 'OnChange' && spec.?refreshInterval.orValue('').matches('^[0hms]+$'))
               && status.?binding.?name.orValue('') in ['', spec.?target.?name.orValue(metadata.name)]
+    explainBy:
+      - {path: .spec.secretStoreRef, kind: SecretStore}
+      - {path: ".spec['data','dataFrom'][*].sourceRef.storeRef", kind: SecretStore}
   - kinds: [PushSecret]
     means: Ready, and pushed since its last change
     ready: [{type: Ready}]
     current: [{cel: *synced}]
+    explainBy: [{path: .spec.secretStoreRefs, kind: SecretStore}, {path: .spec.selector.secret, kind: Secret}]
   - kinds: [SecretStore, ClusterSecretStore]
     means: Ready
     ready: [{type: Ready}]
@@ -24,3 +28,4 @@ rules:
     means: Ready in every namespace
     ready: [{type: Ready}]
     unless: [{jsonPath: .status.failedNamespaces}]
+    explainBy: [{kind: ExternalSecret}, {kind: PushSecret}]

@@ -11,6 +11,10 @@ rules:
           .status.listeners[*].conditions[?@.status != 'True' &&
           (@.type == 'Accepted' || @.type == 'Programmed' || @.type == 'ResolvedRefs')].reason
       - jsonPath: .status.listeners[*].conditions[?@.status == 'True' && @.type == 'Conflicted'].reason
+    explainBy:
+      - {path: .spec.gatewayClassName, kind: GatewayClass}
+      - {path: .spec.parentRef, kind: Gateway}
+      - {path: ".spec.listeners[*].tls.certificateRefs", kind: Secret}
   - kinds: [HTTPRoute, GRPCRoute, TCPRoute, TLSRoute, UDPRoute]
     means: each parent has accepted all of it, and its references resolve
     ready:
@@ -31,6 +35,8 @@ rules:
                   wanted.?sectionName.orValue('') == parent.parentRef.?sectionName.orValue(''))
               : parent.conditions.all(c, c.status == 'True'
                   ? c.type != 'PartiallyInvalid' : !(c.type in ['Accepted', 'ResolvedRefs', 'Programmed'])))
+    otherwise: not every parent has accepted all of it
+    explainBy: [{path: .spec.parentRefs, kind: Gateway}, {path: ".spec.rules[*].backendRefs", kind: Service}]
   - kinds: [BackendTLSPolicy]
     means: each ancestor has accepted it, and its references resolve
     ready:
@@ -39,6 +45,8 @@ rules:
           status.ancestors.all(ancestor, ancestor.conditions.exists(c, c.type == 'Accepted') &&
             ancestor.conditions.all(c, !(c.type in ['Accepted', 'ResolvedRefs']) ||
               c.status == 'True' && c.?observedGeneration.orValue(_generation) >= _generation))
+    otherwise: not every ancestor has accepted it
+    explainBy: [.spec.targetRefs, .spec.validation.caCertificateRefs]
   - kinds: [ReferenceGrant]
     means: exists; it has no status
     ready: []

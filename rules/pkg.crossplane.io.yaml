@@ -6,6 +6,10 @@ rules:
       - {jsonPath: ".metadata.annotations['crossplane.io/paused']", equals: true}
       # This is no `current`, because it says nothing of the rest of the spec.
       - cel: status.currentIdentifier != spec.?package.orValue('')
+    explainBy:
+      - {path: "$[?$.kind == 'Provider'].currentRevision", kind: ProviderRevision}
+      - {path: "$[?$.kind == 'Configuration'].currentRevision", kind: ConfigurationRevision}
+      - {path: "$[?$.kind == 'Function'].currentRevision", kind: FunctionRevision}
   - kinds: [ProviderRevision, ConfigurationRevision, FunctionRevision]
     means: Healthy
     ready: [{anyOf: [{type: Healthy}, {type: RevisionHealthy}]}]

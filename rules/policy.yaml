@@ -7,3 +7,4 @@ rules:
       - cel: >-
           status.?currentHealthy.orValue(0) >= status.?desiredHealthy.orValue(0) || status.?expectedPods.orValue(0) == 0
     unless: [{type: DisruptionAllowed, status: "False", reason: SyncFailed}]
+    otherwise: it has too few healthy pods

@@ -1,8 +1,16 @@
 //! Tells whether a status was written before the change that we wait for.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::compare::number;
+
+/// What [`staleness`] says, as a clause of a fact.
+static STALENESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(, but |: )?(the status is stale: its observedGeneration [^)]*\))").expect("our own pattern is valid")
+});
 
 /// A string that is no number, such as a hash, counts as not reported.
 fn observed_generation(holder: &Json) -> Option<i64> {
@@ -32,4 +40,13 @@ pub(super) fn staleness(object: &Json, entry: Option<&Json>, required: Option<i6
              (ignoreObservedGeneration turns this check off)"
         )
     })
+}
+
+pub(super) fn staleness_in(fact: &str) -> Option<&str> {
+    Some(STALENESS.captures(fact)?.get(2)?.as_str())
+}
+
+/// The rest of a fact, if it says that the status is stale.
+pub(super) fn without_staleness(fact: &str) -> Option<String> {
+    STALENESS.is_match(fact).then(|| STALENESS.replace_all(fact, "").into_owned())
 }

@@ -7,9 +7,9 @@ use humantime::format_duration;
 use super::compare::is_word;
 use super::cost;
 use super::form::{Condition, Criteria, Form};
-use super::freshness::reports_generation;
-use super::health::Standard;
-use super::reading::{SeenKind, conditions_in, read_cel, read_entry, read_path, read_phase, read_probe};
+use super::freshness::{reports_generation, staleness_in};
+use super::health::{Standard, in_words};
+use super::reading::{SeenKind, conditions_in, read_cel, read_entry, read_path, read_phase, read_probe, troubles_in};
 use super::snapshot::Snapshot;
 use super::spec::Quantifier;
 use super::verdict::{Finding, Judgement, Verdict};
@@ -31,6 +31,12 @@ impl Criteria {
             Finding { verdict, is_fail_condition: true, ..finding }
         });
         Judgement::of(ready.chain(fail).collect())
+    }
+
+    /// Only the fail conditions that ask whether pods are stuck.
+    pub fn only_about_pods(&self) -> Self {
+        let is_about_pods = |it: &&Condition| Self { ready: Vec::new(), fail: vec![(*it).clone()] }.needs().stuck_pods;
+        Self { ready: Vec::new(), fail: self.fail.iter().filter(is_about_pods).cloned().collect() }
     }
 
     /// How messages name each condition. No secret is among that.
@@ -199,26 +205,53 @@ fn judge_health(snapshot: &Snapshot) -> Outcome {
         None => Outcome::of(Verdict::Ready, "a healthy object"),
     };
     let Some(rule) = standard.rule() else { return exists() };
-    let fact_if = |holds: bool, condition: &Condition, snapshot: &Snapshot| {
-        let outcome = condition.judge(snapshot);
-        ((outcome.verdict == Verdict::Ready) == holds).then(|| (outcome.fact, condition.reads_conditions()))
-    };
     let undoubted = Snapshot { doubt: None, ..*snapshot };
-    let obstacles = rule.unless.iter().filter_map(|condition| fact_if(true, condition, &undoubted));
-    let unmet = rule.ready.iter().find_map(|condition| fact_if(false, condition, snapshot));
-    let (mut facts, from_conditions): (Vec<_>, Vec<_>) = obstacles.chain(unmet).unzip();
-    facts.dedup();
-    if facts.is_empty() {
+    let obstacles = with_outcomes(&rule.unless, &undoubted).filter(|(_, outcome)| outcome.verdict == Verdict::Ready);
+    let unmet = with_outcomes(&rule.ready, snapshot).find(|(_, outcome)| outcome.verdict != Verdict::Ready);
+    let reasons = Vec::from_iter(obstacles.chain(unmet));
+    if reasons.is_empty() {
         return exists();
     }
     let about_failures = snapshot.about_failures();
-    if let Some((fact, _)) = rule.failed.iter().find_map(|condition| fact_if(true, condition, &about_failures)) {
-        return Outcome::of(Verdict::Failed, fact);
+    match with_outcomes(&rule.failed, &about_failures).find(|(_, outcome)| outcome.verdict == Verdict::Ready) {
+        Some((_, failure)) => {
+            let fact = if standard.is_ours() { in_words(&failure.fact) } else { failure.fact.clone() };
+            Outcome { fact, ..Outcome::of(Verdict::Failed, failure.fact) }
+        }
+        None => why_unhealthy(&reasons, &standard, snapshot),
     }
+}
+
+fn with_outcomes<'a>(
+    conditions: &'a [Condition],
+    snapshot: &Snapshot,
+) -> impl Iterator<Item = (&'a Condition, Outcome)> {
+    conditions.iter().map(|condition| (condition, condition.judge(snapshot)))
+}
+
+/// What was seen has the rule's paths, for whoever tries a rule. The fact has words instead, unless the rule is the user's.
+fn why_unhealthy(reasons: &[(&Condition, Outcome)], standard: &Standard, snapshot: &Snapshot) -> Outcome {
+    let status = &snapshot.object["status"];
+    let otherwise = standard.rule().and_then(|rule| rule.otherwise.as_deref()).filter(|_| snapshot.has_status());
+    let sentence = |(condition, outcome): &(&Condition, Outcome)| match (staleness_in(&outcome.fact), otherwise) {
+        _ if matches!(condition.form, Form::Entry { .. } | Form::Phase(_)) => outcome.fact.clone(),
+        (Some(stale), _) if !condition.reads_conditions() || otherwise.is_some() => stale.to_owned(),
+        (_, Some(otherwise)) if outcome.verdict != Verdict::Ready && outcome.doubt.is_none() => otherwise.to_owned(),
+        _ if standard.is_ours() => in_words(&outcome.fact),
+        _ => outcome.fact.clone(),
+    };
+    let mut seen = Vec::from_iter(reasons.iter().map(|(_, outcome)| outcome.fact.clone()));
+    let mut facts = Vec::from_iter(reasons.iter().map(sentence));
     // Counts do not say why they are short, and the conditions often do.
-    if !from_conditions.contains(&true) {
-        facts.extend(conditions_in(&snapshot.object["status"]["conditions"]));
+    let has_read_conditions = reasons.iter().any(|(condition, _)| condition.reads_conditions());
+    seen.extend(conditions_in(&status["conditions"]).filter(|_| !has_read_conditions));
+    if !has_read_conditions || facts.last().map(String::as_str) == otherwise {
+        facts.extend(troubles_in(status));
     }
-    facts.extend(standard.advice(snapshot.object).map(str::to_owned));
-    Outcome::of(Verdict::Pending, facts.join("; "))
+    let [seen, fact] = [seen, facts].map(|mut clauses| {
+        clauses.dedup();
+        clauses.extend(standard.advice(snapshot.object).map(str::to_owned));
+        clauses.join("; ")
+    });
+    Outcome { verdict: Verdict::Pending, seen, fact, doubt: None }
 }

@@ -14,6 +14,9 @@ use super::snapshot::Snapshot;
 use super::spec::Quantifier;
 
 const MAX_VALUES_SHOWN: usize = 5;
+/// Parts of the types of conditions that are False when all is well.
+const BAD_IF_TRUE: [&str; 10] =
+    ["Fail", "Error", "Degraded", "Stalled", "Invalid", "Conflicted", "Pressure", "Warning", "Suspended", "Paused"];
 
 /// The result of one test, before freshness is taken into account.
 #[derive(Default)]
@@ -173,6 +176,21 @@ pub fn conditions_in(list: &Json) -> Option<String> {
         .iter()
         .flat_map(|item| item["conditions"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice));
     Some(listed(items.filter_map(described_entry))).filter(|text| !text.is_empty()).map(|text| format!("[{text}]"))
+}
+
+/// The conditions that report a trouble, also those that a status has for each of its parents or listeners.
+pub fn troubles_in(status: &Json) -> Option<String> {
+    let parts = status.as_object()?.values().filter_map(Json::as_array).flatten();
+    let all = std::iter::once(status).chain(parts).filter_map(|holder| holder["conditions"].as_array()).flatten();
+    let is_trouble = |entry: &&Json| {
+        let is_bad_if_true = BAD_IF_TRUE.iter().any(|word| entry["type"].as_str().is_some_and(|it| it.contains(word)));
+        is_word(&entry["status"], "True") == is_bad_if_true
+    };
+    let described = all.filter(is_trouble).filter_map(|entry| {
+        Some(format!("{} is {}{}", text(&entry["type"])?, text(&entry["status"])?, explanation(entry)))
+    });
+    let mut seen = HashSet::new();
+    Some(listed(described.filter(|trouble| seen.insert(trouble.clone())))).filter(|text| !text.is_empty())
 }
 
 fn described_entry(entry: &Json) -> Option<String> {

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::freshness::without_staleness;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -38,6 +40,15 @@ impl Finding {
             wanted,
             seen,
             fact,
+        }
+    }
+
+    /// Its fact and what it waits for, for the status line. Every update begins with a stale status, so the details of
+    /// that are left to the error.
+    pub fn brief(&self) -> (String, &str) {
+        match without_staleness(&self.fact) {
+            Some(rest) => (rest, "the controller, as the status is stale"),
+            None => (self.fact.clone(), &self.wanted),
         }
     }
 }

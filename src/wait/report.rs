@@ -72,13 +72,23 @@ pub fn status_line(judgement: &Judgement) -> String {
     if let Some(cause) = judgement.wording.as_ref().and_then(|wording| wording.cause.clone()) {
         return cause;
     }
-    let [mut facts, mut wanted] = [Vec::new(), Vec::new()];
-    for finding in judgement.unmet() {
-        facts.extend((!facts.contains(&finding.fact)).then(|| finding.fact.clone()));
-        wanted.extend((!wanted.contains(&finding.wanted)).then(|| finding.wanted.clone()));
+    let (mut facts, mut wanted) = (Vec::new(), Vec::new());
+    for (fact, goal) in judgement.unmet().map(Finding::brief) {
+        facts.extend((!fact.is_empty() && !facts.contains(&fact)).then_some(fact));
+        wanted.extend((!wanted.contains(&goal)).then_some(goal));
     }
+    drop_repeated_doubts(&mut facts);
     let wanted = (!wanted.is_empty()).then(|| format!("waiting for {}", wanted.join(" and ")));
     facts.into_iter().chain(judgement.notes.iter().cloned()).chain(wanted).collect::<Vec<_>>().join("; ")
+}
+
+/// A doubt about the whole status ends each fact, and is said only after the last.
+fn drop_repeated_doubts(facts: &mut [String]) {
+    let Some((last, others)) = facts.split_last_mut() else { return };
+    let Some(doubt) = last.rfind(", but ").map(|at| &last[at..]) else { return };
+    for fact in others.iter_mut().filter(|fact| fact.ends_with(doubt)) {
+        fact.truncate(fact.len() - doubt.len());
+    }
 }
 
 /// A duration as people say it: `250ms`, `3.5s`, `1m 30s`.

@@ -1,14 +1,21 @@
 //! Chooses what `healthy: true` judges an object by.
 
+mod links;
 mod rules;
+mod words;
 
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value as Json, json};
 
+pub use self::links::Link;
 pub use self::rules::{Entry, Rule, RuleFile, Rules, catalogue};
+pub(super) use self::words::in_words;
 use super::compare::{exists, is_word};
 use super::freshness::entries;
+
+static BY_READY: LazyLock<Rule> = LazyLock::new(|| convention("Ready"));
+static BY_AVAILABLE: LazyLock<Rule> = LazyLock::new(|| convention("Available"));
 
 /// What the object itself does not tell.
 #[derive(Clone, Copy, Default)]
@@ -31,9 +38,6 @@ pub(super) enum Standard {
 
 impl Standard {
     pub fn of(object: &Json, context: &HealthContext) -> Self {
-        static BY_READY: LazyLock<Rule> = LazyLock::new(|| convention("Ready"));
-        static BY_AVAILABLE: LazyLock<Rule> = LazyLock::new(|| convention("Available"));
-
         let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
         if let Some(rule) = context.own_rules.and_then(|rules| rules.find(api_version, kind)) {
             Self::Own(rule)
@@ -57,6 +61,10 @@ impl Standard {
             Self::Conventions(rule) => Some(rule),
             Self::FirstConsumer | Self::NoStatus => None,
         }
+    }
+
+    pub fn is_ours(&self) -> bool {
+        !matches!(self, Self::Own(_))
     }
 
     pub fn wanted(&self) -> &'static str {
@@ -83,6 +91,20 @@ pub fn has_rule(own_rules: Option<&Rules>, api_version: &str, kind: &str) -> boo
     own_rules.and_then(|rules| rules.find(api_version, kind)).or_else(|| rules::built_in(api_version, kind)).is_some()
 }
 
+/// Whether `healthy` has anything to go by, so that the object can be blamed if it does not pass.
+pub fn tells_health(own_rules: Option<&Rules>, object: &Json) -> bool {
+    let standard = Standard::of(object, &HealthContext { own_rules, ..HealthContext::default() });
+    standard.advice(object).is_none() && standard.rule().is_some_and(|rule| !rule.ready.is_empty())
+}
+
+/// What the `explainBy` of its rule names. A user's rule that has none keeps ours.
+pub fn links_of(own_rules: Option<&Rules>, object: &Json) -> Vec<Link> {
+    let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
+    let own = own_rules.and_then(|rules| rules.find(api_version, kind)).filter(|rule| !rule.explain_by.is_empty());
+    let rule = own.or_else(|| rules::built_in(api_version, kind));
+    rule.as_deref().unwrap_or(&BY_READY).explain_by.iter().flat_map(|entry| entry.links_of(object)).collect()
+}
+
 fn has_entry(object: &Json, r#type: &str) -> bool {
     entries(object).any(|entry| is_word(&entry["type"], r#type))
 }
@@ -100,5 +122,7 @@ fn convention(r#type: &str) -> Rule {
             is_set(".spec.paused"),
         ],
         "failed": [{"type": "Stalled"}],
+        // Crossplane's claims and composites are in their users' own groups, which have no rules.
+        "explainBy": [".spec.resourceRef", ".spec.resourceRefs", ".spec.crossplane.resourceRefs"],
     }))
 }

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use super::links::LinkRule;
 use crate::condition::compile::{Compiler, InputMarks, Mistake};
 use crate::condition::form::Condition;
 use crate::condition::spec::{Spec, Specs};
@@ -36,6 +37,8 @@ struct RuleSpec {
     kinds: Vec<String>,
     #[serde(default)]
     means: String,
+    /// What to say, in place of the values, while a path or an expression in `ready` does not hold.
+    otherwise: Option<String>,
     /// It was inferred from example objects, and not from the operator's own API.
     #[serde(default)]
     sample_only: bool,
@@ -50,6 +53,8 @@ struct RuleSpec {
     #[serde(default)]
     #[schemars(with = "Vec<Spec>")]
     current: Specs,
+    #[serde(default)]
+    explain_by: Vec<Json>,
 }
 
 pub struct Rule {
@@ -61,6 +66,8 @@ pub struct Rule {
     pub(in crate::condition) failed: Vec<Condition>,
     /// For a controller that reports no generation: all hold if the status answers the present spec.
     pub(in crate::condition) current: Vec<Condition>,
+    pub(in crate::condition) otherwise: Option<String>,
+    pub(super) explain_by: Vec<LinkRule>,
 }
 
 impl Rule {
@@ -75,13 +82,21 @@ impl RuleSpec {
         impl InputMarks for Plain {}
 
         let mut compiler = Compiler::new(Vocabulary::OPEN, &Plain);
-        let rule = Rule {
+        let mut rule = Rule {
             ready: compiler.ready_conditions(&self.ready, &format!("{at}.ready")),
             unless: compiler.fail_conditions(&self.unless, &format!("{at}.unless")),
             failed: compiler.fail_conditions(&self.failed, &format!("{at}.failed")),
             current: compiler.ready_conditions(&self.current, &format!("{at}.current")),
+            otherwise: self.otherwise.clone(),
+            explain_by: Vec::new(),
         };
         let mut mistakes = compiler.into_mistakes();
+        for (index, entry) in self.explain_by.iter().enumerate() {
+            match LinkRule::compile(entry) {
+                Ok(link) => rule.explain_by.push(link),
+                Err(message) => mistakes.push(Mistake { at: format!("{at}.explainBy[{index}]"), message }),
+            }
+        }
         if self.kinds.is_empty()
             || self.kinds.iter().any(|kind| kind != ANY_KIND && !kind.starts_with(char::is_alphabetic))
         {

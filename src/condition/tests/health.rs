@@ -169,3 +169,97 @@ fn healthy_is_refused_where_it_has_no_meaning() {
     assert!(found[0].ends_with("can only be true") && found[1].contains("belongs in readyConditions"), "{found:?}");
     assert!(!crate::condition::health::has_rule(None, "notcrossplane.io/v1", "Thing"));
 }
+
+#[test]
+fn the_operators_rules_name_what_an_object_depends_on() {
+    let links = |api_version: &str, kind: &str, spec: Json, status: Json| {
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": "own"}, "spec": spec, "status": status});
+        let spelled = crate::condition::health::links_of(None, &object).into_iter().map(|link| {
+            let [group, namespace, name] = [link.group, link.namespace, link.name].map(Option::unwrap_or_default);
+            format!("{group}:{} {namespace}/{name}", link.kind)
+        });
+        spelled.collect::<Vec<_>>().join(", ")
+    };
+    let issuer = json!({"issuerRef": {"name": "ca", "kind": "ClusterIssuer", "group": ""}});
+    assert_eq!(
+        links("cert-manager.io/v1", "Certificate", issuer, json!({})),
+        ":ClusterIssuer own/ca, :CertificateRequest own/"
+    );
+
+    let deployed = |health| json!({"resources": [{"group": "apps", "kind": "Deployment", "namespace": "shop", "name": "web", "health": health}]});
+    let argo = |server, health| {
+        links("argoproj.io/v1alpha1", "Application", json!({"destination": {"server": server}}), deployed(health))
+    };
+    assert_eq!(argo("https://kubernetes.default.svc", json!(null)), "apps:Deployment shop/web");
+    assert_eq!(argo("https://kubernetes.default.svc", json!({"status": "Healthy"})), "");
+    assert_eq!(argo("https://other.example", json!(null)), "");
+
+    let flux = |spec| {
+        let status = json!({"inventory": {"entries": [{"id": "shop_web_apps_Deployment", "v": "v1"}]}});
+        links("kustomize.toolkit.fluxcd.io/v1", "Kustomization", spec, status)
+    };
+    assert_eq!(
+        flux(json!({"sourceRef": {"kind": "Bucket", "name": "b"}, "dependsOn": [{"name": "base"}]})),
+        "source.toolkit.fluxcd.io:Bucket own/b, :Kustomization own/base, apps:Deployment shop/web"
+    );
+    assert_eq!(flux(json!({"kubeConfig": {"secretRef": {"name": "other"}}})), "");
+    let chart = json!({"helmChart": "flux/own-shop"});
+    assert_eq!(
+        links("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({}), chart),
+        "source.toolkit.fluxcd.io:HelmChart flux/own-shop"
+    );
+
+    let composed = json!({"crossplane": {"resourceRefs": [{"apiVersion": "s3.aws.m.upbound.io/v1beta1", "kind": "Bucket", "name": "b"}]}});
+    assert_eq!(links("platform.example/v1", "Store", composed, json!({})), "s3.aws.m.upbound.io:Bucket own/b");
+    let managed = json!({"providerConfigRef": {"name": "default"}});
+    assert_eq!(links("s3.aws.upbound.io/v1beta1", "Bucket", managed, json!({})), ":ProviderConfig own/default");
+    let revision = json!({"currentRevision": "aws-1"});
+    assert_eq!(links("pkg.crossplane.io/v1", "Provider", json!({}), revision), ":ProviderRevision own/aws-1");
+
+    let stores = json!({"secretStoreRef": {"name": "a"}, "dataFrom": [{"sourceRef": {"storeRef": {"name": "b", "kind": "ClusterSecretStore"}}}]});
+    assert_eq!(
+        links("external-secrets.io/v1", "ExternalSecret", stores, json!({})),
+        ":SecretStore own/a, :ClusterSecretStore own/b"
+    );
+    let route = json!({"parentRefs": [{"name": "gw", "namespace": "edge"}], "rules": [{"backendRefs": [{"name": "web", "group": ""}]}]});
+    assert_eq!(
+        links("gateway.networking.k8s.io/v1", "HTTPRoute", route, json!({})),
+        ":Gateway edge/gw, :Service own/web"
+    );
+}
+
+#[test]
+fn our_rules_speak_in_words_and_a_stale_status_waits_for_the_controller() {
+    let (criteria, _) = compile_with(KUBERNETES, &Marks::default(), json!([{"healthy": true}]), json!([]));
+    let refused = json!({"parents": [{"parentRef": {"name": "gw"}, "conditions": [{"type": "Accepted", "status": "False", "reason": "NoListener"}]}]});
+    for (api_version, kind, spec, status, fact) in [
+        ("apps/v1", "Deployment", json!({}), json!({"observedGeneration": 2}), "its rollout has not finished"),
+        ("apps/v1", "Deployment", json!({}), json!({"observedGeneration": 1}), ""),
+        (
+            "v1",
+            "Service",
+            json!({"type": "LoadBalancer"}),
+            json!({"loadBalancer": {}}),
+            "no load balancer has given it an address",
+        ),
+        (
+            "argoproj.io/v1alpha1",
+            "Application",
+            json!({}),
+            json!({"health": {"status": "Degraded"}}),
+            "the health status is \"Degraded\"",
+        ),
+        (
+            "gateway.networking.k8s.io/v1",
+            "HTTPRoute",
+            json!({}),
+            refused,
+            "not every parent has accepted all of it; Accepted is False (NoListener)",
+        ),
+    ] {
+        let object = json!({"apiVersion": api_version, "kind": kind, "spec": spec, "status": status});
+        let judgement = criteria.judge(&Snapshot { generation: Some(2), ..Snapshot::of(&object) });
+        let (brief, wanted) = judgement.conditions[0].brief();
+        assert_eq!((brief.as_str(), wanted.starts_with("the controller")), (fact, fact.is_empty()));
+    }
+}

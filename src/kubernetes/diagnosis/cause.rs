@@ -1,4 +1,4 @@
-//! One reason why a pod is not ready, or is not there.
+//! One reason why a pod or another object is not ready, or is not there.
 
 use std::sync::LazyLock;
 
@@ -28,15 +28,18 @@ pub struct Cause {
     /// It is the same for all the pods that have the same trouble.
     pub sentence: String,
     pub severity: Severity,
-    pub crash: Option<Crash>,
+    pub output: Option<Output>,
 }
 
-#[derive(Clone)]
-pub struct Crash {
+/// The container whose output may tell more.
+#[derive(Clone, Default)]
+pub struct Output {
     pub container: String,
     pub restarts: u32,
     /// The log is that of the run before the present one.
     pub is_previous: bool,
+    /// Then its latest line tells what it is doing.
+    pub is_running: bool,
     /// Its termination message.
     pub message: String,
     pub message_may_be_log: bool,
@@ -44,12 +47,16 @@ pub struct Crash {
 
 impl Cause {
     pub fn new(severity: Severity, brief: impl Into<String>, sentence: impl Into<String>) -> Self {
-        Self { brief: quotable(&brief.into()), sentence: quotable(&sentence.into()), severity, crash: None }
+        Self { brief: quotable(&brief.into()), sentence: quotable(&sentence.into()), severity, output: None }
     }
 
     pub fn plain(severity: Severity, sentence: impl Into<String>) -> Self {
         let sentence = sentence.into();
         Self::new(severity, sentence.clone(), sentence)
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.severity != Severity::Starting
     }
 }
 

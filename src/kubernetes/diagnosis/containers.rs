@@ -1,6 +1,6 @@
 //! Why a container is not ready, from what the kubelet reports.
 
-use super::cause::{Cause, Crash, Severity};
+use super::cause::{Cause, Output, Severity};
 use crate::kubernetes::survey::{ContainerSpec, ContainerStatus, Event, Pod, Termination};
 
 const PULL_FAILURES: [&str; 5] =
@@ -8,6 +8,8 @@ const PULL_FAILURES: [&str; 5] =
 /// Registries share no code for these. Many refuse access to a repository that does not exist.
 const DENIED: [&str; 5] = ["unauthorized", "denied", "authorization failed", "authentication required", "forbidden"];
 const NOT_FOUND: [&str; 3] = ["not found", "notfound", "manifest unknown"];
+/// Parts of the names of containers that commonly run beside the one that does the work.
+const HELPERS: [&str; 4] = ["proxy", "sidecar", "envoy", "agent"];
 
 pub struct Container<'a> {
     pub pod: &'a Pod,
@@ -24,7 +26,7 @@ impl Container<'_> {
         let (title, reason) = (self.title(), state.waiting.as_ref().map(|waiting| waiting.reason.as_str()));
         let message = state.waiting.as_ref().map_or("", |waiting| &waiting.message);
         Some(match (reason, &state.terminated, &last_state.terminated) {
-            _ if *ready => return None,
+            _ if *ready => return self.ready(last_state.terminated.as_ref()),
             (Some(reason), ..) if PULL_FAILURES.contains(&reason) => self.pull_failure(message),
             (Some("InvalidImageName"), ..) => {
                 Cause::plain(Severity::Stuck, format!("\"{}\" is not a valid name for an image", self.image()))
@@ -33,7 +35,8 @@ impl Container<'_> {
                 let sentence = format!("image \"{}\" is not on the node, and imagePullPolicy is Never", self.image());
                 Cause::plain(Severity::Stuck, sentence)
             }
-            // Such as CreateContainerConfigError, for a missing Secret, and PostStartHookError.
+            (Some("PostStartHookError"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
+            // Such as CreateContainerConfigError, for a missing Secret.
             (Some(reason), ..) if reason.ends_with("Error") => {
                 Cause::new(Severity::Stuck, message, format!("{title} cannot start: {message}"))
             }
@@ -42,12 +45,35 @@ impl Container<'_> {
             (_, Some(ended), _) if ended.exit_code == 0 && (self.is_init || self.status.restart_count == 0) => {
                 return None;
             }
+            (_, Some(ended), _) if self.was_ended_by_deletion(ended) => self.running(None),
             (_, Some(ended), _) if self.pod.status.phase == "Failed" => {
                 self.crash(Severity::Faulty, Some(ended), false)
             }
             (_, Some(ended), _) => self.crash(Severity::Stuck, Some(ended), false),
             (_, _, last) => self.running(last.as_ref()),
         })
+    }
+
+    /// Of two containers with like causes, the other one is named.
+    pub fn is_helper(&self) -> bool {
+        match &self.pod.metadata.annotations.default_container {
+            Some(main) => *main != self.status.name,
+            None => self.is_sidecar() || HELPERS.iter().any(|word| self.status.name.contains(word)),
+        }
+    }
+
+    fn is_sidecar(&self) -> bool {
+        self.declared().is_some_and(|container| container.restart_policy == "Always")
+    }
+
+    /// Whether its pod is done only once it has ended.
+    fn must_finish(&self) -> bool {
+        !self.is_sidecar() && (self.is_init || ["Never", "OnFailure"].contains(&self.pod.spec.restart_policy.as_str()))
+    }
+
+    fn was_ended_by_deletion(&self, ended: &Termination) -> bool {
+        let was_killed = [137, 143].contains(&ended.exit_code) && ended.reason != "OOMKilled";
+        self.pod.metadata.deletion_timestamp.is_some() && was_killed && self.status.restart_count == 0
     }
 
     fn title(&self) -> String {
@@ -62,11 +88,14 @@ impl Container<'_> {
         self.declared().map_or("", |container| &container.image)
     }
 
+    fn is_subject_of(&self, event: &Event) -> bool {
+        event.involved_object.field_path.ends_with(&format!("{{{}}}", self.status.name))
+    }
+
     /// The latest event about this container that starts with one of `starts`. The pod's address is masked, so that
     /// pods with the same cause are grouped.
     fn event(&self, starts: &[&str]) -> Option<String> {
-        let own_path = format!("{{{}}}", self.status.name);
-        let mut own = self.events.iter().filter(|event| event.involved_object.field_path.ends_with(&own_path));
+        let mut own = self.events.iter().filter(|event| self.is_subject_of(event));
         let message = &own.find(|event| starts.iter().any(|start| event.message.starts_with(start)))?.message;
         Some(
             self.pod
@@ -75,6 +104,27 @@ impl Container<'_> {
                 .as_ref()
                 .map_or_else(|| message.clone(), |address| message.replace(address, "POD_IP")),
         )
+    }
+
+    /// The latest failure of one of these probes, with the request that it makes.
+    fn probe_failure(&self, probes: &[&str]) -> Option<String> {
+        let (message, declared) = (self.event(probes)?, self.declared()?);
+        let probe = match message.split(' ').next()? {
+            "Readiness" => &declared.readiness_probe,
+            "Liveness" => &declared.liveness_probe,
+            _ => &declared.startup_probe,
+        };
+        // Only the message about a status code lacks the address.
+        let request = probe.as_ref().and_then(|probe| probe.http_get.as_ref()).filter(|_| !message.contains("://"));
+        let request = request
+            .map(|get| format!(", for GET {} on port {}", get.path.split('?').next().unwrap_or_default(), get.port));
+        Some(message + &request.unwrap_or_default())
+    }
+
+    /// The kubelet goes on without a pull secret that does not exist, and says so only in an event.
+    fn missing_pull_secrets(&self) -> Option<&str> {
+        let event = self.events.iter().find(|event| event.reason == "FailedToRetrieveImagePullSecret")?;
+        Some(event.message.split_once('(')?.1.split_once(')')?.0)
     }
 
     /// While it backs off, the kubelet tells the reason only in an event.
@@ -90,54 +140,100 @@ impl Container<'_> {
         } else {
             (format!("cannot pull image \"{image}\": {}", why.rsplit(": ").next().unwrap_or(why)), "")
         };
+        let (brief, advice) = match self.missing_pull_secrets().map(|it| format!("pull secret \"{it}\" does not exist"))
+        {
+            Some(missing) => (format!("{brief}, and the {missing}"), format!(". Its {missing}.")),
+            None => (brief, advice.to_owned()),
+        };
         Cause::new(Severity::Stuck, brief, format!("{} cannot pull image \"{image}\": {why}{advice}", self.title()))
+    }
+
+    /// A ready container holds up a pod that has to finish, and one that has crashed will likely do so again.
+    fn ready(&self, last: Option<&Termination>) -> Option<Cause> {
+        let has_ended = self.status.state.terminated.is_some();
+        match last.filter(|_| self.pod.has_restarted_lately && !self.pod.is_unready()) {
+            _ if has_ended => None,
+            Some(last) => Some(self.crash(Severity::BetweenCrashes, Some(last), true)),
+            None => self.must_finish().then(|| self.running(None)),
+        }
     }
 
     fn running(&self, last: Option<&Termination>) -> Cause {
         let title = self.title();
-        let is_sidecar = self.declared().is_some_and(|container| container.restart_policy == "Always");
-        match (last, self.event(&["Readiness probe", "Startup probe"])) {
+        let probe = self.probe_failure(&["Readiness probe", "Startup probe"]).filter(|_| !self.status.ready);
+        let cause = match (last, probe) {
             (Some(_), probe) if probe.is_none() || self.status.restart_count > 1 => {
-                self.crash(Severity::BetweenCrashes, last, true)
+                return self.crash(Severity::BetweenCrashes, last, true);
             }
             (_, Some(probe)) => {
                 Cause::new(Severity::Faulty, &probe, format!("{title} is running but not ready: {probe}"))
             }
-            _ if self.is_init && !is_sidecar => Cause::plain(Severity::Starting, format!("{title} is still running")),
+            _ if self.must_finish() => self.unfinished(),
             _ => Cause::plain(Severity::Starting, format!("{title} is running but not ready yet")),
-        }
+        };
+        let output = Output { container: self.status.name.clone(), is_running: true, ..Output::default() };
+        Cause { output: Some(output), ..cause }
+    }
+
+    fn unfinished(&self) -> Cause {
+        let running = format!("{} is still running", self.title());
+        let mut others = self.pod.status.container_statuses.iter().filter(|other| other.name != self.status.name);
+        let Some(done) = others.find(|other| other.state.terminated.as_ref().is_some_and(|it| it.exit_code == 0))
+        else {
+            return Cause::plain(Severity::Starting, running);
+        };
+        let brief = format!("{running}, although \"{}\" has finished", done.name);
+        let advice = "If it never ends by itself, move it to initContainers and give it restartPolicy: Always.";
+        Cause::new(Severity::Starting, &brief, format!("{brief}. {advice}"))
     }
 
     fn crash(&self, severity: Severity, ended: Option<&Termination>, is_previous: bool) -> Cause {
-        let unknown = Termination { exit_code: -1, ..Termination::default() };
-        let Termination { exit_code, reason, message } = ended.unwrap_or(&unknown);
-        let probe = self.event(&["Liveness probe", "Startup probe"]);
-        let (short, how) = match (reason.as_str(), probe) {
-            ("OOMKilled", _) => {
-                ("out of memory".to_owned(), format!("it ran out of memory (OOMKilled, exit code {exit_code})"))
-            }
-            // The runtime's words, not the program's.
-            ("StartError" | "ContainerCannotRun", _) => {
-                let ends: Vec<_> = message.split("exec: ").collect();
-                (ends[ends.len() - 1].to_owned(), format!("it cannot be run: {message}"))
-            }
-            // The kubelet ends it with SIGTERM, which a program may answer with 0, and then with SIGKILL.
-            (_, Some(probe)) if [0, 137, 143].contains(exit_code) => {
-                (probe.clone(), format!("it is killed because of its probe ({probe})"))
-            }
-            _ if ended.is_none() => ("exit code unknown".to_owned(), "exit code unknown".to_owned()),
-            _ => (format!("exit code {exit_code}"), format!("exit code {exit_code}")),
+        let (title, (short, how)) = (self.title(), self.manner_of_end(ended));
+        let is_final = severity == Severity::Faulty || (self.pod.spec.restart_policy == "Never" && !self.is_sidecar());
+        let (verb, state) = match (is_final, self.status.ready) {
+            (true, _) => ("has failed", ""),
+            (_, true) => ("has crashed, and runs again", ""),
+            _ => ("is crashing", " (CrashLoopBackOff)"),
         };
-        let (title, has_failed) = (self.title(), severity == Severity::Faulty);
-        let (verb, state) = if has_failed { ("has failed", "") } else { ("is crashing", " (CrashLoopBackOff)") };
-        let crash = Crash {
+        let output = Output {
             container: self.status.name.clone(),
             restarts: self.status.restart_count,
             is_previous,
-            message: if how.contains(message) { String::new() } else { message.clone() },
+            is_running: false,
+            message: ended.map(|it| it.message.clone()).filter(|message| !how.contains(message)).unwrap_or_default(),
             message_may_be_log: self.declared().is_some_and(|own| own.termination_message_policy != "File"),
         };
         let cause = Cause::new(severity, format!("{title} {verb}: {short}"), format!("{title} {verb}{state}: {how}"));
-        Cause { crash: Some(crash), ..cause }
+        Cause { output: Some(output), ..cause }
+    }
+
+    /// In few words, and in full.
+    fn manner_of_end(&self, ended: Option<&Termination>) -> (String, String) {
+        let twice = |text: String| (text.clone(), text);
+        // The kubelet ends it with SIGTERM, which a program may answer with 0, and then with SIGKILL.
+        let may_have_been_killed = ended.is_none_or(|ended| [0, 137, 143].contains(&ended.exit_code));
+        let hook = self.events.iter().any(|event| event.reason == "FailedPostStartHook" && self.is_subject_of(event));
+        match (ended, self.probe_failure(&["Liveness probe", "Startup probe"])) {
+            (Some(Termination { reason, exit_code, .. }), _) if reason == "OOMKilled" => {
+                let limit = self.declared().and_then(|container| container.resources.limits.get("memory"));
+                let limit = limit.map(|limit| format!(" at its limit of {limit}")).unwrap_or_default();
+                (
+                    format!("out of memory{limit}"),
+                    format!("it ran out of memory{limit} (OOMKilled, exit code {exit_code})"),
+                )
+            }
+            // The runtime's words, not the program's.
+            (Some(Termination { reason, message, .. }), _)
+                if reason == "StartError" || reason == "ContainerCannotRun" =>
+            {
+                (message.rsplit("exec: ").next().unwrap_or_default().to_owned(), format!("it cannot be run: {message}"))
+            }
+            _ if hook && may_have_been_killed => twice("it is killed because its postStart hook fails".to_owned()),
+            (Some(_), Some(probe)) if may_have_been_killed => {
+                (probe.clone(), format!("it is killed because of its probe ({probe})"))
+            }
+            (Some(ended), _) => twice(format!("exit code {}", ended.exit_code)),
+            (None, _) => twice("exit code unknown".to_owned()),
+        }
     }
 }

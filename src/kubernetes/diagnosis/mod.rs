@@ -1,15 +1,27 @@
-//! Finds the root cause of a slow wait, by following owner references down to pods. But for `podsStuckFor`, which asks
-//! for it, nothing here changes a verdict.
+//! Finds the root cause of a slow wait, by following owner references and other links. But for `podsStuckFor`, which
+//! asks for it, nothing here changes a verdict.
 
 mod cause;
+mod claims;
+mod collections;
 mod containers;
+mod errands;
+mod evidence;
+mod excerpt;
+mod inquiry;
+mod logs;
+mod nodes;
 mod owners;
 mod pods;
 mod progress;
 mod report;
+mod search;
 mod source;
+mod stuck;
 mod surveying;
 mod terminating;
+mod trace;
+mod tracer;
 
 pub use report::Diagnosis;
 pub use source::{Diagnosed, Role, judgement_to_explain};

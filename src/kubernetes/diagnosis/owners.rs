@@ -1,51 +1,64 @@
 //! Follows owner references down from an object to the pods of its current revision.
 
+use std::collections::HashSet;
+
 use super::cause::{Cause, Severity};
 use crate::kubernetes::survey::{Metadata, Owner, Pod, Survey};
 
-/// Owner references may form a cycle.
 const MAX_DEPTH: usize = 6;
+
+/// The kinds and names of the owners below the first. ReplicaSets are left out, because nobody writes those.
+type Via = Vec<String>;
 
 #[derive(Default)]
 pub struct Descendants<'a> {
-    /// The pods that are not ready.
-    pub pods: Vec<&'a Pod>,
-    /// What keeps an owner from having its pods, with that owner's kind and name.
-    pub obstacles: Vec<(String, Cause)>,
+    /// The pods that may hold it up.
+    pub pods: Vec<(Via, &'a Pod)>,
+    /// What keeps an owner from having its pods.
+    pub obstacles: Vec<(Via, Cause)>,
+    /// How many pods of its earlier revisions are ready, if it has such revisions.
+    pub still_serving: Option<usize>,
+    visited: HashSet<&'a str>,
 }
 
 impl<'a> Descendants<'a> {
     pub fn of(root: &Owner, survey: &'a Survey) -> Self {
-        let mut descendants = Self::default();
-        descendants.pods.extend(survey.pods.get(&root.metadata.uid).filter(|pod| pod.is_suspect()));
-        descendants.descend(root, survey, 0);
-        descendants.pods.sort_by_key(|pod| &pod.metadata.name);
+        let mut descendants = Self { still_serving: still_serving(root, survey), ..Self::default() };
+        // A pod that is waited for, and is ready, may yet have to finish.
+        let itself =
+            survey.pods.get(&root.metadata.uid).filter(|pod| pod.is_suspect() || pod.spec.restart_policy != "Always");
+        descendants.pods.extend(itself.map(|pod| (Vec::new(), pod)));
+        descendants.descend(root, survey, &[]);
+        // A restart that is over matters only if nothing else does.
+        let holds_up = |(_, pod): &(Via, &Pod)| pod.is_unready() || pod.is_of_a_job();
+        if descendants.pods.iter().any(holds_up) {
+            descendants.pods.retain(holds_up);
+        }
+        descendants.pods.sort_by_key(|(_, pod)| &pod.metadata.name);
         descendants
     }
 
-    fn descend(&mut self, parent: &Owner, survey: &'a Survey, depth: usize) {
+    fn descend(&mut self, parent: &Owner, survey: &'a Survey, via: &[String]) {
         let observed = parent.status["observedGeneration"].as_i64();
         let is_stale = parent.api_version == "apps/v1" && observed < parent.metadata.generation;
-        if depth > MAX_DEPTH || is_stale || (parent.kind == "Job" && parent.condition("Complete").is_some()) {
+        if via.len() > MAX_DEPTH || is_stale || (parent.kind == "Job" && parent.condition("Complete").is_some()) {
             return;
         }
-        let children = survey.children_of(&parent.metadata.uid);
-        let pods: Vec<_> = children.iter().filter_map(|uid| survey.pods.get(uid)).collect();
+        let pods = pods_of(parent, survey);
         // A failed pod counts only for a Job, because any other owner has replaced it.
         let suspects =
             pods.iter().filter(|pod| pod.is_suspect() && (pod.status.phase != "Failed" || parent.kind == "Job"));
         let (current, earlier): (Vec<&Pod>, Vec<&Pod>) = suspects.partition(|pod| is_current(&pod.metadata, parent));
-        let blocker = earlier.first().filter(|_| parent.kind == "StatefulSet" && current.is_empty()).map(|pod| {
+        let may_block = parent.kind == "StatefulSet" && !current.iter().any(|pod| pod.is_unready());
+        let blocker = earlier.iter().find(|pod| may_block && pod.is_unready()).map(|pod| {
             let name = &pod.metadata.name;
             let brief = format!("pod {name} of an earlier revision is not ready");
             Cause::new(Severity::Faulty, &brief, format!("{brief}, and may hold up the rollout until you delete it"))
         });
-        if let Some(cause) = refusal(parent, &pods, survey).or(blocker) {
-            self.obstacles.push((format!("{} {}", parent.kind, parent.metadata.name), cause));
-        }
-        self.pods.extend(current);
+        self.obstacles.extend(refusal(parent, &pods, survey).or(blocker).map(|cause| (via.to_vec(), cause)));
+        self.pods.extend(current.into_iter().map(|pod| (via.to_vec(), pod)));
 
-        let owners: Vec<&Owner> = children.iter().filter_map(|uid| survey.owners.get(uid).map(AsRef::as_ref)).collect();
+        let owners = owners_of(parent, survey);
         for child in &owners {
             // Other parents keep their earlier ReplicaSets and Jobs too, but have no revision that we can read.
             let keeps_history = parent.kind == "CronJob" || (child.kind == "ReplicaSet" && parent.kind != "Deployment");
@@ -53,11 +66,35 @@ impl<'a> Descendants<'a> {
                 other.kind == child.kind && other.metadata.creation_timestamp > child.metadata.creation_timestamp
             };
             let is_history = keeps_history && owners.iter().any(is_newer);
-            if child.metadata.deletion_timestamp.is_none() && !is_history && is_current(&child.metadata, parent) {
-                self.descend(child, survey, depth + 1);
+            let is_wanted =
+                child.metadata.deletion_timestamp.is_none() && !is_history && is_current(&child.metadata, parent);
+            if is_wanted && self.visited.insert(&child.metadata.uid) {
+                let step = (child.kind != "ReplicaSet").then(|| format!("{} {}", child.kind, child.metadata.name));
+                self.descend(child, survey, &[via, step.as_slice()].concat());
             }
         }
     }
+}
+
+fn pods_of<'a>(parent: &Owner, survey: &'a Survey) -> Vec<&'a Pod> {
+    survey.children_of(&parent.metadata.uid).iter().filter_map(|uid| survey.pods.get(uid)).collect()
+}
+
+fn owners_of<'a>(parent: &Owner, survey: &'a Survey) -> Vec<&'a Owner> {
+    survey
+        .children_of(&parent.metadata.uid)
+        .iter()
+        .filter_map(|uid| survey.owners.get(uid).map(AsRef::as_ref))
+        .collect()
+}
+
+fn still_serving(workload: &Owner, survey: &Survey) -> Option<usize> {
+    let (mut sets, mut pods) = (owners_of(workload, survey), pods_of(workload, survey));
+    sets.retain(|set| set.kind == "ReplicaSet" && !is_current(&set.metadata, workload));
+    pods.retain(|pod| !is_current(&pod.metadata, workload));
+    pods.extend(sets.iter().flat_map(|set| pods_of(set, survey)));
+    let serving = pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none() && !pod.is_unready());
+    (!sets.is_empty() || !pods.is_empty()).then(|| serving.count())
 }
 
 fn is_current(child: &Metadata, parent: &Owner) -> bool {

@@ -1,6 +1,7 @@
 //! Why a pod is not ready.
 
 use super::cause::{Cause, Severity};
+use super::claims::why_unbound;
 use super::containers::Container;
 use crate::kubernetes::survey::{Pod, Survey};
 
@@ -15,14 +16,19 @@ pub fn cause_of(pod: &Pod, survey: &Survey) -> Cause {
     }
     let init = status.init_container_statuses.iter().map(|status| (status, true));
     let containers = init.chain(status.container_statuses.iter().map(|status| (status, false)));
-    let causes = containers.filter_map(|(status, is_init)| Container { pod, status, is_init, events }.cause());
-    if let Some(cause) = causes.min_by_key(|cause| cause.severity) {
+    let containers = containers.map(|(status, is_init)| Container { pod, status, is_init, events });
+    let causes = containers.filter_map(|container| Some((container.cause()?, container.is_helper())));
+    if let Some((cause, _)) = causes.min_by_key(|(cause, is_helper)| (cause.severity, *is_helper)) {
         return cause;
     } else if pod.is_unscheduled() {
         return why_unscheduled(pod, survey);
+    } else if pod.has_ended() {
+        return Cause::plain(Severity::Starting, "its containers have finished");
     } else if status.phase == "Running" {
-        let why = pod.condition("Ready").map(|ready| ready.message.as_str()).filter(|message| !message.is_empty());
-        return Cause::plain(Severity::Faulty, why.unwrap_or("its node does not report it as ready"));
+        return match pod.condition("Ready").map(|ready| ready.message.as_str()).filter(|message| !message.is_empty()) {
+            Some(why) => Cause::plain(Severity::Faulty, why),
+            None => Cause::plain(Severity::Starting, "it is running, but not ready yet"),
+        };
     }
     let Some(event) = events.iter().find(|event| BEFORE_CONTAINERS.contains(&event.reason.as_str())) else {
         return Cause::plain(Severity::Starting, "its containers are being created");
@@ -40,18 +46,9 @@ fn why_unscheduled(pod: &Pod, survey: &Survey) -> Cause {
     // What follows only says that evicting other pods would not help.
     let verdict = verdict.split(" preemption:").next().unwrap_or_default().trim_end_matches(['.', ' ']);
     for claim in pod.claim_names().filter_map(|name| survey.claims.get(name)) {
-        let (name, event) = (&claim.metadata.name, survey.events_of(&claim.metadata.uid).first());
-        let why = match (event, claim.spec["storageClassName"].as_str()) {
-            _ if claim.status["phase"] == "Bound" => continue,
-            (Some(event), _) => event.message.replace("storageclass.storage.k8s.io", "storage class"),
-            (None, None | Some("")) => "it has no storage class, and no volume fits it".to_owned(),
-            (None, Some(class)) if verdict.contains("unbound") => {
-                format!("its storage class \"{class}\" has made no volume")
-            }
-            // It may be waiting for the pod to be scheduled, and not the other way round.
-            _ => continue,
-        };
-        return Cause::plain(Severity::Faulty, format!("claim \"{name}\" is not bound: {why}"));
+        if let Some(why) = why_unbound(claim, survey.events_of(&claim.metadata.uid)) {
+            return Cause::plain(Severity::Faulty, format!("claim \"{}\" is not bound: {why}", claim.metadata.name));
+        }
     }
     let why = verdict.split_once("nodes are available: ").map_or(verdict, |(_, why)| why);
     match verdict {

@@ -1,116 +1,76 @@
 //! The causes that hold up a wait's objects, with identical ones grouped, and how a judgement tells them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::Value as Json;
-use tokio::time::Instant;
 
-use super::cause::{Cause, Crash, Severity, quotable};
-use super::owners::Descendants;
-use super::pods::cause_of;
+use super::cause::quotable;
 use super::progress::Progress;
+use super::stuck::StuckTimes;
+use super::trace::Trace;
 use crate::condition::{Finding, Judgement, Verdict, Wording};
 use crate::kubernetes::object;
-use crate::kubernetes::survey::{Owner, Pod, Survey};
+use crate::kubernetes::survey::Event;
 
 const MAX_CAUSES: usize = 4;
 const MAX_EVENTS: usize = 3;
 
 struct CauseGroup {
-    cause: Cause,
-    /// The first pod's name, or the kind and name of an owner that has no pods.
-    first: String,
+    first: Trace,
     pods: usize,
 }
 
 #[derive(Default)]
 pub struct Diagnosis {
-    pub(super) namespace: String,
-    surveyed: Option<Instant>,
     groups: Vec<CauseGroup>,
     /// The objects' own Warning events, the latest first.
     events: Vec<String>,
     /// What the role may not list.
-    forbidden: Vec<String>,
+    pub(super) forbidden: BTreeSet<String>,
+    pub(super) is_link_forbidden: bool,
     /// The fields that conditions name and the kind's schema lacks.
-    typos: Vec<String>,
-    /// Since when each pod has been stuck, by its uid.
-    stuck_since: HashMap<String, Instant>,
-    /// For how long all the unready pods of each object have been stuck, by the object's uid.
-    stuck_for: HashMap<String, Duration>,
+    pub(super) typos: Vec<String>,
+    pub(super) stuck: StuckTimes,
+    /// How many pods of an earlier revision are ready, in an update.
+    pub(super) still_serving: Option<usize>,
+    /// Of the log of the first cause. It is for the status line alone, which is never stored.
+    pub(super) latest_line: Option<String>,
 }
 
 impl Diagnosis {
     pub fn pods_stuck_for(&self, object: &Json) -> Option<Duration> {
-        self.stuck_for.get(object::uid(object)?).copied()
+        self.stuck.of_objects.get(object::uid(object)?).copied()
     }
 
-    /// How old its survey is. It is None if the diagnosis names no cause.
+    /// How long ago the pods were seen that it names.
     pub(super) fn age(&self) -> Option<Duration> {
-        self.surveyed.filter(|_| !self.groups.is_empty()).map(|surveyed| surveyed.elapsed())
+        self.causes().filter_map(|trace| trace.pod.as_ref()).find(|pod| !pod.is_gone).map(|pod| pod.seen.elapsed())
     }
 
-    /// The next diagnosis of the same wait. `unmet` are its objects that have not passed.
-    pub(super) fn renewed<'a>(
-        &self,
-        unmet: impl Iterator<Item = &'a Json>,
-        namespace: String,
-        survey: &Survey,
-        typos: Vec<String>,
-    ) -> Self {
-        let forbidden = Vec::from_iter(survey.forbidden.clone());
-        let mut next = Self { namespace, surveyed: Some(survey.taken), forbidden, typos, ..Self::default() };
-        let (mut groups, mut events) = (HashMap::<String, CauseGroup>::new(), Vec::new());
-        let mut add = |cause: Cause, first: &str, pods| {
-            let group =
-                groups.entry(cause.sentence.clone()).or_insert(CauseGroup { cause, first: first.to_owned(), pods: 0 });
-            group.pods += pods;
-        };
-        for root in unmet.filter_map(|object| Owner::deserialize(object).ok()) {
-            let descendants = Descendants::of(&root, survey);
-            if descendants.pods.is_empty() && descendants.obstacles.is_empty() {
-                events.extend(survey.events_of(&root.metadata.uid));
+    pub(super) fn set_causes(&mut self, traces: Vec<Trace>, mut events: Vec<&Event>) {
+        let mut places = HashMap::new();
+        for trace in traces {
+            let pods = usize::from(trace.pod.is_some());
+            let place = *places.entry((trace.path.clone(), trace.cause.sentence.clone())).or_insert(self.groups.len());
+            match self.groups.get_mut(place) {
+                Some(group) => group.pods += pods,
+                None => self.groups.push(CauseGroup { first: trace, pods }),
             }
-            descendants.obstacles.into_iter().for_each(|(owner, cause)| add(cause, &owner, 0));
-            let mut stuck = Vec::new();
-            for pod in descendants.pods {
-                let cause = cause_of(pod, survey);
-                let time = next.time_stuck(pod, cause.severity, self, survey.taken);
-                stuck.extend((!pod.is_unscheduled() && pod.status.phase != "Failed").then_some(time));
-                add(cause, &pod.metadata.name, 1);
-            }
-            next.stuck_for.extend(stuck.into_iter().min().flatten().map(|least| (root.metadata.uid, least)));
         }
-        next.groups = groups.into_values().collect();
-        next.groups
-            .sort_by_cached_key(|group| (group.cause.severity, std::cmp::Reverse(group.pods), group.first.clone()));
+        self.groups.sort_by_key(|group| (group.first.cause.severity, std::cmp::Reverse(group.pods)));
+        // What is merely starting is left out once something has a fault.
+        let has_fault = self.groups.first().is_some_and(|group| group.first.cause.is_fault());
+        self.groups.retain(|group| !has_fault || group.first.cause.is_fault());
         events.sort_by(|a, b| b.time().cmp(&a.time()));
         let spelled =
             events.iter().map(|event| quotable(&format!("Warning event {}: {}", event.reason, event.message)));
-        next.events = spelled.take(MAX_EVENTS).collect();
-        next
+        self.events = spelled.take(MAX_EVENTS).collect();
     }
 
-    /// A crash loop goes on while its container runs, but only the next crash proves that.
-    fn time_stuck(&mut self, pod: &Pod, severity: Severity, earlier: &Self, now: Instant) -> Option<Duration> {
-        let since = earlier.stuck_since.get(&pod.metadata.uid).copied().unwrap_or(now);
-        if severity <= Severity::BetweenCrashes {
-            self.stuck_since.insert(pod.metadata.uid.clone(), since);
-        }
-        (severity == Severity::Stuck).then(|| now - since)
-    }
-
-    /// Pods that are merely starting are left out once others have a fault.
-    fn shown(&self) -> impl Iterator<Item = &CauseGroup> {
-        let has_fault = self.groups.first().is_some_and(|first| first.cause.severity != Severity::Starting);
-        self.groups.iter().filter(move |group| !has_fault || group.cause.severity != Severity::Starting)
-    }
-
-    /// One pod's name for each kind of crash.
-    pub(super) fn crashes(&self) -> impl Iterator<Item = (&str, &Crash)> {
-        self.shown().take(MAX_CAUSES).filter_map(|group| Some((group.first.as_str(), group.cause.crash.as_ref()?)))
+    /// The first trace of each cause that is shown.
+    pub(super) fn causes(&self) -> impl Iterator<Item = &Trace> {
+        self.groups.iter().take(MAX_CAUSES).map(|group| &group.first)
     }
 
     /// `object` is the one that the wait is for, unless it has a selector.
@@ -118,20 +78,14 @@ impl Diagnosis {
         if judgement.unmet().next().is_none() {
             return judgement;
         }
-        let (progress, has_failed) = (object.and_then(Progress::of), judgement.verdict == Verdict::Failed);
-        let headline = object.map(|object| {
-            let namespace = object["metadata"]["namespace"].as_str().map(|name| format!("{name}/")).unwrap_or_default();
-            let state = match &progress {
-                Some(progress) => format!("has {}", progress.spelled()),
-                None => if has_failed { "has failed" } else { "is not ready" }.to_owned(),
-            };
-            format!("{} {namespace}{} {state}", object["kind"].as_str().unwrap_or_default(), object::name(object))
-        });
+        let progress = object.and_then(Progress::of);
+        let Wording { headline: own_headline, cause: own_cause, .. } = *judgement.wording.take().unwrap_or_default();
+        let headline = own_headline.or_else(|| Some(headline(object?, progress.as_ref(), judgement.verdict)));
         // An object's own conditions are more current than its events.
         let conditions = object.and_then(|object| object["status"]["conditions"].as_array());
         let explains_itself = conditions.into_iter().flatten().any(|entry| entry["message"].is_string());
         let event = self.events.first().filter(|_| !explains_itself);
-        let cause = self.typos.first().or(self.groups.first().map(|group| &group.cause.brief)).or(event);
+        let cause = self.typos.first().cloned().or_else(|| self.brief()).or(event.cloned());
         if let Some(progress) = &progress {
             let awaits_counts = |finding: &Finding| finding.is_by_built_in_rule && finding.verdict == Verdict::Pending;
             let counts = judgement.conditions.iter_mut().filter(|finding| awaits_counts(finding));
@@ -141,35 +95,68 @@ impl Diagnosis {
         }
         let cause = cause.map(|cause| match progress.as_ref().filter(|_| self.typos.is_empty()) {
             Some(progress) => format!("{}: {cause}", progress.brief()),
-            None => cause.clone(),
+            None => cause,
         });
-        judgement.wording = Some(Box::new(Wording { headline, cause, advice: None }));
-        let may_be_hidden = self.groups.is_empty() && progress.is_some() && !self.forbidden.is_empty();
-        let about_access = may_be_hidden
-            .then(|| format!("the cause may be hidden: this user may not list {}", self.forbidden.join(" or ")));
-        judgement.with_notes(self.lines().chain(about_access))
+        judgement.wording = Some(Box::new(Wording { headline, cause: cause.or(own_cause), advice: None }));
+        let may_be_hidden =
+            self.groups.is_empty() && (self.is_link_forbidden || (progress.is_some() && !self.forbidden.is_empty()));
+        let forbidden = Vec::from_iter(self.forbidden.iter().map(String::as_str)).join(" or ");
+        let about_access =
+            may_be_hidden.then(|| format!("the cause may be hidden: this user may not list {forbidden}"));
+        let serving = self.still_serving.filter(|_| object.is_some() && !self.groups.is_empty()).map(spelled_serving);
+        let root = object.map(|it| format!("{} {}", it["kind"].as_str().unwrap_or_default(), object::name(it)));
+        judgement.with_notes(self.lines(root).chain(serving).chain(about_access))
     }
 
-    fn lines(&self) -> impl Iterator<Item = String> {
-        let causes = self.shown().take(MAX_CAUSES).flat_map(|CauseGroup { cause, first, pods }| {
-            let who = match pods {
-                0 => first.clone(),
-                1 => format!("pod {first}"),
-                _ => format!("{pods} pods"),
-            };
-            let restarts = match cause.crash.as_ref().map_or(0, |crash| crash.restarts) {
-                0 => String::new(),
-                1 => ", 1 restart".to_owned(),
-                count => format!(", {count} restarts"),
-            };
-            let more = cause.crash.as_ref().map(|Crash { container, is_previous, .. }| {
-                let previous = if *is_previous { " --previous" } else { "" };
-                format!("more: kubectl logs -n {} {first} -c {container}{previous}", self.namespace)
-            });
-            [format!("{who}: {}{restarts}", cause.sentence)].into_iter().chain(more)
-        });
-        let others = self.shown().skip(MAX_CAUSES).map(|group| group.pods).sum::<usize>();
-        let others = (others > 0).then(|| format!("{others} more of its pods have other causes"));
+    fn brief(&self) -> Option<String> {
+        let Trace { path, cause, .. } = self.causes().next()?;
+        let line = self.latest_line.as_ref().map(|line| format!("; its log says: {}", line.trim()));
+        let holder = path.last().map(|holder| format!("{holder}: "));
+        Some(holder.unwrap_or_default() + &cause.brief + &line.unwrap_or_default())
+    }
+
+    fn lines(&self, root: Option<String>) -> impl Iterator<Item = String> {
+        let causes = self.groups.iter().take(MAX_CAUSES).flat_map(move |group| group.lines(root.clone()));
+        let others = self.groups.len().saturating_sub(MAX_CAUSES);
+        let others = (others > 0).then(|| "there are more causes, which are not shown".to_owned());
         self.typos.iter().cloned().chain(causes).chain(others).chain(self.events.iter().cloned())
+    }
+}
+
+impl CauseGroup {
+    fn lines(&self, root: Option<String>) -> impl Iterator<Item = String> + use<> {
+        let Trace { path, pod, cause } = &self.first;
+        let who = match (pod, self.pods) {
+            (None, _) => root.filter(|_| path.is_empty()),
+            (Some(pod), 1) if pod.is_terminating => Some(format!("pod {}, before it was deleted", pod.name)),
+            (Some(pod), 1) => Some(format!("pod {}", pod.name)),
+            (Some(_), count) => Some(format!("{count} pods")),
+        };
+        let way = Vec::from_iter(path.iter().cloned().chain(who)).join(" → ");
+        let restarts = match cause.output.as_ref().map_or(0, |output| output.restarts) {
+            0 => String::new(),
+            1 => ", 1 restart".to_owned(),
+            count => format!(", {count} restarts"),
+        };
+        let line = format!("{way}{}{}{restarts}", if way.is_empty() { "" } else { ": " }, cause.sentence);
+        let log = self.first.log_source().filter(|_| pod.as_ref().is_some_and(|pod| !pod.is_terminating));
+        [line].into_iter().chain(log.map(|log| format!("more: {}", log.command())))
+    }
+}
+
+fn headline(object: &Json, progress: Option<&Progress>, verdict: Verdict) -> String {
+    let state = match progress {
+        Some(progress) => format!("has {}", progress.spelled()),
+        None => if verdict == Verdict::Failed { "has failed" } else { "is not ready" }.to_owned(),
+    };
+    let place = object::key(object["metadata"]["namespace"].as_str(), object::name(object));
+    format!("{} {place} {state}", object["kind"].as_str().unwrap_or_default())
+}
+
+fn spelled_serving(count: usize) -> String {
+    match count {
+        0 => "no pod of an earlier revision still serves".to_owned(),
+        1 => "1 pod of an earlier revision still serves".to_owned(),
+        _ => format!("{count} pods of an earlier revision still serve"),
     }
 }

@@ -5,31 +5,32 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::errands::Fetched;
+use super::inquiry::{Inquiry, Look};
 use super::report::Diagnosis;
 use super::surveying::survey;
 use crate::condition::{Judgement, Needs, Verdict};
-use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::freshness::Alarm;
 use crate::kubernetes::health::warn_of_idle;
+use crate::kubernetes::helm::latest_revision;
 use crate::kubernetes::object;
-use crate::kubernetes::survey::Survey;
 use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::Operation;
 use crate::wait::{Cause, Observation, Source, SourceError, WaitError, spelled};
-use crate::web::encoded;
 
 /// Most waits are over before this, and so cost nothing more.
 const FIRST_LOOK: Duration = Duration::from_secs(3);
+/// A Job that restarts its containers deletes its pod when it gives up, which may be within seconds.
+const FIRST_LOOK_AT_RESTARTS: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// The pause is shorter with `podsStuckFor`, whose verdict depends on each look.
 const LONGEST_PAUSE_IF_JUDGED: Duration = Duration::from_secs(5);
 /// With costly conditions, the cause is sought only among the objects that can be judged again in this time.
 const LONGEST_SORTING: Duration = Duration::from_millis(500);
-const LOG_OPTIONS: &str = "tailLines=40&limitBytes=65536";
 
 /// What the waiting resource is to its objects.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,20 +39,16 @@ pub enum Role {
     Observer,
 }
 
-struct Look {
-    namespace: String,
-    survey: Option<Arc<Survey>>,
-    typos: Vec<String>,
-}
-
 pub struct Diagnosed<'a> {
     pub watch: Watch<'a>,
     operation: &'a Operation,
     needs: Arc<Needs>,
-    diagnosis: Arc<Diagnosis>,
+    inquiry: Inquiry<'a>,
     /// After an error, the last selection must not be given again as if it were current.
     is_current: bool,
     look: Option<BoxFuture<'a, Look>>,
+    /// It runs beside the look, so that a queue of errands does not delay `podsStuckFor`.
+    errand: Option<BoxFuture<'a, Option<Fetched>>>,
     pause: Duration,
     /// When it is due, the last selection is given again.
     alarm: Alarm,
@@ -61,13 +58,16 @@ pub struct Diagnosed<'a> {
 
 impl<'a> Diagnosed<'a> {
     pub fn new(watch: Watch<'a>, operation: &'a Operation, alarm: &Alarm) -> Self {
+        let mut needs = watch.criteria.needs();
+        needs.stuck_pods |= is_for_a_release(&watch) && operation.criteria().needs().stuck_pods;
         Self {
-            needs: Arc::new(watch.criteria.needs()),
+            needs: needs.into(),
+            inquiry: Inquiry::new(watch.cluster, operation),
             watch,
             operation,
-            diagnosis: Arc::default(),
             is_current: false,
             look: None,
+            errand: None,
             pause: FIRST_LOOK,
             alarm: alarm.clone(),
             skips_diagnosis: false,
@@ -84,7 +84,9 @@ impl<'a> Diagnosed<'a> {
             let judgement = unexplained.insert(goal(selection, diagnosis)).clone();
             diagnosis.explain(judgement, selection.objects().next().filter(|_| is_single))
         };
-        let mut error = match operation.wait_until_ready(&mut self, explained).await {
+        let waited = operation.wait_until_ready(&mut self, explained).await;
+        self.abandon_look();
+        let mut error = match waited {
             Ok((passed, _)) => {
                 let judged_healthy = passed.objects().filter(|_| self.needs.health_rule).collect();
                 Box::pin(warn_of_idle(self.watch.cluster, operation, judged_healthy)).await;
@@ -92,10 +94,18 @@ impl<'a> Diagnosed<'a> {
             }
             Err(error) => error,
         };
-        if let Some(judgement) = judgement_to_explain(&mut error)
-            && let Some(unexplained) = unexplained.filter(|last| last.unmet().next().is_some())
-        {
-            *judgement = self.post_mortem(role, unexplained).await;
+        match (judgement_to_explain(&mut error), unexplained) {
+            (Some(judgement), Some(last)) if last.unmet().next().is_some() => {
+                *judgement = self.post_mortem(role, last).await;
+            }
+            // It was `stableFor` that held it up, and a crash may be why.
+            (Some(judgement), Some(last)) if last.is_ready() => {
+                let explained = self.post_mortem(role, judgement.clone()).await;
+                if self.inquiry.diagnosis.causes().next().is_some() {
+                    *judgement = explained;
+                }
+            }
+            _ => self.inquiry.show_logs(),
         }
         Err(error)
     }
@@ -106,8 +116,8 @@ impl<'a> Diagnosed<'a> {
         let is_fresh = Box::pin(self.look_back(has_failed)).await;
         let object = self.watch.current().objects().next().filter(|_| self.watch.query.name.is_some());
         let advice = object.filter(|_| has_failed).and_then(|object| self.advice(role, object));
-        let mut explained = self.diagnosis.explain(unexplained, object);
-        let age = self.diagnosis.age().filter(|_| !is_fresh).map(spelled);
+        let mut explained = self.inquiry.diagnosis.explain(unexplained, object);
+        let age = self.inquiry.diagnosis.age().filter(|_| !is_fresh).map(spelled);
         explained.notes.extend(age.map(|age| format!("the pods were last seen {age} ago, and may have changed since")));
         explained.wording.iter_mut().for_each(|wording| wording.advice.clone_from(&advice));
         explained
@@ -116,7 +126,7 @@ impl<'a> Diagnosed<'a> {
     /// A look goes on only while `next` is awaited, and holds locks that other requests need, such as the one on the
     /// credentials. So it must be dropped before anything else is awaited. The next call of `next` begins another.
     pub fn abandon_look(&mut self) {
-        self.look = None;
+        (self.look, self.errand) = (None, None);
     }
 
     fn advice(&self, role: Role, object: &Json) -> Option<String> {
@@ -143,18 +153,9 @@ impl<'a> Diagnosed<'a> {
     /// which is not ready is surveyed.
     fn namespace(&self) -> String {
         let is_namespaced = self.watch.current().kind.as_ref().is_some_and(|kind| kind.namespaced);
-        let of_first_unmet = || self.unmet().next()?["metadata"]["namespace"].as_str();
+        let of_first_unmet = || roots(&self.watch, &self.needs, false).next()?.0["metadata"]["namespace"].as_str();
         let namespace = self.watch.query.namespace.as_deref().or_else(of_first_unmet);
         namespace.filter(|_| is_namespaced).unwrap_or("default").to_owned()
-    }
-
-    fn unmet(&self) -> impl Iterator<Item = &Json> {
-        let (selection, began) = (self.watch.current(), Instant::now());
-        // Stuck pods fail even an object that is ready.
-        selection.objects().take_while(move |_| began.elapsed() < LONGEST_SORTING).filter(|object| {
-            (self.needs.stuck_pods && self.watch.query.name.is_some())
-                || !self.watch.criteria.judge(&selection.snapshot(object, false)).is_ready()
-        })
     }
 
     /// It takes another wait's survey if that is no older than `age`.
@@ -172,36 +173,48 @@ impl<'a> Diagnosed<'a> {
                 survey: Box::pin(survey(cluster, &namespace, since)).await,
                 typos: typos.into_iter().map(|(_, typo)| typo).collect(),
                 namespace,
+                since,
             }
         }
         .boxed()
     }
 
-    fn absorb(&mut self, Look { namespace, survey, typos }: Look) {
-        let survey = survey.unwrap_or_else(|| Survey::empty(None).into());
-        let renew = || self.diagnosis.renewed(self.unmet(), namespace, &survey, typos);
-        self.diagnosis = self.watch.current().work_through(renew).into();
+    fn next_pause(&self) -> Duration {
+        let restarts =
+            |it: &Json| it["kind"] == "Job" && it["spec"]["template"]["spec"]["restartPolicy"] == "OnFailure";
+        let is_first = self.pause == FIRST_LOOK && self.watch.current().objects().next().is_some_and(restarts);
+        if is_first { FIRST_LOOK_AT_RESTARTS } else { self.pause }
+    }
+
+    fn renew(&mut self) {
+        let roots = roots(&self.watch, &self.needs, self.operation.stable_for().is_some());
+        self.watch.current().work_through(|| self.inquiry.renew(roots));
     }
 
     /// Tells whether a survey came in time. After a failure it takes a new one, because no earlier survey shows that.
     async fn look_back(&mut self, has_failed: bool) -> bool {
         self.abandon_look();
         let (age, mut is_fresh) = (if has_failed { Duration::ZERO } else { FIRST_LOOK }, false);
-        let (operation, cluster) = (self.operation, self.watch.cluster);
+        let operation = self.operation;
         let work = async {
             let look = self.look(Duration::ZERO, age).await;
             is_fresh = look.survey.is_some();
             if is_fresh {
-                self.absorb(look);
+                self.inquiry.absorb_look(look);
+                self.renew();
             }
-            show_logs(cluster, operation, &Arc::clone(&self.diagnosis)).await;
+            while let Some(Some(fetched)) = OptionFuture::from(self.inquiry.next_errand(true)).await {
+                self.inquiry.absorb(fetched);
+                self.renew();
+            }
         };
         operation.post_mortem(work).await;
+        self.inquiry.show_logs();
         is_fresh
     }
 
     fn with_diagnosis(&self, selection: Selection) -> (Selection, Arc<Diagnosis>) {
-        (selection, Arc::clone(&self.diagnosis))
+        (selection, Arc::clone(&self.inquiry.diagnosis))
     }
 }
 
@@ -213,21 +226,24 @@ pub fn judgement_to_explain(error: &mut anyhow::Error) -> Option<&mut Judgement>
     }
 }
 
-async fn show_logs(cluster: &Cluster, operation: &Operation, diagnosis: &Diagnosis) {
-    let (may_show, crashes) = (cluster.settings.pod_logs != Some(false), Vec::from_iter(diagnosis.crashes()));
-    for (pod, crash) in crashes.iter().filter(|(_, crash)| may_show || !crash.message_may_be_log) {
-        operation.show_log(format!("the termination message of {pod}"), &crash.message);
-    }
-    if !may_show {
-        return;
-    }
-    for (pod, crash) in crashes {
-        let path = format!("/api/v1/namespaces/{}/pods/{}/log", encoded(&diagnosis.namespace), encoded(pod));
-        let url =
-            format!("{path}?container={}&previous={}&{LOG_OPTIONS}", encoded(&crash.container), crash.is_previous);
-        cluster.surveys.budget.spend().await;
-        operation.show_log(format!("the last log lines of {pod}"), &cluster.get_text(&url).await.unwrap_or_default());
-    }
+fn is_for_a_release(watch: &Watch) -> bool {
+    watch.query.kind == "Secret" && watch.query.label_selector.as_ref().is_some_and(|it| it.starts_with("owner=helm,"))
+}
+
+/// The objects to diagnose, each with whether it is ready. Stuck pods fail even an object that is ready, and under
+/// `stableFor` it may be between two crashes.
+fn roots<'w>(
+    watch: &'w Watch,
+    needs: &Needs,
+    must_stay_ready: bool,
+) -> impl Iterator<Item = (&'w Json, bool)> + use<'w> {
+    let (selection, began) = (watch.current(), Instant::now());
+    let release = latest_revision(selection).filter(|_| is_for_a_release(watch)).map(|(_, secret)| (secret, false));
+    let takes_ready = (needs.stuck_pods && watch.query.name.is_some()) || must_stay_ready;
+    let criteria: &'w _ = watch.criteria;
+    let objects = selection.objects().take_while(move |_| release.is_none() && began.elapsed() < LONGEST_SORTING);
+    let judged = objects.map(|object| (object, criteria.judge(&selection.snapshot(object, false)).is_ready()));
+    judged.filter(move |(_, is_ready)| takes_ready || !is_ready).chain(release)
 }
 
 impl Source for Diagnosed<'_> {
@@ -236,21 +252,34 @@ impl Source for Diagnosed<'_> {
     async fn next(&mut self) -> Result<Observation<Self::Seen>, SourceError> {
         if !self.is_current || (self.skips_diagnosis && !self.needs.stuck_pods) {
             self.abandon_look();
-        } else if self.look.is_none() {
-            self.look = Some(self.look(self.pause, self.pause));
+        } else {
+            self.look = self.look.take().or_else(|| Some(self.look(self.next_pause(), self.next_pause())));
+            self.errand = self.errand.take().or_else(|| self.inquiry.next_errand(false));
         }
         let (mut changed, due) = (Some(Vec::new()), self.alarm.due());
         tokio::select! {
             biased;
             next = self.watch.next() => {
                 self.is_current = next.is_ok();
-                let Observation { seen, after_gap } = next?;
+                let Observation { seen, after_gap } = next.inspect_err(|_| self.abandon_look())?;
                 return Ok(Observation { seen: self.with_diagnosis(seen), after_gap });
             }
-            Some(look) = futures::future::OptionFuture::from(self.look.as_mut()) => {
+            Some(look) = OptionFuture::from(self.look.as_mut()) => {
                 let longest = if self.needs.stuck_pods { LONGEST_PAUSE_IF_JUDGED } else { LONGEST_PAUSE };
                 (self.look, self.pause) = (None, (self.pause + FIRST_LOOK / 2).min(longest));
-                self.absorb(look);
+                self.inquiry.absorb_look(look);
+                self.renew();
+                changed.take_if(|_| self.needs.stuck_pods);
+            }
+            Some(fetched) = OptionFuture::from(self.errand.as_mut()) => {
+                self.errand = None;
+                match fetched {
+                    Some(fetched) => {
+                        self.inquiry.absorb(fetched);
+                        self.renew();
+                    }
+                    None => self.inquiry.postpone_errands(),
+                }
                 changed.take_if(|_| self.needs.stuck_pods);
             }
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() && self.is_current => {

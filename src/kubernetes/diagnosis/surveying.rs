@@ -9,12 +9,15 @@ use http::StatusCode;
 use tokio::time::Instant;
 
 use crate::kubernetes::api_error::ApiError;
+use crate::kubernetes::clock::{between, timestamp};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::kind::base_url;
 use crate::kubernetes::survey::{Claim, Event, Metadata, Owner, Pod, Reference, Survey};
 use crate::web::encoded;
 
 const MAX_KINDS: usize = 10;
+/// The kubelet, too, forgets a crash after this long.
+const LATELY: Duration = Duration::from_secs(600);
 /// Owners change far less than pods, and listing them takes most of a survey's requests.
 const OWNERS_MAX_AGE: Duration = Duration::from_secs(20);
 
@@ -43,11 +46,15 @@ impl Surveyor<'_> {
     async fn fill(&mut self, earlier: Option<&Survey>) -> Result<(), ApiError> {
         let (cluster, mut wanted) = (self.cluster, Vec::new());
         let url = self.url("v1", "pods?fieldSelector=status.phase!%3DSucceeded");
-        for pod in self.list_if_allowed("pods", cluster.list::<Pod>(&url)).await? {
+        for mut pod in self.list_if_allowed("pods", cluster.list::<Pod>(&url)).await? {
+            let last_runs = pod.status.container_statuses.iter().filter_map(|it| it.last_state.terminated.as_ref());
+            let last_end = last_runs.filter_map(|run| timestamp(&run.finished_at)).max();
+            pod.has_restarted_lately = last_end.is_some_and(|end| between(end, cluster.clock.now()) < LATELY);
             wanted.extend(pod.metadata.owner_references.iter().filter(|_| pod.is_suspect()).cloned());
             self.link(&pod.metadata);
             self.survey.pods.insert(pod.metadata.uid.clone(), pod);
         }
+        self.survey.has_pods = !self.survey.forbidden.contains("pods");
         let url = self.url("v1", "events?fieldSelector=type%3DWarning");
         let mut events = self.list_if_allowed("events", cluster.list::<Event>(&url)).await?;
         events.sort_by(|a, b| b.time().cmp(&a.time()));

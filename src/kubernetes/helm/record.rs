@@ -16,6 +16,7 @@ pub struct StoredRelease {
     #[serde(default)]
     pub manifest: String,
     pub info: Info,
+    pub hooks: Option<Vec<Hook>>,
     /// Flux can store a release in another namespace than this one, which its objects are in.
     #[serde(default)]
     pub namespace: String,
@@ -24,6 +25,20 @@ pub struct StoredRelease {
     /// The values that were given, without the chart's defaults.
     #[serde(default)]
     pub config: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    pub manifest: String,
+    pub events: Vec<String>,
+    pub last_run: HookRun,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct HookRun {
+    pub phase: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,6 +77,11 @@ pub struct Info {
 }
 
 impl StoredRelease {
+    /// Where its objects are. `own` is the namespace of its Secret.
+    pub fn namespace_or<'a>(&'a self, own: &'a str) -> &'a str {
+        if self.namespace.is_empty() { own } else { &self.namespace }
+    }
+
     pub fn of(secret: &Json) -> Result<Self> {
         // Helm's own base64 lies under the Secret's.
         let decode = || STANDARD.decode(STANDARD.decode(secret["data"]["release"].as_str()?).ok()?).ok();

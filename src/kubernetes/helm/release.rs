@@ -1,15 +1,18 @@
 //! Judges a release by its latest revision, and tells which objects that has.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::Value as Json;
 
 use super::history::History;
+use super::hooks::unfinished_hooks;
 use super::manifest::{self, Manifest};
 use super::own_revision::OwnRevision;
 use super::record::{StoredRelease, Versions};
 use super::skip::Skip;
-use crate::condition::{Judgement, Verdict};
+use crate::condition::{Finding, Judgement, Snapshot, Verdict};
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::locator::Locator;
 use crate::kubernetes::object;
@@ -89,10 +92,14 @@ impl Release {
     }
 
     /// It is ready once it is deployed, which says nothing of its objects yet.
-    pub fn judge(&mut self, secrets: &Selection, operation: &Operation) -> Judgement {
+    pub fn judge(
+        &mut self,
+        secrets: &Selection,
+        operation: &Operation,
+        stuck_for: impl Fn(&Json) -> Option<Duration>,
+    ) -> Judgement {
         let earlier = self.deployed.take();
-        let revisions = secrets.objects().filter_map(|secret| Some((label(secret, "version").parse().ok()?, secret)));
-        let Some((revision, secret)) = revisions.max_by_key(|(revision, _)| *revision) else {
+        let Some((revision, secret)) = latest_revision(secrets) else {
             return match self.own_revision {
                 Some(_) => self.not_our_own("does not exist".to_owned()),
                 None => self.judgement(Verdict::Pending, "does not exist".to_owned()),
@@ -135,9 +142,18 @@ impl Release {
                 let description = StoredRelease::of(secret).map(|record| record.info.description).unwrap_or_default();
                 operation.show_log(format!("what Helm says of revision {revision}"), &description);
                 let more = format!("more: helm history -n {} {}", self.namespace, self.name);
-                self.judgement(Verdict::Failed, format!("has failed in revision {revision}")).with_notes([more])
+                let failed = self.judgement(Verdict::Failed, format!("has failed in revision {revision}"));
+                with_hook(failed, secret).with_notes([more])
             }
-            status => self.judgement(Verdict::Pending, format!("is {status} in revision {revision}, and not deployed")),
+            status => {
+                let pending =
+                    self.judgement(Verdict::Pending, format!("is {status} in revision {revision}, and not deployed"));
+                let snapshot = Snapshot { pods_stuck_for: stuck_for(secret), ..Snapshot::of(&Json::Null) };
+                match operation.criteria().only_about_pods().judge(&snapshot) {
+                    stuck if stuck.verdict == Verdict::Failed => Judgement { wording: pending.wording, ..stuck },
+                    _ => with_hook(pending, secret),
+                }
+            }
         }
     }
 
@@ -155,8 +171,7 @@ impl Release {
 
     fn read(&self, secret: &Json, revision: u32, operation: &Operation) -> Result<Deployed> {
         let record = StoredRelease::of(secret)?;
-        let namespace = if record.namespace.is_empty() { &self.namespace } else { &record.namespace };
-        let Manifest { mut objects, unnamed } = manifest::read(&record.manifest, namespace)?;
+        let Manifest { mut objects, unnamed } = manifest::read(&record.manifest, record.namespace_or(&self.namespace))?;
         for index in unnamed {
             operation.warn(format!("document {index} of {} names no object, so nothing waits for it", self.subject()));
         }
@@ -173,6 +188,23 @@ impl Release {
     fn judgement(&self, verdict: Verdict, state: String) -> Judgement {
         Judgement::stated(verdict, format!("{} {state}", self.subject()))
     }
+}
+
+/// Its number and its Secret.
+pub fn latest_revision(secrets: &Selection) -> Option<(u32, &Json)> {
+    let revisions = secrets.objects().filter_map(|secret| Some((label(secret, "version").parse().ok()?, secret)));
+    revisions.max_by_key(|(revision, _)| *revision)
+}
+
+/// Adds a finding for the hook that the revision has stopped at, which the diagnosis then explains.
+fn with_hook(mut judgement: Judgement, secret: &Json) -> Judgement {
+    let state = if judgement.verdict == Verdict::Failed { "has failed" } else { "has not finished" };
+    for Locator { kind, name, .. } in unfinished_hooks(secret).into_iter().take(1) {
+        let finding =
+            Finding::pending("", "the release to be deployed".to_owned(), format!("its hook {kind} {name} {state}"));
+        judgement.conditions.push(Finding { verdict: judgement.verdict, ..finding });
+    }
+    judgement
 }
 
 fn label<'a>(secret: &'a Json, key: &str) -> &'a str {

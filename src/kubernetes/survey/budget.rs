@@ -10,30 +10,78 @@ const INTERVAL: Duration = Duration::from_millis(1250);
 const FIRST_CREDIT: u32 = 4;
 const MAX_SAVED: u32 = 10;
 
-/// The time up to which requests have been paid for, plus `MAX_SAVED` intervals.
-pub struct Budget(Mutex<Instant>);
+/// What a request of the lowest priority leaves for the next survey.
+const RESERVE: u32 = 2;
+
+#[derive(Clone, Copy)]
+pub enum Priority {
+    /// For surveys, on which `podsStuckFor` depends, and for a wait that has ended.
+    First,
+    /// Only one of these is in the queue at a time, so any number of them delay the others by one request.
+    Second,
+    /// It is not sent unless there is credit to spare.
+    Spare,
+}
+
+pub struct Budget {
+    /// The time up to which requests have been paid for, plus `MAX_SAVED` intervals.
+    paid: Mutex<Instant>,
+    second_queue: Mutex<()>,
+}
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(Mutex::new(Instant::now() + INTERVAL * (MAX_SAVED - FIRST_CREDIT)))
+        Self {
+            paid: Mutex::new(Instant::now() + INTERVAL * (MAX_SAVED - FIRST_CREDIT)),
+            second_queue: Mutex::default(),
+        }
     }
 }
 
 impl Budget {
     /// Returns when one more request may be sent. Callers are served in order.
     pub async fn spend(&self) {
-        let mut paid = self.0.lock().await;
+        let mut paid = self.paid.lock().await;
         let (now, next) = (Instant::now(), (*paid).max(Instant::now()) + INTERVAL);
         if let Some(pause) = (next - now).checked_sub(INTERVAL * MAX_SAVED) {
             sleep_until(now + pause).await;
         }
         *paid = next;
     }
+
+    /// Gives nothing if the request is not to be sent.
+    pub async fn spend_with(&self, priority: Priority) -> Option<()> {
+        let _place = match priority {
+            Priority::First => None,
+            Priority::Second => Some(self.second_queue.lock().await),
+            Priority::Spare => {
+                let is_in_credit = *self.paid.try_lock().ok()? <= Instant::now() + INTERVAL * (MAX_SAVED - RESERVE - 1);
+                is_in_credit.then_some(None)?
+            }
+        };
+        self.spend().await;
+        Some(())
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_crowd_of_lesser_requests_delays_a_survey_by_one() {
+        let budget = Budget::default();
+        assert!(budget.spend_with(Priority::Spare).await.is_some());
+        let crowd = futures::future::join_all((0..200).map(|_| budget.spend_with(Priority::Second)));
+        let survey = async {
+            tokio::time::sleep(INTERVAL * 10).await;
+            assert!(budget.spend_with(Priority::Spare).await.is_none());
+            let asked = Instant::now();
+            budget.spend().await;
+            assert!(asked.elapsed() <= INTERVAL * 2);
+        };
+        tokio::join!(crowd, survey);
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_quiet_hour_saves_up_no_more_than_a_burst() {

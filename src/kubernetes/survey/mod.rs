@@ -1,15 +1,19 @@
 //! What is going wrong in a namespace: its pods, their owners and its Warning events. All slow waits there share one.
 
 mod budget;
+mod readings;
 mod shapes;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use tokio::time::Instant;
 
 use self::budget::Budget;
 
+pub use self::budget::Priority;
+pub use self::readings::{Answer, Reading, Readings, Request};
 pub use self::shapes::{Claim, ContainerSpec, ContainerStatus, Event, Metadata, Owner, Pod, Reference, Termination};
 use crate::registry::Registry;
 
@@ -17,6 +21,8 @@ use crate::registry::Registry;
 pub struct Survey {
     pub taken: Instant,
     pub pods: HashMap<String, Pod>,
+    /// False if they could not be listed.
+    pub has_pods: bool,
     pub owners: HashMap<String, Arc<Owner>>,
     /// When the owners were listed, which may have been for an earlier survey.
     pub owners_listed: Instant,
@@ -36,6 +42,7 @@ impl Survey {
         Self {
             taken: Instant::now(),
             pods: HashMap::new(),
+            has_pods: false,
             owners: HashMap::new(),
             owners_listed: Instant::now(),
             children: HashMap::new(),
@@ -58,5 +65,8 @@ impl Survey {
 pub struct Surveys {
     /// By namespace. Each is locked while a new survey is being taken.
     pub latest: Registry<tokio::sync::Mutex<Option<Arc<Survey>>>>,
+    pub readings: Readings,
+    /// By namespace.
+    pub logs_are_forbidden: Registry<AtomicBool>,
     pub budget: Budget,
 }

@@ -9,21 +9,27 @@ use serde_json::Value as Json;
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub name: String,
+    pub namespace: String,
     pub uid: String,
     pub generation: Option<i64>,
     pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
     pub labels: BTreeMap<String, String>,
-    pub annotations: Revisions,
+    pub annotations: Annotations,
     pub owner_references: Vec<Reference>,
 }
 
 #[derive(Default, Deserialize)]
-pub struct Revisions {
+pub struct Annotations {
     #[serde(rename = "deployment.kubernetes.io/revision")]
     pub of_deployment: Option<String>,
     #[serde(rename = "deprecated.daemonset.template.generation")]
     pub of_daemon_set: Option<String>,
+    /// It is set on a claim once a volume has been asked for.
+    #[serde(rename = "volume.kubernetes.io/storage-provisioner")]
+    pub provisioner: Option<String>,
+    #[serde(rename = "kubectl.kubernetes.io/default-container")]
+    pub default_container: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -52,12 +58,16 @@ pub struct Pod {
     pub metadata: Metadata,
     pub spec: PodSpec,
     pub status: PodStatus,
+    /// A container has restarted in the minutes before the survey.
+    #[serde(skip)]
+    pub has_restarted_lately: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
     pub node_name: String,
+    pub restart_policy: String,
     pub volumes: Vec<Volume>,
     pub init_containers: Vec<ContainerSpec>,
     pub containers: Vec<ContainerSpec>,
@@ -71,6 +81,30 @@ pub struct ContainerSpec {
     /// `Always` makes an init container a sidecar.
     pub restart_policy: String,
     pub termination_message_policy: String,
+    pub resources: Resources,
+    pub readiness_probe: Option<Probe>,
+    pub liveness_probe: Option<Probe>,
+    pub startup_probe: Option<Probe>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub limits: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Probe {
+    pub http_get: Option<HttpGet>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct HttpGet {
+    pub path: String,
+    /// A number or a name.
+    pub port: Json,
 }
 
 #[derive(Deserialize)]
@@ -133,6 +167,7 @@ pub struct Waiting {
 #[serde(default, rename_all = "camelCase")]
 pub struct Termination {
     pub exit_code: i32,
+    pub finished_at: Json,
     pub reason: String,
     pub message: String,
 }
@@ -175,7 +210,25 @@ impl Pod {
 
     /// Whether it may be what a wait is held up by.
     pub fn is_suspect(&self) -> bool {
+        self.is_unready()
+            || self.is_of_a_job()
+            || (self.has_restarted_lately && self.metadata.deletion_timestamp.is_none())
+    }
+
+    pub fn is_unready(&self) -> bool {
         self.metadata.deletion_timestamp.is_none() && self.condition("Ready").is_none_or(|ready| ready.status != "True")
+    }
+
+    /// Such a pod holds up its Job for as long as it runs, ready or not.
+    pub fn is_of_a_job(&self) -> bool {
+        self.metadata.owner_references.iter().any(|owner| owner.kind == "Job")
+    }
+
+    /// Whether all its containers have ended. Its phase follows a moment later.
+    pub fn has_ended(&self) -> bool {
+        let containers = &self.status.container_statuses;
+        self.status.phase == "Failed"
+            || (!containers.is_empty() && containers.iter().all(|it| it.state.terminated.is_some()))
     }
 
     pub fn is_unscheduled(&self) -> bool {

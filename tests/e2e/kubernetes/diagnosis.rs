@@ -1,5 +1,7 @@
 //! Whose pods a diagnosis blames, what it costs, and `podsStuckFor`.
 
+mod links;
+
 use std::time::Instant;
 
 use rustix::process::Signal;
@@ -50,7 +52,7 @@ fn a_custom_resource_is_followed_down_to_its_pods_and_not_to_others() {
     assert_eq!(
         stack.stored_error(),
         "Widget shop/w is not ready\n  there is no status yet; readyConditions[0] waits for condition Ready = True\n  \
-         pod web-0: container \"web\" cannot start: secret \"db\" not found\n\
+         Widget part → StatefulSet web → pod web-0: container \"web\" cannot start: secret \"db\" not found\n\
          It stays in the stack, and the next `pulumi up` goes on from here."
     );
 }

@@ -66,7 +66,7 @@ fn healthy_follows_a_deployment_from_helm_and_fails_at_its_progress_deadline() {
     install(&stack, "web:2", 600);
     stack.inputs("web")["triggers"] = json!([2]);
     let mut up = stack.start_up();
-    up.until_it_says("status.replicas = 2");
+    up.until_it_says("web: its rollout has not finished");
     install(&stack, "web:2", 2);
     up.finish().fails().says("failed after").says("ProgressDeadlineExceeded");
 }

@@ -61,7 +61,7 @@ fn an_old_status_does_not_pass_after_an_update_in_any_form() {
     stack.up_with_status(ready(1)).ok();
 
     stack.inputs("w")["spec"]["size"] = json!(2);
-    stack.up_with_status(ready(2)).ok().says("its observedGeneration is 1 and the object's generation is 2");
+    stack.up_with_status(ready(2)).ok().says("waiting for the controller").never_says("its observedGeneration");
     assert_eq!(stack.outputs("w")["status"]["observedGeneration"], 2);
 }
 

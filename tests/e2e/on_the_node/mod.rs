@@ -1,5 +1,6 @@
 //! Real pods. These tests have a testbed of their own, `scripts/testbed --only node`, and write no status.
 
+mod causes;
 mod pods;
 mod testbed;
 mod truth;

@@ -35,7 +35,7 @@ fn services_names_logs_exec_and_memory_limits_work() {
     stack.kubectl(&["delete", "namespace", &stack.name, "--wait=false"]).ok();
 }
 
-fn cgroups_named(pattern: &str) -> Vec<String> {
+pub fn cgroups_named(pattern: &str) -> Vec<String> {
     // Other tests' cgroups come and go meanwhile, of which `find` may complain.
     let found = Process::run("find", &["/sys/fs/cgroup", "-type", "d", "-name", pattern, "-prune"]).stdout;
     found.lines().map(str::to_owned).collect()

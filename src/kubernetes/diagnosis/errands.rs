@@ -1,0 +1,97 @@
+//! Makes the requests that a diagnosis has asked for beside its survey, each within the budget.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use http::StatusCode;
+use serde_json::Value as Json;
+use tokio::time::Instant;
+
+use super::evidence::Errand;
+use super::excerpt::excerpt;
+use super::logs::LogSource;
+use super::surveying::survey;
+use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::survey::{Answer, Priority, Reading, Request, Survey};
+use crate::lifecycle::Operation;
+
+pub enum Fetched {
+    /// It is among the cluster's readings.
+    Reading,
+    Survey(String, Arc<Survey>),
+    /// Redacted, and empty if the log cannot be read.
+    Log(LogSource, Vec<String>),
+}
+
+pub struct Trip<'a> {
+    pub cluster: &'a Cluster,
+    pub operation: &'a Operation,
+    pub priority: Priority,
+    /// What another wait has read since then will do.
+    pub since: Instant,
+}
+
+impl Trip<'_> {
+    /// Gives nothing if the budget has no request to spare, or a survey fails.
+    pub async fn run(self, errand: Errand, last: Option<Instant>) -> Option<Fetched> {
+        match errand {
+            Errand::Read(request) => self.read(&request, last).await.map(|()| Fetched::Reading),
+            Errand::Survey(namespace) => {
+                let survey = Box::pin(survey(self.cluster, &namespace, self.since)).await?;
+                Some(Fetched::Survey(namespace, survey))
+            }
+            Errand::Log(source) => self.log(&source).await.map(|lines| Fetched::Log(source, lines)),
+        }
+    }
+
+    async fn read(&self, request: &Request, last: Option<Instant>) -> Option<()> {
+        let (cluster, slot) = (self.cluster, self.cluster.surveys.readings.of(request));
+        let _turn = slot.turn.lock().await;
+        if slot.latest().map(|latest| latest.taken) > last {
+            return Some(());
+        }
+        cluster.surveys.budget.spend_with(self.priority).await?;
+        let taken = Instant::now();
+        let answer = match request.is_for_metadata {
+            true => cluster.list_metadata::<Json>(&request.url).await.map(|items| serde_json::json!({"items": items})),
+            false => cluster.get(&request.url).await,
+        };
+        let answer = match answer {
+            Ok(found) => Answer::Found(trimmed(found)),
+            Err(error) if error.is(StatusCode::NOT_FOUND) => Answer::Missing,
+            Err(error) if error.is(StatusCode::FORBIDDEN) => Answer::Forbidden,
+            Err(_) => Answer::Unknown,
+        };
+        slot.store(Reading { taken, answer });
+        Some(())
+    }
+
+    async fn log(&self, source: &LogSource) -> Option<Vec<String>> {
+        let is_forbidden = self.cluster.surveys.logs_are_forbidden.of(&source.namespace);
+        if is_forbidden.load(Ordering::Relaxed) {
+            return Some(Vec::new());
+        }
+        self.cluster.surveys.budget.spend_with(self.priority).await?;
+        let log = self.cluster.get_text(&source.url()).await;
+        is_forbidden.fetch_or(log.as_ref().is_err_and(|error| error.is(StatusCode::FORBIDDEN)), Ordering::Relaxed);
+        // The kubelet answers with this, and with 200, for a container that it has just removed.
+        let log = log.ok().filter(|log| !log.starts_with("unable to retrieve container logs")).unwrap_or_default();
+        Some(excerpt(self.operation.redactor().last_lines(&log, usize::MAX)))
+    }
+}
+
+/// Drops the largest parts of a list's objects, and gives each its kind, which those of a built-in list lack.
+fn trimmed(mut list: Json) -> Json {
+    let kind = list["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+    let api_version = list["apiVersion"].clone();
+    let items = list.get_mut("items").and_then(Json::as_array_mut).into_iter().flatten();
+    for item in items.filter(|item| item["metadata"].is_object()) {
+        item["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+        item.pointer_mut("/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration").map(Json::take);
+        item.pointer_mut("/status/images").map(Json::take);
+        if item["kind"].is_null() {
+            (item["apiVersion"], item["kind"]) = (api_version.clone(), kind.clone().into());
+        }
+    }
+    list
+}

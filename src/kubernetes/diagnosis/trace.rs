@@ -1,0 +1,58 @@
+//! A cause, with the path that leads to it from the object of the wait.
+
+use tokio::time::Instant;
+
+use super::cause::Cause;
+use super::logs::LogSource;
+use crate::kubernetes::survey::Pod;
+
+#[derive(Clone)]
+pub struct Trace {
+    /// The kinds and names of the objects on the way, without the object of the wait. Unless the cause is a pod's, it
+    /// is about the last of these.
+    pub path: Vec<String>,
+    pub pod: Option<TracedPod>,
+    pub cause: Cause,
+}
+
+#[derive(Clone)]
+pub struct TracedPod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// When it was surveyed.
+    pub seen: Instant,
+    /// Whether `podsStuckFor` takes it into account.
+    pub counts: bool,
+    pub is_terminating: bool,
+    /// It was in an earlier survey, and is kept because nothing else explains its Job.
+    pub is_gone: bool,
+}
+
+impl TracedPod {
+    /// `is_owned` is false if a link other than ownership has led to it.
+    pub fn of(pod: &Pod, seen: Instant, is_owned: bool) -> Self {
+        let is_terminating = pod.metadata.deletion_timestamp.is_some();
+        Self {
+            namespace: pod.metadata.namespace.clone(),
+            name: pod.metadata.name.clone(),
+            uid: pod.metadata.uid.clone(),
+            seen,
+            counts: is_owned && pod.is_unready() && !pod.is_unscheduled() && pod.status.phase != "Failed",
+            is_terminating,
+            is_gone: false,
+        }
+    }
+}
+
+impl Trace {
+    pub fn log_source(&self) -> Option<LogSource> {
+        let (pod, output) = self.pod.as_ref().zip(self.cause.output.as_ref())?;
+        Some(LogSource {
+            namespace: pod.namespace.clone(),
+            pod: pod.name.clone(),
+            container: output.container.clone(),
+            is_previous: output.is_previous,
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Causes that lie in another object.
+
+use std::process::Command;
+
+use super::*;
+use crate::kubernetes::{definition, resource};
+
+#[test]
+fn an_ingress_leads_through_its_services_to_their_pods() {
+    needs!("node");
+    let ingress = |name: &str, service: &str| {
+        let spec = json!({"defaultBackend": {"service": {"name": service, "port": {"number": 80}}}});
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name}, "spec": spec})
+    };
+    let stack = stack_of([ingress("deep", "shop"), ingress("typo", "shpo"), ingress("idle", "nobody")]);
+    stack.apply(app("shop", json!({"image": image("shop:9")}), json!({})));
+    stack.shell("kubectl expose deployment shop --port 80; kubectl create service clusterip nobody --tcp 80");
+    let (typo, idle) = (
+        "Service shpo: it does not exist; did you mean shop?",
+        "Service nobody: no pod has the labels that it selects, app=nobody",
+    );
+    stack.up_until(&[&format!("Service shop: image \"{}\" not found", image("shop:9")), typo, idle]);
+    stack.assert_error("deep", &["no ingress controller has given it an address", "\n  Service shop → pod shop-"]);
+    stack.assert_error("typo", &[typo]);
+    stack.assert_error("idle", &[idle]);
+    stack.end();
+}
+
+#[test]
+fn a_cluster_scoped_object_leads_to_its_pods_in_any_namespace() {
+    needs!("node");
+    let inputs = json!({"apiVersion": "wide.example/v1", "kind": "Platform", "metadata": {"name": "main"}});
+    let mut stack = stack_of([inputs]);
+    stack.inputs("main")["failConditions"] = json!([{"podsStuckFor": "0s"}]);
+    let mut definition = definition("wide.example", "Platform", &["v1"]);
+    definition["spec"]["scope"] = json!("Cluster");
+    stack.define(definition);
+    let mut up = stack.start_up();
+    up.until_it_says("there is no status yet");
+    let uid = &stack.live("platform/main")["metadata"]["uid"];
+    let mut part = app("part", json!({"image": image("part:9")}), json!({}));
+    part["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "wide.example/v1", "kind": "Platform", "name": "main", "uid": uid}]);
+    stack.apply(part);
+    up.finish().fails();
+    stack.assert_error("main", &["\n  Deployment part → pod part-", "cannot pull image"]);
+    stack.destroy().ok();
+}
+
+#[test]
+#[ignore = "make test-all runs it"]
+fn a_certificates_misspelt_issuer_is_named_and_the_mended_program_passes() {
+    needs!("node", "cert-manager");
+    let object = |kind: &str, name: &str, spec: Json| json!({"apiVersion": "cert-manager.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let spec = json!({"secretName": "web-tls", "dnsNames": ["web.example.com"], "issuerRef": {"name": "letsencrpyt"}});
+    let mut stack = stack_of([object("Certificate", "web", spec)]);
+    stack.program["resources"]["issuer"] = resource(object("Issuer", "letsencrypt", json!({"selfSigned": {}})));
+    stack.kubectl(&["apply", "--server-side", "-f", &std::env::var("CERT_MANAGER_CRDS").unwrap()]).ok();
+    stack.kubectl(&["wait", "--for=condition=Established", "-f", &std::env::var("CERT_MANAGER_CRDS").unwrap()]).ok();
+    let _controller = Process::start(&mut Command::new("cert-manager-controller"), "");
+    eventually("cert-manager to act", || {
+        stack.apply(object("Issuer", "probe", json!({"selfSigned": {}})));
+        stack.live("issuer/probe").get("status").map(drop)
+    });
+    stack.inputs("web")["readyTimeout"] = json!(10);
+    stack.up().fails();
+    stack.assert_error(
+        "web",
+        &[
+            "Issuer letsencrpyt: it does not exist; did you mean letsencrypt?",
+            "CertificateRequest web-1: ",
+            "\"letsencrpyt\" not found",
+        ],
+    );
+
+    stack.inputs("web")["spec"]["issuerRef"]["name"] = json!("letsencrypt");
+    stack.inputs("web")["readyTimeout"] = json!("2m");
+    stack.up().ok();
+    stack.destroy().ok();
+}
