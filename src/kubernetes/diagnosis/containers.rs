@@ -212,7 +212,8 @@ impl Container<'_> {
         let twice = |text: String| (text.clone(), text);
         // The kubelet ends it with SIGTERM, which a program may answer with 0, and then with SIGKILL.
         let may_have_been_killed = ended.is_none_or(|ended| [0, 137, 143].contains(&ended.exit_code));
-        let hook = self.events.iter().any(|event| event.reason == "FailedPostStartHook" && self.is_subject_of(event));
+        let hook = self.status.state.waiting.as_ref().is_some_and(|waiting| waiting.reason == "PostStartHookError")
+            || self.events.iter().any(|event| event.reason == "FailedPostStartHook" && self.is_subject_of(event));
         match (ended, self.probe_failure(&["Liveness probe", "Startup probe"])) {
             (Some(Termination { reason, exit_code, .. }), _) if reason == "OOMKilled" => {
                 let limit = self.declared().and_then(|container| container.resources.limits.get("memory"));

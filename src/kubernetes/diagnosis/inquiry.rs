@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -27,6 +28,7 @@ pub struct Inquiry<'a> {
     /// What was read before this is due to be read again.
     since: Instant,
     typos: Vec<String>,
+    shows_logs: bool,
     logs: Logs,
     /// What was last found of each Job or release, by its uid. Their pods are deleted when they fail.
     last_traces: HashMap<String, Vec<Trace>>,
@@ -45,7 +47,14 @@ pub struct Look {
 impl<'a> Inquiry<'a> {
     pub fn new(cluster: &'a Cluster, operation: &'a Operation) -> Self {
         let (surveys, typos, logs, last_traces, due, diagnosis) = Default::default();
-        Self { cluster, operation, surveys, since: Instant::now(), typos, logs, last_traces, due, diagnosis }
+        let (since, shows_logs) = (Instant::now(), cluster.settings.pod_logs != Some(false));
+        Self { cluster, operation, surveys, since, typos, shows_logs, logs, last_traces, due, diagnosis }
+    }
+
+    /// For a single question, to which what others have read within `max_age` is a good enough answer.
+    pub fn without_logs(cluster: &'a Cluster, operation: &'a Operation, max_age: Duration) -> Self {
+        let since = Instant::now().checked_sub(max_age).unwrap_or_else(Instant::now);
+        Self { since, shows_logs: false, ..Self::new(cluster, operation) }
     }
 
     pub fn absorb_look(&mut self, Look { namespace, since, survey, typos }: Look) {
@@ -90,13 +99,8 @@ impl<'a> Inquiry<'a> {
         self.diagnosis = next.into();
     }
 
-    fn shows_logs(&self) -> bool {
-        self.cluster.settings.pod_logs != Some(false)
-    }
-
     fn due_logs(&self, diagnosis: &Diagnosis) -> Vec<Due> {
-        let present =
-            diagnosis.causes().filter(|it| self.shows_logs() && it.pod.as_ref().is_some_and(|it| !it.is_gone));
+        let present = diagnosis.causes().filter(|it| self.shows_logs && it.pod.as_ref().is_some_and(|it| !it.is_gone));
         let sources = present.filter_map(Trace::log_source);
         let all = sources.map(|it| Due { last: self.logs.last_read(&it), errand: Errand::Log(it), is_search: false });
         all.filter(|due| due.last < Some(self.since)).collect()
@@ -125,7 +129,7 @@ impl<'a> Inquiry<'a> {
     pub fn show_logs(&self) {
         for trace in self.diagnosis.causes() {
             let (Some(output), Some(source)) = (&trace.cause.output, trace.log_source()) else { continue };
-            if self.shows_logs() || !output.message_may_be_log {
+            if self.shows_logs || !output.message_may_be_log {
                 self.operation.show_log(format!("the termination message of {}", source.pod), &output.message);
             }
             self.operation

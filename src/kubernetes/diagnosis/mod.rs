@@ -22,7 +22,9 @@ mod surveying;
 mod terminating;
 mod trace;
 mod tracer;
+mod webhook;
 
 pub use report::Diagnosis;
 pub use source::{Diagnosed, Role, judgement_to_explain};
 pub use terminating::what_is_left_in;
+pub use webhook::warn_of_webhook;

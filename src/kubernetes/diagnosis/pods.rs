@@ -43,8 +43,9 @@ pub fn cause_of(pod: &Pod, survey: &Survey) -> Cause {
 
 fn why_unscheduled(pod: &Pod, survey: &Survey) -> Cause {
     let verdict = pod.condition("PodScheduled").map_or("", |scheduled| &scheduled.message);
-    // What follows only says that evicting other pods would not help.
-    let verdict = verdict.split(" preemption:").next().unwrap_or_default().trim_end_matches(['.', ' ']);
+    // What follows only says that evicting other pods, or freeing their devices, would not help.
+    let end = [" preemption:", " no new claims to deallocate"].iter().filter_map(|words| verdict.find(words)).min();
+    let verdict = verdict[..end.unwrap_or(verdict.len())].trim_end_matches(['.', ' ']);
     for claim in pod.claim_names().filter_map(|name| survey.claims.get(name)) {
         if let Some(why) = why_unbound(claim, survey.events_of(&claim.metadata.uid)) {
             return Cause::plain(Severity::Faulty, format!("claim \"{}\" is not bound: {why}", claim.metadata.name));

@@ -108,6 +108,11 @@ impl Diagnosis {
         judgement.with_notes(self.lines(root).chain(serving).chain(about_access))
     }
 
+    /// In few words, which stay the same for as long as the fault does.
+    pub(super) fn first_fault(&self) -> Option<String> {
+        self.brief().filter(|_| self.causes().any(|trace| trace.cause.is_fault()))
+    }
+
     fn brief(&self) -> Option<String> {
         let Trace { path, cause, .. } = self.causes().next()?;
         let line = self.latest_line.as_ref().map(|line| format!("; its log says: {}", line.trim()));

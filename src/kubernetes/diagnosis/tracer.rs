@@ -25,6 +25,7 @@ const MAX_DEPTH: usize = 6;
 /// The most linked objects that one pass judges, and the most that it goes on from.
 const MAX_JUDGED: usize = 2000;
 const MAX_FOLLOWED: usize = 25;
+const MAX_SEARCHES: usize = 10;
 const MAX_NODES: usize = 3;
 
 pub struct Tracer<'a> {
@@ -33,6 +34,7 @@ pub struct Tracer<'a> {
     /// By uid, or for a missing object by its kind and name.
     visited: HashSet<String>,
     followed: usize,
+    searches: usize,
     nodes: HashSet<String>,
     /// The uids of the pods in `traces`.
     pods: HashSet<String>,
@@ -45,8 +47,8 @@ pub struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     pub fn new(evidence: Evidence<'a>, own_rules: Option<Arc<Rules>>) -> Self {
-        let (visited, followed, nodes, pods, path, traces, still_serving) = Default::default();
-        Self { evidence, own_rules, visited, followed, nodes, pods, path, traces, still_serving }
+        let (visited, followed, searches, nodes, pods, path, traces, still_serving) = Default::default();
+        Self { evidence, own_rules, visited, followed, searches, nodes, pods, path, traces, still_serving }
     }
 
     /// With `is_ready`, only its own pods are looked at.
@@ -81,7 +83,8 @@ impl<'a> Tracer<'a> {
                 || ["ConfigMap", "Secret", "ServiceAccount"].contains(&kind.as_str())
         });
         links.iter().take(MAX_JUDGED).for_each(|link| self.follow(link, holder).unwrap_or_default());
-        if self.traces.len() == before {
+        if self.traces.len() == before && self.searches < MAX_SEARCHES {
+            self.searches += 1;
             for (collection, namespace) in self.evidence.search_for_children(holder) {
                 let Some(listed) = self.evidence.list(&collection, namespace.as_deref()) else { continue };
                 listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child));
@@ -120,7 +123,7 @@ impl<'a> Tracer<'a> {
     fn visit(&mut self, linked: &Json) {
         let has_room = self.path.len() < MAX_DEPTH && self.followed < MAX_FOLLOWED && self.visited.len() < MAX_JUDGED;
         let uid = object::uid(linked).unwrap_or_default().to_owned();
-        if !has_room || linked["kind"] == "PartialObjectMetadata" || !self.visited.insert(uid) {
+        if !has_room || !self.visited.insert(uid) {
             return;
         }
         let tells_health = tells_health(self.own_rules.as_deref(), linked);

@@ -1,4 +1,4 @@
-//! Each root cause, with its status line and its whole message.
+//! Root causes with their whole messages, where no real pod is needed or one cannot show them. Most are in `on_the_node`.
 
 use rustix::process::Signal;
 
@@ -10,10 +10,10 @@ const GOES_ON: &str = "It stays in the stack, and the next `pulumi up` goes on f
 const PULL: &str = r#"failed to pull and unpack image "registry.example/shop:v2": "#;
 
 /// `happen` is given the pods. In `lines`, POD stands for the first one's name.
-fn assert_diagnosis(pod: Json, count: usize, happen: impl Fn(&Stack, &[Json]), brief: &str, lines: &[&str]) {
-    let stack = stack(json!({"web": until_healthy(workload("Deployment", pod))}));
+fn assert_diagnosis(happen: impl Fn(&Stack, &[Json]), brief: &str, lines: &[&str]) {
+    let stack = stack(json!({"web": until_healthy(workload("Deployment", json!({})))}));
     let mut up = stack.start_up();
-    let pods = stack.pods(count, "shop:v2");
+    let pods = stack.pods(3, "shop:v2");
     happen(&stack, &pods);
     up.until_it_says(&format!(" 0/3 available: {brief}")).signal(Signal::INT).finish().fails();
     let lines = lines.join("\n  ").replace("POD ", &format!("{} ", pods.first().map_or("", name_of)));
@@ -23,87 +23,16 @@ fn assert_diagnosis(pod: Json, count: usize, happen: impl Fn(&Stack, &[Json]), b
     );
 }
 
-/// The event comes first, so that no look sees the status without it.
-fn assert_of_status(status: Json, event: Option<(&str, &str)>, brief: &str, lines: &[&str]) {
-    let happen = |stack: &Stack, pods: &[Json]| {
-        event.iter().for_each(|(reason, message)| stack.warn_of(pods, reason, message));
-        stack.report(pods, &status);
-    };
-    assert_diagnosis(json!({}), 3, happen, brief, lines);
-}
-
-#[test]
-fn an_image_that_is_not_found() {
-    needs!("kubernetes");
-    let event = format!(r#"Failed to pull image "shop:v2": rpc error: code = NotFound desc = {PULL}not found"#);
-    assert_of_status(
-        waiting("ImagePullBackOff", r#"Back-off pulling image "shop:v2""#),
-        Some(("Failed", &event)),
-        r#"image "shop:v2" not found"#,
-        &[&format!(r#"3 pods: container "web" cannot pull image "shop:v2": {PULL}not found"#)],
-    );
-}
-
 #[test]
 fn a_registry_that_refuses_and_whose_token_is_not_shown() {
     needs!("kubernetes");
     let why = |query| format!("{PULL}GET https://registry.example/blob?{query} 401 Unauthorized");
     let advice = "Check its name and the pod's imagePullSecrets.";
-    assert_of_status(
-        waiting("ErrImagePull", &why("token=hunter2")),
-        None,
+    assert_diagnosis(
+        |stack, pods| stack.report(pods, &waiting("ErrImagePull", &why("token=hunter2"))),
         r#"access to image "shop:v2" denied"#,
         &[&format!(r#"3 pods: container "web" cannot pull image "shop:v2": {}. {advice}"#, why("…"))],
     );
-}
-
-#[test]
-fn a_container_that_runs_out_of_memory() {
-    needs!("kubernetes");
-    assert_of_status(
-        crashing(json!({"exitCode": 137, "reason": "OOMKilled"})),
-        None,
-        r#"container "web" is crashing: out of memory"#,
-        &[
-            r#"3 pods: container "web" is crashing (CrashLoopBackOff): it ran out of memory (OOMKilled, exit code 137), 6 restarts"#,
-            "more: kubectl logs -n shop POD -c web --previous",
-        ],
-    );
-}
-
-#[test]
-fn an_init_container_that_crashes() {
-    needs!("kubernetes");
-    let mut status = waiting("PodInitializing", "");
-    let init = crashing(json!({"exitCode": 2, "reason": "Error"}))["containerStatuses"][0].take();
-    status["initContainerStatuses"] = json!([with(init, json!({"name": "migrate"}))]);
-    assert_diagnosis(
-        json!({"initContainers": [{"name": "migrate", "image": "shop:v2"}]}),
-        3,
-        |stack, pods| stack.report(pods, &status),
-        r#"init container "migrate" is crashing: exit code 2"#,
-        &[
-            r#"3 pods: init container "migrate" is crashing (CrashLoopBackOff): exit code 2, 6 restarts"#,
-            "more: kubectl logs -n shop POD -c migrate --previous",
-        ],
-    );
-}
-
-#[test]
-fn a_secret_that_a_variable_needs() {
-    needs!("kubernetes");
-    let why = r#"secret "db" not found"#;
-    let line = format!(r#"3 pods: container "web" cannot start: {why}"#);
-    assert_of_status(waiting("CreateContainerConfigError", why), None, why, &[&line]);
-}
-
-#[test]
-fn a_config_map_that_a_volume_needs() {
-    needs!("kubernetes");
-    let why = r#"configmap "settings" not found"#;
-    let event = format!(r#"MountVolume.SetUp failed for volume "etc" : {why}"#);
-    let line = format!("3 pods: a volume cannot be mounted: {why}");
-    assert_of_status(waiting("ContainerCreating", ""), Some(("FailedMount", &event)), why, &[&line]);
 }
 
 #[test]
@@ -126,59 +55,12 @@ fn a_readiness_probe_that_fails() {
     };
     let probe = probe("POD_IP".to_owned());
     assert_diagnosis(
-        json!({}),
-        3,
         happen,
         &probe,
-        &[&format!(r#"3 pods: container "web" is running but not ready: {probe}"#)],
-    );
-}
-
-#[test]
-fn a_liveness_probe_that_kills() {
-    needs!("kubernetes");
-    let probe = "Liveness probe failed: HTTP probe failed with statuscode: 404";
-    assert_of_status(
-        crashing(json!({"exitCode": 143, "reason": "Error"})),
-        Some(("Unhealthy", probe)),
-        r#"container "web" is crashing: Liveness probe failed"#,
         &[
-            &format!(
-                r#"3 pods: container "web" is crashing (CrashLoopBackOff): it is killed because of its probe ({probe}), 6 restarts"#
-            ),
-            "more: kubectl logs -n shop POD -c web --previous",
+            &format!(r#"3 pods: container "web" is running but not ready: {probe}"#),
+            "more: kubectl logs -n shop POD -c web",
         ],
-    );
-}
-
-#[test]
-fn pods_that_no_node_fits() {
-    needs!("kubernetes");
-    let message =
-        "0/2 nodes are available: 2 Insufficient cpu. preemption: 0/2 nodes are available: 2 No victims found.";
-    let status = json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]});
-    assert_diagnosis(
-        json!({"nodeName": ""}),
-        3,
-        |stack, pods| stack.report(pods, &status),
-        "no node fits: 2 Insufficient cpu",
-        &["3 pods: cannot be scheduled: 0/2 nodes are available: 2 Insufficient cpu"],
-    );
-}
-
-#[test]
-fn a_claim_whose_class_does_not_exist() {
-    needs!("kubernetes");
-    let spec = json!({"storageClassName": "fast", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let claim =
-        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec});
-    let why = r#"claim "data" is not bound: storage class "fast" not found"#;
-    assert_diagnosis(
-        json!({"nodeName": "", "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}),
-        3,
-        |stack, _| stack.apply(claim.clone()),
-        why,
-        &[&format!("3 pods: {why}")],
     );
 }
 

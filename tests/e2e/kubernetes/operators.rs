@@ -31,7 +31,7 @@ fn a_certificate_from_cert_manager_reaches_its_dependent_and_a_missing_issuer_is
     let spec = json!({"secretName": "orphan", "dnsNames": ["a.example.com"], "issuerRef": {"name": "absent"}});
     let inputs = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "spec": spec, "readyConditions": [{"healthy": true}]});
     stack.program = json!({"name": "certificate", "runtime": "yaml", "resources": {"orphan": resource(inputs)}});
-    let cause = "DoesNotExist: Issuing certificate as Secret does not exist";
+    let cause = "Issuer absent: it does not exist";
     stack.start_up().until_it_says(cause).signal(Signal::INT).finish().fails();
     stack.stored().says(cause);
 }

@@ -87,3 +87,32 @@ fn an_owned_object_of_a_kind_that_no_rule_names_is_found() {
     stack.set_status("piece/p", broken("no quota"));
     up.until_it_says("Piece p: Ready is False (no quota)").signal(Signal::INT).finish().fails();
 }
+
+#[test]
+#[ignore = "make test-all runs it"]
+fn two_hundred_objects_with_links_and_logs_cost_at_most_one_request_a_second() {
+    needs!("kubernetes");
+    let mut stack = stack_with_parts(json!({}));
+    for n in 0..100 {
+        let mut job = job("shop:v2")["properties"].take();
+        (job["metadata"]["name"], job["spec"]["template"]["spec"]["nodeName"]) =
+            (json!(format!("j{n}")), json!("node"));
+        stack.program["resources"][format!("j{n}")] = until_healthy(job);
+        let needs = json!({"needs": [{"name": "base", "namespace": format!("other-{n}")}]});
+        stack.program["resources"][format!("p{n}")] = until_healthy(part(&format!("p{n}"), needs));
+    }
+    let answer =
+        |line: &str| if line.contains("/log?") { Treatment::Answer("busy".to_owned()) } else { Treatment::Pass };
+    let (tap, started) = (Tap::start(&stack, answer), Instant::now());
+    let mut up = stack.start_large_up(256);
+    let running =
+        json!({"phase": "Running", "containerStatuses": [container("main", json!({"state": {"running": {}}}))]});
+    stack.report(&stack.pods(100, "shop:v2"), &running);
+    up.until_it_says("Part other-").until_it_says("is still running");
+    eventually("a long wait", || (started.elapsed().as_secs() >= 45).then_some(()));
+    let requests = tap.count("GET") - tap.count(WATCH);
+    // The waits themselves read the cluster's identity, their namespace, and their kinds with their schemas.
+    assert!(requests as u64 <= started.elapsed().as_secs() + 6, "{requests}: {:?}", tap.requests.lock().unwrap());
+    up.signal(Signal::INT).finish();
+    stack.kubectl(&["delete", "namespace", &stack.name, "--wait=false"]).ok();
+}

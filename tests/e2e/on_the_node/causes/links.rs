@@ -78,3 +78,30 @@ fn a_certificates_misspelt_issuer_is_named_and_the_mended_program_passes() {
     stack.up().ok();
     stack.destroy().ok();
 }
+
+#[test]
+fn a_write_that_a_webhook_holds_up_leads_to_the_webhooks_pod() {
+    needs!("node");
+    let stack = stack(json!({"settings": crate::kubernetes::config_map("settings", json!({}))}));
+    stack.apply(app("guard", json!({"image": image("guard:9")}), json!({})));
+    stack.shell("kubectl expose deployment guard --port 443");
+    let webhook = json!({
+        "name": "guard.ready.example",
+        "clientConfig": {"service": {"name": "guard", "namespace": stack.name}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": stack.name}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}],
+        "sideEffects": "None",
+        "timeoutSeconds": 1,
+        "admissionReviewVersions": ["v1"],
+    });
+    stack.apply(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": stack.name}, "webhooks": [webhook]}));
+    eventually("the webhook to apply", || {
+        (!stack.kubectl(&["create", "configmap", "probe", "--dry-run=server"]).succeeded).then_some(())
+    });
+    let mut up = stack.start_up();
+    up.until_it_says("the webhook guard.ready.example has no back end");
+    up.until_it_says(&format!("Service guard: image \"{}\" not found", image("guard:9")));
+    stack.kubectl(&["delete", "validatingwebhookconfiguration", &stack.name]).ok();
+    up.finish().ok();
+    stack.end();
+}

@@ -8,6 +8,7 @@ fn stuck_pods_fail_with_the_detail_that_gives_the_fix() {
     let variable = json!({"name": "A", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}});
     let hungry = with(script("sleep 1; exec tail /dev/zero"), json!({"resources": {"limits": {"memory": "32Mi"}}}));
     let hook = json!({"lifecycle": {"postStart": {"exec": {"command": ["false"]}}}});
+    let probe = json!({"httpGet": {"port": 80, "path": "/live"}, "initialDelaySeconds": 2, "periodSeconds": 1, "failureThreshold": 1});
     let mut stack = stack_of([
         app("tag", json!({"image": image("busybox:9")}), json!({})),
         app("private", json!({"image": image("private:1")}), json!({"imagePullSecrets": [{"name": "regcerd"}]})),
@@ -16,6 +17,8 @@ fn stuck_pods_fail_with_the_detail_that_gives_the_fix() {
         app("command", json!({"command": ["serv"]}), json!({})),
         app("hungry", hungry, json!({})),
         app("hook", hook, json!({})),
+        app("killed", json!({"livenessProbe": probe, "readinessProbe": probe}), json!({})),
+        app("init", json!({}), json!({"initContainers": [container("migrate", "exit 2")]})),
     ]);
     stack.inputs("volume")["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] =
         json!([{"name": "etc", "mountPath": "/settings"}]);
@@ -33,6 +36,8 @@ fn stuck_pods_fail_with_the_detail_that_gives_the_fix() {
     stack.assert_error("command", &["it cannot be run: ", "\"serv\": executable file not found in $PATH"]);
     stack.assert_error("hungry", &["it ran out of memory at its limit of 32Mi (OOMKilled, exit code 137)"]);
     stack.assert_error("hook", &["it is killed because its postStart hook fails"]);
+    stack.assert_error("killed", &["it is killed because of its probe (Liveness probe failed", "/live"]);
+    stack.assert_error("init", &["init container \"migrate\" is crashing (CrashLoopBackOff): exit code 2"]);
     stack.end();
 }
 
@@ -62,11 +67,14 @@ fn a_crash_loop_is_named_under_stable_for() {
     let inputs = json!({"readyConditions": [{"type": "Available"}], "stableFor": "1m", "readyTimeout": "2m"});
     stack.change_inputs("flaky", inputs);
     stack.up_until(&["exit code 4"]);
-    // The pod has crashed by now, and this wait ends while its condition holds, whether or not the pod runs.
-    let inputs =
-        json!({"readyConditions": [{"jsonPath": ".status.replicas"}], "stableFor": "4s", "readyTimeout": "4.01s"});
-    stack.change_inputs("flaky", inputs);
-    stack.up().fails().says("the conditions have held for").says("exit code 4").says("lost the 42nd lease");
+    // This wait ends while its condition holds, which it begins to do too late.
+    let conditions = json!([{"jsonPath": ".metadata.labels.go"}]);
+    stack.change_inputs("flaky", json!({"readyConditions": conditions, "stableFor": "9s", "readyTimeout": "10s"}));
+    let mut up = stack.start_up();
+    up.until_it_says("exit code 4");
+    stack.kubectl(&["label", "deployment", "flaky", "go=yes"]).ok();
+    up.finish().fails().says("lost the 42nd lease");
+    stack.assert_error("flaky", &["the conditions have held for", "exit code 4"]);
     stack.end();
 }
 
@@ -97,6 +105,7 @@ fn pods_that_wait_for_a_node_or_a_volume_say_for_which() {
     ];
     stack.up_until(&lines.map(|(_, line)| line));
     lines.iter().for_each(|(resource, line)| stack.assert_error(resource, &[line]));
+    stack.stored().never_says("preemption").never_says("deallocate");
     stack.end();
 }
 
