@@ -10,6 +10,7 @@ use super::manifest::{drop_refused_nulls, pruned_fields};
 use super::yaml::as_yaml;
 use crate::kubernetes::api_error::{ApiError, Refusal};
 use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::diagnosis::warn_of_webhook;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::Locator;
 use crate::lifecycle::Operation;
@@ -47,7 +48,10 @@ impl Applier<'_> {
                 {
                     return Ok(Err(ApiError::Refused(refusal.about_the_input())));
                 }
-                Err(error) => return Ok(Err(error)),
+                Err(error) => {
+                    Box::pin(warn_of_webhook(self.cluster, self.operation, &error)).await;
+                    return Ok(Err(error));
+                }
             }
         }
     }
