@@ -57,6 +57,8 @@ pub struct Evidence<'a> {
     surveys: &'a BTreeMap<String, Arc<Survey>>,
     /// What was read before this is due to be read again.
     since: Instant,
+    /// How long the wait has lasted.
+    pub waited: Duration,
     linked: Vec<Request>,
     searched: Vec<Request>,
     pub namespaces: BTreeSet<String>,
@@ -66,9 +68,14 @@ pub struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(readings: &'a Readings, surveys: &'a BTreeMap<String, Arc<Survey>>, since: Instant) -> Self {
+    pub fn new(
+        readings: &'a Readings,
+        surveys: &'a BTreeMap<String, Arc<Survey>>,
+        since: Instant,
+        waited: Duration,
+    ) -> Self {
         let (linked, searched, namespaces, due, forbidden) = Default::default();
-        Self { readings, surveys, since, linked, searched, namespaces, due, forbidden }
+        Self { readings, surveys, since, waited, linked, searched, namespaces, due, forbidden }
     }
 
     pub fn read(&mut self, request: Request, purpose: Purpose) -> Option<Arc<Reading>> {

@@ -73,7 +73,8 @@ impl<'a> Inquiry<'a> {
 
     /// Makes a new diagnosis of these objects. Each comes with whether it is ready.
     pub fn renew<'j>(&mut self, roots: impl Iterator<Item = (&'j Json, bool)>) {
-        let evidence = Evidence::new(&self.cluster.surveys.readings, &self.surveys, self.since);
+        let evidence =
+            Evidence::new(&self.cluster.surveys.readings, &self.surveys, self.since, self.operation.elapsed());
         let mut tracer = Tracer::new(evidence, self.cluster.own_rules().ok().flatten());
         let (mut next, mut all, mut events) = (Diagnosis::default(), Vec::new(), Vec::new());
         for (root, is_ready) in roots {

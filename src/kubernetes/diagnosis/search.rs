@@ -14,6 +14,8 @@ use crate::kubernetes::survey::Request;
 /// For the kinds that operators commonly make, and for all the others.
 const OFTEN: Purpose = Purpose::Search(Duration::from_secs(45));
 const SELDOM: Purpose = Purpose::Search(Duration::from_secs(600));
+/// The unlikely places are searched only after this.
+const LONG_WAIT: Duration = Duration::from_secs(60);
 /// Some providers of Crossplane have a hundred kinds in a group.
 const MAX_KINDS_OF_A_GROUP: usize = 15;
 
@@ -27,6 +29,11 @@ impl Evidence<'_> {
     pub fn search_for_children(&mut self, owner: &Json) -> Vec<(Collection, Option<String>)> {
         let (api_version, namespace) = (owner["apiVersion"].as_str(), owner["metadata"]["namespace"].as_str());
         let Some(api_version) = api_version.filter(|it| !is_built_in(it)) else { return Vec::new() };
+        // Of an object without a status, it is likelier that no controller has acted on it yet.
+        let is_long = self.waited > LONG_WAIT;
+        if !is_long && namespace.is_some() && owner["status"].is_null() {
+            return Vec::new();
+        }
         let mut found = Vec::new();
         let mut search = |evidence: &mut Self, collections: Option<Vec<Collection>>, purpose| {
             let may_be_owned = |it: &Collection| it.has_status && (it.is_namespaced || namespace.is_none());
@@ -44,7 +51,7 @@ impl Evidence<'_> {
         let own_group = self.collections_in(api_version, SELDOM);
         search(self, own_group, OFTEN);
         search(self, well_known().filter(|_| namespace.is_some()), OFTEN);
-        for other in self.other_groups(group_of(api_version)) {
+        for other in if is_long { self.other_groups(group_of(api_version)) } else { Vec::new() } {
             let collections = self.collections_in(&other, SELDOM);
             search(self, collections, SELDOM);
         }

@@ -85,6 +85,7 @@ fn an_owned_object_of_a_kind_that_no_rule_names_is_found() {
     let owners = json!([{"apiVersion": "owners.example/v1", "kind": "Whole", "name": "w", "uid": stack.live("whole/w")["metadata"]["uid"]}]);
     stack.apply(json!({"apiVersion": "owners.example/v1", "kind": "Piece", "metadata": {"name": "p", "ownerReferences": owners}}));
     stack.set_status("piece/p", broken("no quota"));
+    stack.set_status("whole/w", broken("a piece is missing"));
     up.until_it_says("Piece p: Ready is False (no quota)").signal(Signal::INT).finish().fails();
 }
 
