@@ -15,6 +15,7 @@ mod owners;
 mod pods;
 mod progress;
 mod report;
+mod roots;
 mod search;
 mod source;
 mod stuck;

@@ -12,11 +12,11 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::errands::Fetched;
 use super::inquiry::{Inquiry, Look};
 use super::report::Diagnosis;
+use super::roots::{is_for_a_release, roots};
 use super::surveying::survey;
 use crate::condition::{Judgement, Needs, Verdict};
 use crate::kubernetes::freshness::Alarm;
-use crate::kubernetes::health::warn_of_idle;
-use crate::kubernetes::helm::latest_revision;
+use crate::kubernetes::health::{has_pods, warn_of_idle};
 use crate::kubernetes::object;
 use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::Operation;
@@ -29,8 +29,6 @@ const FIRST_LOOK_AT_RESTARTS: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// The pause is shorter with `podsStuckFor`, whose verdict depends on each look.
 const LONGEST_PAUSE_IF_JUDGED: Duration = Duration::from_secs(5);
-/// With costly conditions, the cause is sought only among the objects that can be judged again in this time.
-const LONGEST_SORTING: Duration = Duration::from_millis(500);
 
 /// What the waiting resource is to its objects.
 #[derive(Clone, Copy, PartialEq)]
@@ -98,12 +96,8 @@ impl<'a> Diagnosed<'a> {
             (Some(judgement), Some(last)) if last.unmet().next().is_some() => {
                 *judgement = self.post_mortem(role, last).await;
             }
-            // It was `stableFor` that held it up, and a crash may be why.
             (Some(judgement), Some(last)) if last.is_ready() => {
-                let explained = self.post_mortem(role, judgement.clone()).await;
-                if self.inquiry.diagnosis.causes().next().is_some() {
-                    *judgement = explained;
-                }
+                self.explain_relapse(judgement.clone()).await.into_iter().for_each(|explained| *judgement = explained);
             }
             _ => self.inquiry.show_logs(),
         }
@@ -121,6 +115,17 @@ impl<'a> Diagnosed<'a> {
         explained.notes.extend(age.map(|age| format!("the pods were last seen {age} ago, and may have changed since")));
         explained.wording.iter_mut().for_each(|wording| wording.advice.clone_from(&advice));
         explained
+    }
+
+    /// For a wait that `stableFor` has held up. Gives its judgement with the cause, if a pod has crashed.
+    pub async fn explain_relapse(&mut self, held: Judgement) -> Option<Judgement> {
+        self.may_relapse().then_some(())?;
+        let explained = self.post_mortem(Role::Observer, held).await;
+        self.inquiry.diagnosis.first_fault().map(|_| explained)
+    }
+
+    fn may_relapse(&self) -> bool {
+        self.operation.stable_for().is_some() && self.watch.current().objects().next().is_some_and(has_pods)
     }
 
     /// A look goes on only while `next` is awaited, and holds locks that other requests need, such as the one on the
@@ -187,7 +192,7 @@ impl<'a> Diagnosed<'a> {
     }
 
     fn renew(&mut self) {
-        let roots = roots(&self.watch, &self.needs, self.operation.stable_for().is_some());
+        let roots = roots(&self.watch, &self.needs, self.may_relapse());
         self.watch.current().work_through(|| self.inquiry.renew(roots));
     }
 
@@ -226,31 +231,11 @@ pub fn judgement_to_explain(error: &mut anyhow::Error) -> Option<&mut Judgement>
     }
 }
 
-fn is_for_a_release(watch: &Watch) -> bool {
-    watch.query.kind == "Secret" && watch.query.label_selector.as_ref().is_some_and(|it| it.starts_with("owner=helm,"))
-}
-
-/// The objects to diagnose, each with whether it is ready. Stuck pods fail even an object that is ready, and under
-/// `stableFor` it may be between two crashes.
-fn roots<'w>(
-    watch: &'w Watch,
-    needs: &Needs,
-    must_stay_ready: bool,
-) -> impl Iterator<Item = (&'w Json, bool)> + use<'w> {
-    let (selection, began) = (watch.current(), Instant::now());
-    let release = latest_revision(selection).filter(|_| is_for_a_release(watch)).map(|(_, secret)| (secret, false));
-    let takes_ready = (needs.stuck_pods && watch.query.name.is_some()) || must_stay_ready;
-    let criteria: &'w _ = watch.criteria;
-    let objects = selection.objects().take_while(move |_| release.is_none() && began.elapsed() < LONGEST_SORTING);
-    let judged = objects.map(|object| (object, criteria.judge(&selection.snapshot(object, false)).is_ready()));
-    judged.filter(move |(_, is_ready)| takes_ready || !is_ready).chain(release)
-}
-
 impl Source for Diagnosed<'_> {
     type Seen = (Selection, Arc<Diagnosis>);
 
     async fn next(&mut self) -> Result<Observation<Self::Seen>, SourceError> {
-        if !self.is_current || (self.skips_diagnosis && !self.needs.stuck_pods) {
+        if !self.is_current || (self.skips_diagnosis && !self.needs.stuck_pods && !self.may_relapse()) {
             self.abandon_look();
         } else {
             self.look = self.look.take().or_else(|| Some(self.look(self.next_pause(), self.next_pause())));

@@ -79,6 +79,26 @@ fn a_crash_loop_is_named_under_stable_for() {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
+fn wait_for_names_a_crash_loop_under_stable_for() {
+    needs!("node", "pulumi-kubernetes");
+    let mut flaky = app("flaky", with(script("sleep 3; exit 4"), json!({"readinessProbe": null})), json!({}));
+    flaky["metadata"]["annotations"] = json!({"pulumi.com/skipAwait": "true"});
+    let conditions = json!([{"jsonPath": ".metadata.labels.go"}]);
+    let inputs =
+        json!({"targets": ["${flaky}"], "readyConditions": conditions, "stableFor": "39s", "readyTimeout": "40s"});
+    let stack = stack(json!({
+        "flaky": {"type": "kubernetes:apps/v1:Deployment", "properties": flaky},
+        "up": {"type": "ready:kubernetes:WaitFor", "properties": inputs},
+    }));
+    let mut up = stack.start_up();
+    up.until_it_says("exit code 4");
+    stack.kubectl(&["label", "deployment", "flaky", "go=yes"]).ok();
+    up.finish().fails().says("stableFor waits for them to hold for 39s\n      pod flaky-");
+    stack.end();
+}
+
+#[test]
 fn pods_that_wait_for_a_node_or_a_volume_say_for_which() {
     needs!("node");
     let claim = |name: &str, class: &str| {
