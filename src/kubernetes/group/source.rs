@@ -72,7 +72,7 @@ impl<'a> Group<'a> {
         };
         if self.setback().is_none()
             && let Some(judgement) = judgement_to_explain(&mut error)
-            && let Some(explained) = Box::pin(self.post_mortem()).await
+            && let Some(explained) = Box::pin(self.post_mortem(judgement)).await
         {
             *judgement = explained;
         }
@@ -144,9 +144,17 @@ impl<'a> Group<'a> {
         combined(&Vec::from_iter(shown), deciding.len())
     }
 
-    /// Gives nothing if no member holds the group up, so that it was `stableFor` that did.
-    async fn post_mortem(&mut self) -> Option<Judgement> {
+    /// Gives nothing if it was `stableFor` that held the group up, and no pod has crashed.
+    async fn post_mortem(&mut self, last: &Judgement) -> Option<Judgement> {
         self.recall_all().await;
+        if self.judgement().is_ready() {
+            let sources = self.members.values_mut().filter_map(|member| member.source.as_mut());
+            return join_all(sources.map(|source| source.explain_relapse(last.clone())))
+                .await
+                .into_iter()
+                .flatten()
+                .next();
+        }
         let seen = self.members.values_mut().filter_map(|member| member.last_seen.as_mut().zip(member.source.as_mut()));
         let looks = deciding(seen, |(last_seen, _)| last_seen.explained.verdict).into_iter().take(MAX_SHOWN);
         join_all(looks.filter(|(_, source)| !source.skips_diagnosis).map(async |(last_seen, source)| {
