@@ -9,7 +9,9 @@ use super::cost;
 use super::form::{Condition, Criteria, Form};
 use super::freshness::{reports_generation, staleness_in};
 use super::health::{Standard, in_words};
-use super::reading::{SeenKind, conditions_in, read_cel, read_entry, read_path, read_phase, read_probe, troubles_in};
+use super::reading::{
+    NO_STATUS, SeenKind, conditions_in, read_cel, read_entry, read_path, read_phase, read_probe, troubles_in,
+};
 use super::snapshot::Snapshot;
 use super::spec::Quantifier;
 use super::verdict::{Finding, Judgement, Verdict};
@@ -232,7 +234,8 @@ fn with_outcomes<'a>(
 /// What was seen has the rule's paths, for whoever tries a rule. The fact has words instead, unless the rule is the user's.
 fn why_unhealthy(reasons: &[(&Condition, Outcome)], standard: &Standard, snapshot: &Snapshot) -> Outcome {
     let status = &snapshot.object["status"];
-    let otherwise = standard.rule().and_then(|rule| rule.otherwise.as_deref()).filter(|_| snapshot.has_status());
+    let lacks_status = reasons.iter().any(|(_, outcome)| outcome.fact.ends_with(NO_STATUS));
+    let otherwise = standard.rule().and_then(|rule| rule.otherwise.as_deref()).filter(|_| !lacks_status);
     let sentence = |(condition, outcome): &(&Condition, Outcome)| match (staleness_in(&outcome.fact), otherwise) {
         _ if matches!(condition.form, Form::Entry { .. } | Form::Phase(_)) => outcome.fact.clone(),
         (Some(stale), _) if !condition.reads_conditions() || otherwise.is_some() => stale.to_owned(),

@@ -13,6 +13,7 @@ use super::probe::{Probe, ProbeResult};
 use super::snapshot::Snapshot;
 use super::spec::Quantifier;
 
+pub const NO_STATUS: &str = "no status yet";
 const MAX_VALUES_SHOWN: usize = 5;
 /// Parts of the types of conditions that are False when all is well.
 const BAD_IF_TRUE: [&str; 10] =
@@ -42,7 +43,7 @@ pub enum SeenKind {
 }
 
 fn no_status() -> Reading {
-    Reading { seen: "no status yet".to_owned(), kind: SeenKind::Absence, ..Reading::default() }
+    Reading { seen: NO_STATUS.to_owned(), kind: SeenKind::Absence, ..Reading::default() }
 }
 
 pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: impl Fn(&Json) -> bool) -> Reading {
@@ -67,7 +68,7 @@ pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, tes
 
 fn absent_entry(snapshot: &Snapshot, r#type: &str) -> String {
     match listed(entries(snapshot.object).filter_map(described_entry)) {
-        _ if !snapshot.has_status() => "no status yet".to_owned(),
+        _ if !snapshot.has_status() => NO_STATUS.to_owned(),
         others if others.is_empty() => format!("no condition {type}{}", explanation(&snapshot.object["status"])),
         others => format!("no condition {type}, only {others}"),
     }
@@ -79,7 +80,7 @@ pub fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
     let seen = match &phase {
         Some(phase) => format!("{phase}{}", explanation(status)),
         None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
-        None => "no status yet".to_owned(),
+        None => NO_STATUS.to_owned(),
     };
     Reading {
         passes: words.iter().any(|word| is_word(&status["phase"], word)),
