@@ -13,7 +13,11 @@ use super::probe::{Probe, ProbeResult};
 use super::snapshot::Snapshot;
 use super::spec::Quantifier;
 
+pub const NO_STATUS: &str = "no status yet";
 const MAX_VALUES_SHOWN: usize = 5;
+/// Parts of the types of conditions that are False when all is well.
+const BAD_IF_TRUE: [&str; 10] =
+    ["Fail", "Error", "Degraded", "Stalled", "Invalid", "Conflicted", "Pressure", "Warning", "Suspended", "Paused"];
 
 /// The result of one test, before freshness is taken into account.
 #[derive(Default)]
@@ -39,7 +43,7 @@ pub enum SeenKind {
 }
 
 fn no_status() -> Reading {
-    Reading { seen: "no status yet".to_owned(), kind: SeenKind::Absence, ..Reading::default() }
+    Reading { seen: NO_STATUS.to_owned(), kind: SeenKind::Absence, ..Reading::default() }
 }
 
 pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, test: impl Fn(&Json) -> bool) -> Reading {
@@ -64,7 +68,7 @@ pub fn read_entry(snapshot: &Snapshot, r#type: &str, quantifier: Quantifier, tes
 
 fn absent_entry(snapshot: &Snapshot, r#type: &str) -> String {
     match listed(entries(snapshot.object).filter_map(described_entry)) {
-        _ if !snapshot.has_status() => "no status yet".to_owned(),
+        _ if !snapshot.has_status() => NO_STATUS.to_owned(),
         others if others.is_empty() => format!("no condition {type}{}", explanation(&snapshot.object["status"])),
         others => format!("no condition {type}, only {others}"),
     }
@@ -78,7 +82,7 @@ pub fn read_phase(snapshot: &Snapshot, words: &[String]) -> Reading {
     let seen = match &phase {
         Some(phase) => format!("{phase}{}", explanation(status)),
         None if snapshot.has_status() => format!("no status.phase{}", explanation(status)),
-        None => "no status yet".to_owned(),
+        None => NO_STATUS.to_owned(),
     };
     Reading {
         passes: words.iter().any(|word| is_word(word_given, word)),
@@ -175,6 +179,21 @@ pub fn conditions_in(list: &Json) -> Option<String> {
         .iter()
         .flat_map(|item| item["conditions"].as_array().map_or(std::slice::from_ref(item), Vec::as_slice));
     Some(listed(items.filter_map(described_entry))).filter(|text| !text.is_empty()).map(|text| format!("[{text}]"))
+}
+
+/// The conditions that report a trouble, also those that a status has for each of its parents or listeners.
+pub fn troubles_in(status: &Json) -> Option<String> {
+    let parts = status.as_object()?.values().filter_map(Json::as_array).flatten();
+    let all = std::iter::once(status).chain(parts).filter_map(|holder| holder["conditions"].as_array()).flatten();
+    let is_trouble = |entry: &&Json| {
+        let is_bad_if_true = BAD_IF_TRUE.iter().any(|word| entry["type"].as_str().is_some_and(|it| it.contains(word)));
+        is_word(&entry["status"], "True") == is_bad_if_true
+    };
+    let described = all.filter(is_trouble).filter_map(|entry| {
+        Some(format!("{} is {}{}", text(&entry["type"])?, text(&entry["status"])?, explanation(entry)))
+    });
+    let mut seen = HashSet::new();
+    Some(listed(described.filter(|trouble| seen.insert(trouble.clone())))).filter(|text| !text.is_empty())
 }
 
 fn described_entry(entry: &Json) -> Option<String> {

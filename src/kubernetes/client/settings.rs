@@ -32,7 +32,7 @@ pub struct Settings {
     /// Whether deleting a Kubernetes resource whose cluster cannot be reached forgets it instead of failing.
     #[serde(default)]
     pub delete_unreachable: bool,
-    /// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is
+    /// Whether a wait shows containers' log lines. They never enter the state. The default is
     /// true.
     pub pod_logs: Option<bool>,
     /// Your own rules for `healthy`, which outrank the built-in ones: YAML text, the path of a file, or an object. It

@@ -31,7 +31,7 @@ fn a_certificate_from_cert_manager_reaches_its_dependent_and_a_missing_issuer_is
     let spec = json!({"secretName": "orphan", "dnsNames": ["a.example.com"], "issuerRef": {"name": "absent"}});
     let inputs = json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "spec": spec, "readyConditions": [{"healthy": true}]});
     stack.program = json!({"name": "certificate", "runtime": "yaml", "resources": {"orphan": resource(inputs)}});
-    let cause = "DoesNotExist: Issuing certificate as Secret does not exist";
+    let cause = "Issuer absent: it does not exist";
     stack.start_up().until_it_says(cause).signal(Signal::INT).finish().fails();
     stack.stored().says(cause);
 }
@@ -66,7 +66,7 @@ fn healthy_follows_a_deployment_from_helm_and_fails_at_its_progress_deadline() {
     install(&stack, "web:2", 600);
     stack.inputs("web")["triggers"] = json!([2]);
     let mut up = stack.start_up();
-    up.until_it_says("status.replicas = 2");
+    up.until_it_says("web: its rollout has not finished");
     install(&stack, "web:2", 2);
     up.finish().fails().says("failed after").says("ProgressDeadlineExceeded");
 }
