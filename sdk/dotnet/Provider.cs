@@ -148,7 +148,7 @@ namespace PulumiReady.Ready
         public Input<string>? LibvirtUri { get; set; }
 
         /// <summary>
-        /// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        /// Whether a wait shows containers' log lines. They never enter the state. The default is true.
         /// </summary>
         [Input("podLogs", json: true)]
         public Input<bool>? PodLogs { get; set; }

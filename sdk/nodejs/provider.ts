@@ -118,7 +118,7 @@ export interface ProviderArgs {
      */
     libvirtUri?: pulumi.Input<string | undefined>;
     /**
-     * Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+     * Whether a wait shows containers' log lines. They never enter the state. The default is true.
      */
     podLogs?: pulumi.Input<boolean | undefined>;
     /**

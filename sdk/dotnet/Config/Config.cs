@@ -174,7 +174,7 @@ namespace PulumiReady.Ready
 
         private static readonly __Value<bool?> _podLogs = new __Value<bool?>(() => __config.GetBoolean("podLogs"));
         /// <summary>
-        /// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        /// Whether a wait shows containers' log lines. They never enter the state. The default is true.
         /// </summary>
         public static bool? PodLogs
         {

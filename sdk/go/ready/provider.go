@@ -67,7 +67,7 @@ type providerArgs struct {
 	Kubeconfig *string `pulumi:"kubeconfig"`
 	// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
 	LibvirtUri *string `pulumi:"libvirtUri"`
-	// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+	// Whether a wait shows containers' log lines. They never enter the state. The default is true.
 	PodLogs *bool `pulumi:"podLogs"`
 	// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
 	PreviewChecks *string `pulumi:"previewChecks"`
@@ -105,7 +105,7 @@ type ProviderArgs struct {
 	Kubeconfig pulumi.StringPtrInput
 	// Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
 	LibvirtUri pulumi.StringPtrInput
-	// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+	// Whether a wait shows containers' log lines. They never enter the state. The default is true.
 	PodLogs pulumi.BoolPtrInput
 	// Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
 	PreviewChecks pulumi.StringPtrInput

@@ -162,7 +162,7 @@ Object.defineProperty(exports, "libvirtUri", {
 });
 
 /**
- * Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+ * Whether a wait shows containers' log lines. They never enter the state. The default is true.
  */
 export declare const podLogs: boolean | undefined;
 Object.defineProperty(exports, "podLogs", {

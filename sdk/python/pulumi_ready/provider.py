@@ -53,7 +53,7 @@ class ProviderArgs:
         :param pulumi.Input[_builtins.str] kube_namespace: The namespace for new objects that name none. The default is the context's.
         :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         :param pulumi.Input[_builtins.str] libvirt_uri: Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
-        :param pulumi.Input[_builtins.bool] pod_logs: Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        :param pulumi.Input[_builtins.bool] pod_logs: Whether a wait shows containers' log lines. They never enter the state. The default is true.
         :param pulumi.Input[_builtins.str] preview_checks: Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
         """
@@ -264,7 +264,7 @@ class ProviderArgs:
     @pulumi.getter(name="podLogs")
     def pod_logs(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        Whether a wait shows containers' log lines. They never enter the state. The default is true.
         """
         return pulumi.get(self, "pod_logs")
 
@@ -340,7 +340,7 @@ class Provider(pulumi.ProviderResource):
         :param pulumi.Input[_builtins.str] kube_namespace: The namespace for new objects that name none. The default is the context's.
         :param pulumi.Input[_builtins.str] kubeconfig: The path of a kubeconfig, its text, or the same as an object, as EKS gives it. The default is where kubectl looks: `KUBECONFIG`, then `~/.kube/config`, then the service account of the pod that Pulumi runs in.
         :param pulumi.Input[_builtins.str] libvirt_uri: Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?socket=…` or `qemu+ssh://user@host/system`. The default is `LIBVIRT_DEFAULT_URI`, and else `qemu:///system`.
-        :param pulumi.Input[_builtins.bool] pod_logs: Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        :param pulumi.Input[_builtins.bool] pod_logs: Whether a wait shows containers' log lines. They never enter the state. The default is true.
         :param pulumi.Input[_builtins.str] preview_checks: Whether a preview asks the server what `up` would be refused for. With `warn`, the default, it warns of that; with `strict` it fails; and with `off` it never connects.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a wait may take where the resource sets no limit: `90s`, `5m`, `1h30m` or plain seconds. The default is `10m`.
         """

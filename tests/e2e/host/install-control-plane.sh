@@ -20,7 +20,7 @@ systemd-run --same-dir ./etcd --data-dir /dev/shm/etcd --listen-client-urls http
 systemd-run --same-dir --property Restart=always ./kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address "$address" --tls-cert-file server.crt --tls-private-key-file server.key \
     --token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range 198.51.100.0/24 \
-    --service-account-issuer https://127.0.0.1 --service-account-key-file server.key \
+    --service-account-issuer https://127.0.0.1 --service-account-key-file server.crt \
     --service-account-signing-key-file server.key
 cat >k3s.yaml <<END
 current-context: default

@@ -81,7 +81,7 @@ func GetLibvirtUri(ctx *pulumi.Context) string {
 	return config.Get(ctx, "ready:libvirtUri")
 }
 
-// Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+// Whether a wait shows containers' log lines. They never enter the state. The default is true.
 func GetPodLogs(ctx *pulumi.Context) bool {
 	return config.GetBool(ctx, "ready:podLogs")
 }

@@ -86,7 +86,7 @@ Where libvirt runs: `qemu:///system`, `qemu:///session`, `qemu+unix:///system?so
 
 podLogs: Optional[bool]
 """
-Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+Whether a wait shows containers' log lines. They never enter the state. The default is true.
 """
 
 previewChecks: Optional[str]

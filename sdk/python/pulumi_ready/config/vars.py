@@ -121,7 +121,7 @@ class _ExportableConfig(types.ModuleType):
     @_builtins.property
     def pod_logs(self) -> Optional[bool]:
         """
-        Whether a failed wait shows a crashing container's last log lines. They never enter the state. The default is true.
+        Whether a wait shows containers' log lines. They never enter the state. The default is true.
         """
         return __config__.get_bool('podLogs')
 
