@@ -11,10 +11,12 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 /// How long an address may be silent before the next one is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(200);
+/// The system repeats a silent connection's first packet after a second, and then ever more rarely.
+const REDIAL: Duration = Duration::from_secs(2);
 /// How glibc, macOS and musl say that a name has no address. The standard library keeps only their words.
 const NO_SUCH_NAME: [&str; 3] = ["not known", "No address associated", "Name does not resolve"];
 /// The same on Windows: `WSAHOST_NOT_FOUND` and `WSANO_DATA`.
@@ -55,29 +57,48 @@ impl Host {
             return Ok(vec![(Ipv4Addr::LOCALHOST, self.port).into(), (Ipv6Addr::LOCALHOST, self.port).into()]);
         }
         let found = lookup_host((self.name.as_str(), self.port)).await;
-        found.map(Vec::from_iter).map_err(|error| {
-            let does_not_exist = NO_SUCH_NAME.iter().any(|words| error.to_string().contains(words))
-                || error.raw_os_error().is_some_and(|code| NO_SUCH_NAME_CODES.contains(&code));
-            match does_not_exist {
-                true => Gone("the host's name does not resolve").into(),
-                false => anyhow!("the host's name does not resolve, because the DNS server fails or is silent"),
-            }
-        })
+        found.map(Vec::from_iter).map_err(|error| why_unresolved(&error))
     }
 
+    /// A machine that boots often drops packets, so it is dialled again and again. The first try stays, for a slow link.
     pub async fn connect(&self) -> Result<TcpStream> {
-        let (mut untried, mut under_way) = (self.resolve().await?.into_iter(), FuturesUnordered::new());
-        let mut failures = Vec::new();
-        loop {
-            under_way.extend(untried.next().map(|to| async move { (to, TcpStream::connect(to).await) }));
-            tokio::select! {
-                ended = under_way.next() => match ended {
-                    Some((_, Ok(stream))) => return Ok(stream.set_nodelay(true).map(|()| stream)?),
-                    Some((address, Err(error))) => failures.push((address, error)),
-                    None => return Err(most_telling(failures)),
-                },
-                () = sleep(HEAD_START), if untried.len() > 0 => {}
+        let addresses = self.resolve().await?;
+        let redialled = async {
+            sleep(REDIAL).await;
+            loop {
+                if let Ok(ended) = timeout(REDIAL, dial(&addresses)).await {
+                    return ended;
+                }
             }
+        };
+        tokio::select! {
+            ended = dial(&addresses) => ended,
+            ended = redialled => ended,
+        }
+    }
+}
+
+fn why_unresolved(error: &io::Error) -> anyhow::Error {
+    let does_not_exist = NO_SUCH_NAME.iter().any(|words| error.to_string().contains(words))
+        || error.raw_os_error().is_some_and(|code| NO_SUCH_NAME_CODES.contains(&code));
+    match does_not_exist {
+        true => Gone("the host's name does not resolve").into(),
+        false => anyhow!("the host's name does not resolve, because the DNS server fails or is silent"),
+    }
+}
+
+/// Gives the first connection that any of the addresses accepts.
+async fn dial(addresses: &[SocketAddr]) -> Result<TcpStream> {
+    let (mut untried, mut under_way, mut failures) = (addresses.iter().copied(), FuturesUnordered::new(), Vec::new());
+    loop {
+        under_way.extend(untried.next().map(|to| async move { (to, TcpStream::connect(to).await) }));
+        tokio::select! {
+            ended = under_way.next() => match ended {
+                Some((_, Ok(stream))) => return Ok(stream.set_nodelay(true).map(|()| stream)?),
+                Some((address, Err(error))) => failures.push((address, error)),
+                None => return Err(most_telling(failures)),
+            },
+            () = sleep(HEAD_START), if untried.len() > 0 => {}
         }
     }
 }
@@ -151,5 +172,21 @@ mod tests {
         assert!(is_gone("[2001:db8::1]:80", ErrorKind::NetworkUnreachable));
         assert!(!is_gone("192.0.2.2:80", ErrorKind::NetworkUnreachable));
         assert!(!is_gone("[2001:db8::1]:80", ErrorKind::TimedOut));
+    }
+
+    /// Linux drops packets for a full backlog. The system's own repetition does not follow the paused clock.
+    #[cfg(target_os = "linux")]
+    #[tokio::test(start_paused = true)]
+    async fn a_host_that_has_been_silent_is_dialled_anew() {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+        let listener = socket.listen(0).unwrap();
+        let address = listener.local_addr().unwrap();
+        let _fills_backlog = std::net::TcpStream::connect(address).unwrap();
+        let host = Host { name: address.ip().to_string(), port: address.port() };
+        let mut connecting = std::pin::pin!(host.connect());
+        assert!(timeout(Duration::from_secs(45), &mut connecting).await.is_err());
+        listener.accept().await.unwrap();
+        timeout(REDIAL * 2, connecting).await.unwrap().unwrap();
     }
 }
