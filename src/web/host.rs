@@ -18,7 +18,7 @@ const HEAD_START: Duration = Duration::from_millis(200);
 /// The system repeats a silent connection's first packet after a second, and then ever more rarely.
 const REDIAL: Duration = Duration::from_secs(2);
 /// How glibc, macOS and musl say that a name has no address. The standard library keeps only their words.
-const NO_SUCH_NAME: [&str; 3] = ["not known", "No address associated", "Name does not resolve"];
+const NO_SUCH_NAME: [&str; 4] = ["not known", "No address associated", "Name does not resolve", "no usable address"];
 /// The same on Windows: `WSAHOST_NOT_FOUND` and `WSANO_DATA`.
 const NO_SUCH_NAME_CODES: [i32; 2] = [11001, 11004];
 
@@ -172,6 +172,13 @@ mod tests {
         assert!(is_gone("[2001:db8::1]:80", ErrorKind::NetworkUnreachable));
         assert!(!is_gone("192.0.2.2:80", ErrorKind::NetworkUnreachable));
         assert!(!is_gone("[2001:db8::1]:80", ErrorKind::TimedOut));
+    }
+
+    #[test]
+    fn a_name_that_has_other_records_but_no_address_is_gone_with_musl_too() {
+        let is_gone = |words| why_unresolved(&io::Error::other(words)).is::<Gone>();
+        assert!(is_gone("failed to lookup address information: Name has no usable address"));
+        assert!(!is_gone("failed to lookup address information: Try again"));
     }
 
     /// Linux drops packets for a full backlog. The system's own repetition does not follow the paused clock.
