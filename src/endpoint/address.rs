@@ -10,9 +10,9 @@ use super::postgres_url::Login;
 use crate::web::host::{Host, decoded};
 
 const SCHEMES: &str = "http, https, tcp, dns, ssh, postgres, grpc or grpcs";
-/// Of the keys in a query. They cover all that libpq hides.
-const PASSWORD_ENDINGS: [&str; 7] =
-    ["password", "passwd", "pwd", "secret", "token", "scram_client_key", "scram_server_key"];
+/// Of the keys in a query. They cover all that libpq hides, and the clouds' signed URLs.
+const PASSWORD_ENDINGS: [&str; 10] =
+    ["password", "passwd", "pwd", "secret", "token", "signature", "sig", "jwt", "scram_client_key", "scram_server_key"];
 
 pub enum Address {
     Http(Url),

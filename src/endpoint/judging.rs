@@ -2,13 +2,23 @@
 
 use serde_json::{Value as Json, json};
 
+use super::address::holds_password;
 use super::answer::Answer;
 use super::client::Client;
 use super::inputs::Inputs;
 use crate::condition::{Condition, Criteria, Finding, Judgement, Snapshot, Verdict};
 
-/// The headers of an answer that hand out a credential.
-pub const SECRET_HEADERS: [&str; 2] = ["set-cookie", "authorization"];
+/// Where an answer's `status` hands out a credential.
+const CREDENTIALS: [&[&str]; 2] = [&["headers", "set-cookie"], &["headers", "authorization"]];
+/// Where it may, since a redirect can lead to a signed URL.
+const URLS: [&[&str]; 2] = [&["url"], &["headers", "location"]];
+
+/// The keys that lead to each credential in an answer's `status`.
+pub fn credentials_in(status: &Json) -> Vec<&'static [&'static str]> {
+    let text = |keys: &[&str]| keys.iter().fold(status, |value, key| &value[key]).as_str();
+    let signed = URLS.into_iter().filter(|keys| text(keys).is_some_and(holds_password));
+    CREDENTIALS.into_iter().filter(|keys| text(keys).is_some()).chain(signed).collect()
+}
 
 pub fn judge(inputs: &Inputs, client: &Client, criteria: &Criteria, answer: &Answer) -> Judgement {
     let judgement = answer
@@ -52,12 +62,14 @@ fn findings(criteria: &Criteria, status: Json, confidential: bool) -> Vec<Findin
 /// There are many ways to read a header. A finding that would differ with another credential has read one.
 fn findings_without_credentials(criteria: &Criteria, status: &Json, confidential: bool) -> Vec<Finding> {
     let shown = findings(criteria, status.clone(), confidential);
-    let present = Vec::from_iter(SECRET_HEADERS.into_iter().filter(|name| status["headers"].get(name).is_some()));
+    let present = credentials_in(status);
     if confidential || present.is_empty() {
         return shown;
     }
     let mut masked = status.clone();
-    present.into_iter().for_each(|name| masked["headers"][name] = json!("[secret]"));
+    for keys in present {
+        *keys.iter().fold(&mut masked, |value, key| &mut value[key]) = json!("[secret]");
+    }
     let others = findings(criteria, masked, false).into_iter().zip(findings(criteria, status.clone(), true));
     shown
         .into_iter()

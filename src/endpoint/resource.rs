@@ -6,7 +6,7 @@ use super::address::Address;
 use super::answer::Answer;
 use super::client::Client;
 use super::inputs::{Inputs, Outputs, check_fields};
-use super::judging::{SECRET_HEADERS, judge};
+use super::judging::{credentials_in, judge};
 use crate::condition::Vocabulary;
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::pulumi::{Path, Value};
@@ -39,8 +39,8 @@ impl Waiter for Endpoint {
     }
 
     fn conceal(_: &Value, outputs: &mut Value) {
-        for name in SECRET_HEADERS {
-            outputs.conceal(&Path::of(&["status", "headers", name]));
+        for keys in credentials_in(&outputs.to_json()["status"]) {
+            outputs.conceal(&Path::of(&[&["status"], keys].concat()));
         }
     }
 

@@ -63,11 +63,17 @@ fn a_redirect_to_another_host_is_not_yet_and_credentials_stay_hidden() {
         (cookie(json!({"jsonPath": ".status.headers", "equals": "a"})), Some("is [secret]")),
         (cookie(json!({"cel": "status.headers['set-cookie'] == 'a'"})), Some("the expression is false")),
         (cookie(json!({"jsonPath": ".status.code", "equals": 201})), Some(".status.code is 200")),
+        (json!({"url": odd.url("signed")}), None),
+        (json!({"url": odd.url("signed"), "expectStatus": [302]}), None),
+        (
+            json!({"url": odd.url("signed"), "readyConditions": [{"jsonPath": ".status.url", "equals": "a"}]}),
+            Some(".status.url is "),
+        ),
     ]);
     let urls = Vec::from_iter(statuses[..4].iter().map(|status| status["url"].as_str().unwrap()));
     let elsewhere = at("cdn.localhost", "plain");
     assert_eq!(urls, [at("www.shop.localhost", "plain"), elsewhere.clone(), elsewhere, at("shop.example", "who")]);
     assert_eq!(odd.process.count("host=login"), 0);
-    run.never_says("crumb42");
-    stack.stored().never_says("crumb42").never_says("hunter22");
+    stack.stored().never_says("crumb42").never_says("hunter22").never_says("seal42");
+    run.never_says("crumb42").never_says("seal42");
 }

@@ -40,6 +40,7 @@ ANSWERS: dict[str, list[bytes | float]] = {
     "hints": [b"HTTP/1.1 103 Early Hints\r\n\r\n", sized(b"hinted")],
     "gzip": [sized(ZIPPED, OK + b"Content-Encoding: GZIP\r\n")],
     "cookie": [sized(b"", OK + b"Set-Cookie: id=crumb42\r\n")],
+    "signed": [sized(b"", b"HTTP/1.1 302 Found\r\nLocation: /plain?X-Amz-Signature=seal42\r\n")],
     "late-sized": [sized(b"", length=len(FAILED)), 3.0, FAILED],
     "late-chunked": [CHUNKED, 3.0, chunk(FAILED) + chunk(b"")],
     "late-closing": [OK + b"\r\n" + FAILED[:5], 5.0, FAILED[5:]],
