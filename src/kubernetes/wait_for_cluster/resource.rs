@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::inputs::{Inputs, Outputs};
 use super::login::{Choice, Login, Origin};
 use super::trial::Trial;
-use crate::condition::{Field, Vocabulary};
+use crate::condition::Vocabulary;
 use crate::kubernetes::cluster::Cluster;
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
@@ -55,12 +55,7 @@ impl Waiter for WaitForCluster {
     }
 
     fn validate(operation: &Operation, _: &Inputs) -> Result<()> {
-        for Field { at, keys } in operation.criteria().needs().fields {
-            if let Some(key) = keys.get(1).and_then(Option::as_deref).filter(|key| *key != "version") {
-                bail!("{at}: status has no key \"{key}\" here, only version");
-            }
-        }
-        Ok(())
+        operation.criteria().needs().check_status_keys(&["version"]).map_err(anyhow::Error::msg)
     }
 
     fn is_elsewhere(&self, place: &Origin) -> Option<bool> {
