@@ -4,7 +4,7 @@ SHELL = scripts/phase
 .SHELLFLAGS = $@
 .ONESHELL:
 
-phases = tools build plugin packages sdk clippy lint e2e node sweep model unit demo
+phases = tools build plugin packages sdk clippy lint e2e node sweep model guests unit demo
 .PHONY: all $(phases)
 all: $(phases)
 
@@ -21,6 +21,7 @@ endif
 # The harness has the same limit for each command and each event.
 hung_after = 115
 
+comma = ,
 testbed = READY_PROVIDER=$(PROVIDER) $(samples) scripts/testbed
 cargo_test = cargo test --locked --offline --no-fail-fast
 e2e_test = $(cargo_test) --test e2e -- --test-threads $(TEST_THREADS) $(tests)
@@ -70,10 +71,14 @@ unit:
 		--config 'target."cfg(all())".runner = "timeout --foreground --verbose $(hung_after)"' -- $(tests)
 
 e2e:
-	$(testbed) $(SIZE) -- $(e2e_test) --skip on_the_node::
+	$(testbed) $(SIZE) -- $(e2e_test) --skip on_the_node:: --skip host::guests::
 
 node:
 	$(if $(findstring node,$(SERVERS)),$(testbed) $(SIZE) --only node --) $(e2e_test) on_the_node::
+
+# An emulated machine that runs a control plane needs a whole core.
+guests: sweep model node demo
+	$(if $(and $(TIER),$(findstring libvirt,$(SERVERS))),$(testbed) --only kubernetes$(comma)libvirt -- $(e2e_test) host::guests::,:)
 
 sweep model:
 	$(testbed) --lean -- $(cargo_test) --test $@

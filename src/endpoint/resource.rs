@@ -10,7 +10,7 @@ use super::judging::{credentials_in, judge};
 use crate::condition::Vocabulary;
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::pulumi::{Path, Value};
-use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
+use crate::wait::{Polled, Polling, SINGLE_TIME_LIMIT};
 use crate::waiter::{Earlier, Repetition, Sighting, Waiter};
 
 const VOCABULARY: Vocabulary = Vocabulary { roots: &["status"], is_plain_data: true, ..Vocabulary::OPEN };
@@ -59,8 +59,7 @@ impl Waiter for Endpoint {
         let client = Client::new(inputs, operation.criteria());
         let client = client.inspect_err(|error| operation.warn(format!("not refreshed: {error:#}")));
         let Ok(client) = client else { return Ok(None) };
-        // There is only this one attempt, so it gets more time than the first of a wait.
-        let answer = client.attempt(FIRST_TIME_LIMIT * 3).await;
+        let answer = client.attempt(SINGLE_TIME_LIMIT).await;
         let judgement = judge(inputs, &client, operation.criteria(), &answer);
         Ok(Some(Sighting { outputs: Outputs::of(answer.status), judgement, place: () }))
     }

@@ -9,7 +9,7 @@ use super::visitor::{KnownKeys, Visit, Visitor};
 use crate::condition::{Verdict, Vocabulary};
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::machine::{COMMAND_TIMEOUT, cloud_init};
-use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
+use crate::wait::{Polled, Polling, SINGLE_TIME_LIMIT};
 use crate::waiter::{Earlier, Repetition, Sighting, Waiter, with_last_word};
 
 const VOCABULARY: Vocabulary = Vocabulary {
@@ -68,8 +68,7 @@ impl Waiter for Host {
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, known: &KnownKeys) -> Result<Option<Sighting<Self>>> {
         let mut visitor = Visitor::new(inputs, operation.criteria(), known, false)?;
-        // There is only this one attempt, so it gets more time than the first of a wait.
-        let Visit { judgement, files, .. } = visitor.attempt(FIRST_TIME_LIMIT * 3).await;
+        let Visit { judgement, files, .. } = visitor.attempt(SINGLE_TIME_LIMIT).await;
         let place = visitor.known_keys();
         let outputs = Outputs { files, host_key: place.machine.clone().unwrap_or_default() };
         Ok(Some(Sighting { outputs, judgement, place }))

@@ -11,7 +11,7 @@ use crate::condition::{Judgement, Snapshot, Verdict, Vocabulary};
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::pulumi::{Invoker, Redactor, Value};
 use crate::registry::Registry;
-use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
+use crate::wait::{Polled, Polling, SINGLE_TIME_LIMIT};
 use crate::waiter::{Earlier, Repetition, Sighting, Waiter};
 
 pub const TOKEN: &str = "ready:index:UntilCall";
@@ -88,8 +88,7 @@ impl Waiter for UntilCall {
             return Ok(None);
         };
         let function = Function::new(invoker, Token::parse(&inputs.function)?, inputs.args.marked());
-        // There is only this one attempt, so it gets more time than the first of a wait.
-        let answer = Caller::of(&function).attempt(FIRST_TIME_LIMIT * 3).await;
+        let answer = Caller::of(&function).attempt(SINGLE_TIME_LIMIT).await;
         let judgement = judge(operation, inputs, &answer);
         let outputs = match answer {
             Answer::Result(result) if judgement.is_ready() => Outputs::of(result, inputs, operation),

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub use self::backoff::Backoff;
-pub use self::polling::{Extent, FIRST_TIME_LIMIT, Polled, Polling};
+pub use self::polling::{Extent, Polled, Polling, SINGLE_TIME_LIMIT};
 pub use self::report::{Cause, WaitError, explanation, spelled, status_line};
 pub use self::rereading::{News, Rereading, Subject};
 pub use self::source::{Attempts, Observation, Source, SourceError};

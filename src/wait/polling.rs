@@ -11,7 +11,9 @@ use super::source::{Observation, Source, SourceError};
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// It is short, so that a connection that hangs costs little. It doubles each time, so that a slow server gets through.
-pub const FIRST_TIME_LIMIT: Duration = Duration::from_secs(4);
+const FIRST_TIME_LIMIT: Duration = Duration::from_secs(4);
+/// For a refresh, which makes only one attempt.
+pub const SINGLE_TIME_LIMIT: Duration = Duration::from_secs(12);
 const LONGEST_TIME_LIMIT: Duration = Duration::from_secs(64);
 
 /// Something that can be tried again and again.

@@ -10,7 +10,7 @@ use super::trial::Trial;
 use crate::condition::Vocabulary;
 use crate::kubernetes::cluster::Cluster;
 use crate::lifecycle::{Description, Operation, Readiness};
-use crate::wait::{FIRST_TIME_LIMIT, Polled, Polling};
+use crate::wait::{Polled, Polling, SINGLE_TIME_LIMIT};
 use crate::waiter::{Earlier, Repetition, Sighting, Waiter};
 
 const VOCABULARY: Vocabulary = Vocabulary { roots: &["status"], is_plain_data: true, ..Vocabulary::OPEN };
@@ -29,8 +29,7 @@ impl WaitForCluster {
     async fn look_once(&self, operation: &Operation, inputs: &Inputs, place: &Origin) -> Result<Sighting<Self>> {
         let Login { text: kubeconfig, origin } = self.login(inputs, Some(place))?;
         let trial = Trial::new(operation, inputs, &kubeconfig)?;
-        // There is only this one attempt, so it gets more time than the first of a wait.
-        let answer = operation.attempt(trial.attempt(FIRST_TIME_LIMIT * 3)).await?;
+        let answer = operation.attempt(trial.attempt(SINGLE_TIME_LIMIT)).await?;
         let judgement = trial.judge(&answer);
         // Unless it has passed, the outputs stay as they were.
         let place = if judgement.is_ready() { origin } else { place.clone() };
