@@ -23,6 +23,8 @@ build_disk_image() {
     bootstrap_debian udev linux-image-cloud-amd64 ifupdown e2fsprogs openssh-server sudo
     # cloud-init makes new ones. An RSA key would take long under emulation.
     rm rootfs/etc/ssh/ssh_host_*
+    # It runs only when the machine is idle, and the boot is not over until it has.
+    rm rootfs/etc/systemd/system/*.wants/e2scrub_reap.service
     printf 'datasource_list: [NoCloud]\nlocale: C.UTF-8\nssh_genkeytypes: [ed25519]\n' >rootfs/etc/cloud/cloud.cfg.d/90-testbed.cfg
     echo 'LABEL=root / ext4 defaults 0 0' >rootfs/etc/fstab
     printf 'DEFAULT linux\nLABEL linux\nLINUX vmlinuz\nINITRD initrd\nAPPEND root=LABEL=root rw console=ttyS0 quiet\n' >syslinux.cfg

@@ -28,16 +28,14 @@ pub struct System {
 }
 
 impl System {
+    /// It is an error if the machine is going down.
     pub async fn query(shell: &Shell) -> Result<Self> {
         let exit = shell.run_script(&format!("{IS_GOING_DOWN}\n{QUERY}"), &[], COMMAND_TIMEOUT).await?;
         ensure!(exit.code == Some(0), "it does not tell how its boot stands");
         let text = exit.text();
+        ensure!(text.trim() != "stopping", "the machine is about to reboot or stop");
         let mut words = text.lines().filter_map(|line| line.split_whitespace().find(|word| !["●", "*"].contains(word)));
         Ok(Self { state: words.next().unwrap_or_default().to_owned(), units: words.map(str::to_owned).collect() })
-    }
-
-    pub fn is_going_down(&self) -> bool {
-        self.state == "stopping"
     }
 
     pub fn failed_units(&self) -> impl Iterator<Item = &String> {

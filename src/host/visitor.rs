@@ -17,7 +17,7 @@ use super::files;
 use super::inputs::Inputs;
 use super::session::{Session, Ssh, reach};
 use super::shell::Shell;
-use super::systemd::System;
+use super::systemd::{self, System};
 use crate::condition::{Criteria, Finding, Judgement, Needs, Probe, ProbeResult, Snapshot, Verdict};
 use crate::machine::cloud_init::{self, Outcome};
 use crate::machine::{self, COMMAND_TIMEOUT, snapshot_of};
@@ -44,7 +44,7 @@ pub struct Visit {
     pub judgement: Judgement,
     pub document: Json,
     pub files: BTreeMap<String, String>,
-    /// None if no command was run.
+    /// None if no condition tests it.
     pub system: Option<System>,
     extent: Extent,
 }
@@ -135,16 +135,9 @@ impl<'a> Visitor<'a> {
         let tries =
             self.needs.probes.iter().map(|probe| self.try_probe(login, probe).map(|result| (probe.clone(), result)));
         let probed: Vec<_> = stream::iter(Vec::from_iter(tries)).buffered(PROBES_AT_ONCE).collect().await;
-        // It is asked last, so that it also shows that the other results are of a machine which stays up.
-        let system = if self.runs_commands() { Some(System::query(&login.shell).await?) } else { None };
-        match &system {
-            Some(system) if system.is_going_down() => return Err(anyhow!("it is about to reboot or stop")),
-            Some(system) => conditions.push(system.entry()),
-            None => ensure!(
-                login.shell.ssh.send_ping().await.is_ok() && !login.shell.ssh.is_closed(),
-                "the connection has ended"
-            ),
-        }
+        let is_tested = self.needs.has_type(systemd::TYPE) || self.needs.anything;
+        let system = if is_tested { Some(System::query(&login.shell).await?) } else { None };
+        conditions.extend(system.as_ref().map(System::entry));
         let systemd = system.as_ref().map(|system| &system.state);
         let document = json!({"status": {"phase": "Running", "conditions": conditions, "systemd": systemd}});
         let judgement = self.criteria.judge(&Snapshot { probed: &probed, ..snapshot_of(&document) });
@@ -153,6 +146,11 @@ impl<'a> Visitor<'a> {
         if visit.judgement.is_ready() {
             self.read_files(&login.shell, &mut visit).await;
         }
+        // A result that would end the wait must be of a machine that stays up. A booting one is spared the question.
+        if visit.judgement.verdict != Verdict::Pending && !is_tested && self.runs_commands() {
+            System::query(&login.shell).await?;
+        }
+        ensure!(login.shell.ssh.send_ping().await.is_ok() && !login.shell.ssh.is_closed(), "the connection has ended");
         Ok(visit)
     }
 
@@ -162,9 +160,8 @@ impl<'a> Visitor<'a> {
 
     /// A server that has no POSIX shell can still be waited for.
     fn runs_commands(&self) -> bool {
-        let Needs { types, probes, anything, .. } = &self.needs;
-        *anything
-            || !types.is_empty()
+        let Needs { types, probes, .. } = &self.needs;
+        !types.is_empty()
             || probes.iter().any(|probe| matches!(probe, Probe::Command(_)))
             || self.inputs.read.iter().flatten().next().is_some()
             || *self.inputs.sudo == Some(true)

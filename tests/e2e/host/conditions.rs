@@ -52,7 +52,7 @@ fn a_status_from_just_before_a_reboot_does_not_count() {
     stack.install_script("systemctl", "echo stopping");
     stack.set_host("it", stack.connection(port), json!({"readyConditions": [{"type": "CloudInit"}]}));
     let mut up = stack.start_up();
-    up.until_it_says("it is about to reboot or stop");
+    up.until_it_says("the machine is about to reboot or stop");
     sshd.stop_with_connections();
     up.until_it_says("the connection was refused");
     stack.install_script("cloud-init", "until [ -e finished ]; do sleep 0.1; done; echo 'a key is deprecated'; exit 2");

@@ -7,7 +7,7 @@ use crate::harness::*;
 use crate::libvirt::resource;
 
 /// These machines are emulated.
-const BOOT_PATIENCE: Duration = Duration::from_secs(600);
+const BOOT_PATIENCE: Duration = Duration::from_secs(900);
 
 fn image() -> String {
     std::env::var("READY_TESTBED_DISK_IMAGE").unwrap()
@@ -19,13 +19,13 @@ fn a_reboot_that_cloud_init_orders_is_outlasted_and_a_failure_names_its_module_a
     needs!("libvirt", "sshd", "debian-disk");
     let mut stack = stack_with_keys();
     let connection = |machine: &str| json!({"host": format!("${{{machine}.ipv4Address}}"), "user": "debian", "privateKey": stack.read("user")});
-    let waits = |r#type: &str| json!({"sudo": true, "readyConditions": [{"type": r#type}], "readyTimeout": "9m"});
+    let waits = |r#type: &str| json!({"sudo": true, "readyConditions": [{"type": r#type}], "readyTimeout": "12m"});
     let mut resources = json!({
         "network": resource("Network", json!({"addresses": ["203.0.113.240/29"]})),
         "base": resource("Volume", json!({"source": image()})),
         "rebooted": host(connection("rebooting"), with(waits("CloudInit"), json!({"read": {"boots": "/root/boots"}}))),
         "failed": host(connection("failing"), waits("CloudInit")),
-        "degraded": host(connection("failing"), waits("Booted")),
+        "degraded": host(connection("failing"), with(waits("Booted"), json!({"interval": "10s"}))),
     });
     for (name, config) in [
         ("rebooting", "bootcmd: [echo boot >>/root/boots, chmod 600 /root/boots]\npower_state: {mode: reboot}"),
