@@ -42,9 +42,7 @@ impl Container<'_> {
             }
             (Some("CrashLoopBackOff"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
             (Some(_), ..) => return None,
-            (_, Some(ended), _) if ended.exit_code == 0 && (self.is_init || self.status.restart_count == 0) => {
-                return None;
-            }
+            (_, Some(ended), _) if ended.exit_code == 0 && self.may_end() => return None,
             (_, Some(ended), _) if self.was_ended_by_deletion(ended) => self.running(None),
             (_, Some(ended), _) if self.pod.status.phase == "Failed" => {
                 self.crash(Severity::Faulty, Some(ended), false)
@@ -69,6 +67,11 @@ impl Container<'_> {
     /// Whether its pod is done only once it has ended.
     fn must_finish(&self) -> bool {
         !self.is_sidecar() && (self.is_init || ["Never", "OnFailure"].contains(&self.pod.spec.restart_policy.as_str()))
+    }
+
+    /// Whether ending with 0 is no sign of a crash loop.
+    fn may_end(&self) -> bool {
+        self.is_init || self.must_finish() || self.status.restart_count == 0
     }
 
     fn was_ended_by_deletion(&self, ended: &Termination) -> bool {

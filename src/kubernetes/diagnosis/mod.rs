@@ -21,6 +21,8 @@ mod source;
 mod stuck;
 mod surveying;
 mod terminating;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod tracer;
 mod webhook;
