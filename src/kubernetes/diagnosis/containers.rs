@@ -154,7 +154,7 @@ impl Container<'_> {
     /// A ready container holds up a pod that has to finish, and one that has crashed will likely do so again.
     fn ready(&self, last: Option<&Termination>) -> Option<Cause> {
         let has_ended = self.status.state.terminated.is_some();
-        match last.filter(|_| self.pod.has_restarted_lately && !self.pod.is_unready()) {
+        match last.filter(|_| self.status.has_restarted_lately && !self.pod.is_unready()) {
             _ if has_ended => None,
             Some(last) => Some(self.crash(Severity::BetweenCrashes, Some(last), true)),
             None => self.must_finish().then(|| self.running(None)),

@@ -47,9 +47,10 @@ impl Surveyor<'_> {
         let (cluster, mut wanted) = (self.cluster, Vec::new());
         let url = self.url("v1", "pods?fieldSelector=status.phase!%3DSucceeded");
         for mut pod in self.list_if_allowed("pods", cluster.list::<Pod>(&url)).await? {
-            let last_runs = pod.status.container_statuses.iter().filter_map(|it| it.last_state.terminated.as_ref());
-            let last_end = last_runs.filter_map(|run| timestamp(&run.finished_at)).max();
-            pod.has_restarted_lately = last_end.is_some_and(|end| between(end, cluster.clock.now()) < LATELY);
+            for container in &mut pod.status.container_statuses {
+                let end = container.last_state.terminated.as_ref().and_then(|run| timestamp(&run.finished_at));
+                container.has_restarted_lately = end.is_some_and(|end| between(end, cluster.clock.now()) < LATELY);
+            }
             wanted.extend(pod.metadata.owner_references.iter().filter(|_| pod.is_suspect()).cloned());
             self.link(&pod.metadata);
             self.survey.pods.insert(pod.metadata.uid.clone(), pod);

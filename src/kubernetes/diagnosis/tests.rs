@@ -54,3 +54,12 @@ fn a_container_that_succeeded_at_its_second_try_is_not_stuck() {
     assert!(!cause.is_fault() && cause.brief.starts_with("container \"load\" is still running"), "{}", cause.brief);
     assert!(cause_of(&pod("Always", "False", containers), &Survey::empty(None)).severity == Severity::Stuck);
 }
+
+#[test]
+fn of_two_containers_that_have_restarted_the_recent_one_is_named() {
+    let restarted = |name| json!({"name": name, "ready": true, "lastState": {"terminated": {"exitCode": 4}}});
+    let mut pod = pod("Always", "True", json!([restarted("calm"), restarted("flaky")]));
+    pod.status.container_statuses[1].has_restarted_lately = true;
+    let brief = cause_of(&pod, &Survey::empty(None)).brief;
+    assert_eq!(brief, "container \"flaky\" has crashed, and runs again: exit code 4");
+}

@@ -58,9 +58,6 @@ pub struct Pod {
     pub metadata: Metadata,
     pub spec: PodSpec,
     pub status: PodStatus,
-    /// A container has restarted in the minutes before the survey.
-    #[serde(skip)]
-    pub has_restarted_lately: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -148,6 +145,9 @@ pub struct ContainerStatus {
     pub restart_count: u32,
     pub state: ContainerState,
     pub last_state: ContainerState,
+    /// In the minutes before the survey.
+    #[serde(skip)]
+    pub has_restarted_lately: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -210,9 +210,8 @@ impl Pod {
 
     /// Whether it may be what a wait is held up by.
     pub fn is_suspect(&self) -> bool {
-        self.is_unready()
-            || self.is_of_a_job()
-            || (self.has_restarted_lately && self.metadata.deletion_timestamp.is_none())
+        let has_restarted_lately = self.status.container_statuses.iter().any(|it| it.has_restarted_lately);
+        self.is_unready() || self.is_of_a_job() || (has_restarted_lately && self.metadata.deletion_timestamp.is_none())
     }
 
     pub fn is_unready(&self) -> bool {
