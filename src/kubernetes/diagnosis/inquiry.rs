@@ -1,6 +1,6 @@
 //! What one wait has gathered about its causes, and what it should fetch next.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::deleted::DeletedPods;
 use super::errands::{Fetched, Trip};
 use super::evidence::{Due, Errand, Evidence};
 use super::logs::Logs;
@@ -30,8 +31,7 @@ pub struct Inquiry<'a> {
     typos: Vec<String>,
     shows_logs: bool,
     logs: Logs,
-    /// What was last found of each Job or release, by its uid. Their pods are deleted when they fail.
-    last_traces: HashMap<String, Vec<Trace>>,
+    deleted_pods: DeletedPods,
     due: Vec<Due>,
     pub diagnosis: Arc<Diagnosis>,
 }
@@ -46,9 +46,9 @@ pub struct Look {
 
 impl<'a> Inquiry<'a> {
     pub fn new(cluster: &'a Cluster, operation: &'a Operation) -> Self {
-        let (surveys, typos, logs, last_traces, due, diagnosis) = Default::default();
+        let (surveys, typos, logs, deleted_pods, due, diagnosis) = Default::default();
         let (since, shows_logs) = (Instant::now(), cluster.settings.pod_logs != Some(false));
-        Self { cluster, operation, surveys, since, typos, shows_logs, logs, last_traces, due, diagnosis }
+        Self { cluster, operation, surveys, since, typos, shows_logs, logs, deleted_pods, due, diagnosis }
     }
 
     /// For a single question, to which what others have read within `max_age` is a good enough answer.
@@ -78,11 +78,9 @@ impl<'a> Inquiry<'a> {
         let mut tracer = Tracer::new(evidence, self.cluster.own_rules().ok().flatten());
         let (mut next, mut all, mut events) = (Diagnosis::default(), Vec::new(), Vec::new());
         for (root, is_ready) in roots {
-            let (uid, mut traces) = (object::uid(root).unwrap_or_default(), tracer.trace(root, is_ready));
+            let (uid, traces) = (object::uid(root).unwrap_or_default(), tracer.trace(root, is_ready));
             next.stuck.add(uid, &traces, &self.diagnosis.stuck);
-            if root["kind"] == "Job" || root["kind"] == "Secret" {
-                traces = with_deleted_pods(traces, self.last_traces.entry(uid.to_owned()).or_default());
-            }
+            let traces = self.deleted_pods.stand_in(root, traces);
             if !is_ready && traces.iter().all(|trace| trace.pod.is_none() && !trace.path.is_empty()) {
                 events.extend(tracer.events_of(root));
             }
@@ -137,20 +135,4 @@ impl<'a> Inquiry<'a> {
                 .show_log(format!("the last log lines of {}", source.pod), &self.logs.lines(&source).join("\n"));
         }
     }
-}
-
-/// Once the pods are gone, or tell less than they did because they are being deleted, the `last` traces stand in.
-fn with_deleted_pods(traces: Vec<Trace>, last: &mut Vec<Trace>) -> Vec<Trace> {
-    let worst = |traces: &[Trace]| traces.iter().map(|trace| trace.cause.severity).min();
-    let is_going = traces.iter().all(|trace| trace.pod.as_ref().is_some_and(|pod| pod.is_terminating));
-    if !is_going || last.is_empty() || worst(&traces).is_some_and(|now| Some(now) < worst(last)) {
-        *last = Vec::from_iter(traces.iter().filter(|trace| trace.pod.is_some()).cloned());
-        return traces;
-    }
-    let mut earlier = last.clone();
-    for pod in earlier.iter_mut().filter_map(|trace| trace.pod.as_mut()) {
-        pod.is_terminating = true;
-        pod.is_gone = !traces.iter().any(|trace| trace.pod.as_ref().is_some_and(|it| it.uid == pod.uid));
-    }
-    earlier
 }

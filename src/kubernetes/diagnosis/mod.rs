@@ -5,6 +5,7 @@ mod cause;
 mod claims;
 mod collections;
 mod containers;
+mod deleted;
 mod errands;
 mod evidence;
 mod excerpt;

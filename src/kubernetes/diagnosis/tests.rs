@@ -1,14 +1,18 @@
 //! Traces objects through surveys and readings that are written out here.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
 use super::cause::Severity;
+use super::deleted::DeletedPods;
 use super::evidence::Evidence;
 use super::pods::cause_of;
 use super::tracer::Tracer;
@@ -62,4 +66,33 @@ fn of_two_containers_that_have_restarted_the_recent_one_is_named() {
     pod.status.container_statuses[1].has_restarted_lately = true;
     let brief = cause_of(&pod, &Survey::empty(None)).brief;
     assert_eq!(brief, "container \"flaky\" has crashed, and runs again: exit code 4");
+}
+
+/// The Secret of a revision whose hook is the Job `web`.
+fn revision(phase: &str) -> Json {
+    let manifest = object("batch/v1", "Job", json!({})).to_string();
+    let hook = json!({"manifest": manifest, "events": ["pre-upgrade"], "last_run": {"phase": phase}});
+    let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    zipped.write_all(json!({"info": {}, "hooks": [hook]}).to_string().as_bytes()).unwrap();
+    let mut secret = object("v1", "Secret", Json::Null);
+    secret["type"] = json!("helm.sh/release.v1");
+    secret["data"] = json!({"release": STANDARD.encode(STANDARD.encode(zipped.finish().unwrap()))});
+    secret
+}
+
+#[test]
+fn a_pod_that_has_gone_is_blamed_only_if_its_hook_or_job_has_not_succeeded() {
+    let (mut survey, mut job) = (Survey::empty(None), object("batch/v1", "Job", json!({})));
+    survey.pods.insert("Pod".to_owned(), pod("Never", "False", json!([{"name": "main"}])));
+    survey.owners.insert("Job".to_owned(), Arc::new(Deserialize::deserialize(&job).unwrap()));
+    survey.children.insert("Job".to_owned(), vec!["Pod".to_owned()]);
+    let (before, after, mut deleted) = (Seen::new(survey), Seen::new(Survey::empty(None)), DeletedPods::default());
+    let mut count = |seen: &Seen, root: &Json| deleted.stand_in(root, seen.tracer().trace(root, false)).len();
+
+    assert_eq!(count(&before, &revision("Running")), 1);
+    assert_eq!(["Running", "Succeeded", "Failed"].map(|phase| count(&after, &revision(phase))), [0, 0, 1]);
+
+    assert_eq!((count(&before, &job), count(&after, &job)), (1, 1));
+    job["status"]["conditions"] = json!([{"type": "Complete", "status": "True"}]);
+    assert_eq!(count(&after, &job), 0);
 }

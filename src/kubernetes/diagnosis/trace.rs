@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use super::cause::Cause;
 use super::logs::LogSource;
+use crate::kubernetes::object;
 use crate::kubernetes::survey::Pod;
 
 #[derive(Clone)]
@@ -55,4 +56,9 @@ impl Trace {
             is_previous: output.is_previous,
         })
     }
+}
+
+/// How an object is named in a path.
+pub fn label(kind: &str, namespace: Option<&str>, name: &str) -> String {
+    format!("{kind} {}", object::key(namespace, name))
 }

@@ -13,11 +13,11 @@ use super::nodes::fault_of_node;
 use super::owners::Descendants;
 use super::pods::cause_of;
 use super::search::is_owned_by;
-use super::trace::{Trace, TracedPod};
+use super::trace::{Trace, TracedPod, label};
 use crate::condition::Criteria;
 use crate::condition::health::{Link, Rules, has_rule, links_of, tells_health};
 use crate::kubernetes::health::Facts;
-use crate::kubernetes::helm::unfinished_hooks;
+use crate::kubernetes::helm::{is_revision, unfinished_hooks};
 use crate::kubernetes::object;
 use crate::kubernetes::survey::{Claim, Event, Owner, Pod, Survey};
 
@@ -56,7 +56,7 @@ impl<'a> Tracer<'a> {
         self.visited.extend(object::uid(root).map(str::to_owned));
         if is_ready {
             self.owned_pods(root);
-        } else if root["type"] == "helm.sh/release.v1" {
+        } else if is_revision(root) {
             self.hooks(root);
         } else {
             self.go_on_from(root);
@@ -247,8 +247,4 @@ fn namespace_of(object: &Json) -> Option<&str> {
 /// For the kinds of the core group.
 fn is_kind(object: &Json, kind: &str) -> bool {
     object["apiVersion"] == "v1" && object["kind"] == kind
-}
-
-fn label(kind: &str, namespace: Option<&str>, name: &str) -> String {
-    format!("{kind} {}", object::key(namespace, name))
 }

@@ -6,12 +6,28 @@ use super::manifest;
 use super::record::StoredRelease;
 use crate::kubernetes::locator::Locator;
 
-/// Helm stores a hook as running before it creates it. A hook that was interrupted has the phase `Unknown`.
+/// A hook that was interrupted has the phase `Unknown`.
+const UNSUCCESSFUL: [&str; 2] = ["Failed", "Unknown"];
+
+pub fn is_revision(secret: &Json) -> bool {
+    secret["type"] == "helm.sh/release.v1"
+}
+
+/// Helm stores a hook as running before it creates it, and stores its success only with the next hook or at the end.
+/// So one of these may be long over.
 pub fn unfinished_hooks(secret: &Json) -> Vec<Locator> {
+    hooks_with(secret, |phase| phase == "Running" || UNSUCCESSFUL.contains(&phase))
+}
+
+pub fn failed_hooks(secret: &Json) -> Vec<Locator> {
+    hooks_with(secret, |phase| UNSUCCESSFUL.contains(&phase))
+}
+
+fn hooks_with(secret: &Json, has_phase: impl Fn(&str) -> bool) -> Vec<Locator> {
     let Ok(record) = StoredRelease::of(secret) else { return Vec::new() };
     let namespace = record.namespace_or(secret["metadata"]["namespace"].as_str().unwrap_or_default());
     // A rollback copies the results of `helm test` too.
     let hooks = record.hooks.iter().flatten().filter(|hook| hook.events != ["test"]);
-    let unfinished = hooks.filter(|hook| ["Running", "Failed", "Unknown"].contains(&hook.last_run.phase.as_str()));
-    unfinished.filter_map(|hook| manifest::read(&hook.manifest, namespace).ok()).flat_map(|it| it.objects).collect()
+    let chosen = hooks.filter(|hook| has_phase(&hook.last_run.phase));
+    chosen.filter_map(|hook| manifest::read(&hook.manifest, namespace).ok()).flat_map(|it| it.objects).collect()
 }

@@ -9,7 +9,7 @@ mod release;
 mod skip;
 
 pub use history::{History, job_key};
-pub use hooks::unfinished_hooks;
+pub use hooks::{failed_hooks, is_revision, unfinished_hooks};
 pub use own_revision::{OwnRevision, values_digest};
 pub use record::Versions;
 pub use release::{Deployed, Release, latest_revision, name_fault};

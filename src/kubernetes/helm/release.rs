@@ -198,10 +198,12 @@ pub fn latest_revision(secrets: &Selection) -> Option<(u32, &Json)> {
 
 /// Adds a finding for the hook that the revision has stopped at, which the diagnosis then explains.
 fn with_hook(mut judgement: Judgement, secret: &Json) -> Judgement {
-    let state = if judgement.verdict == Verdict::Failed { "has failed" } else { "has not finished" };
     for Locator { kind, name, .. } in unfinished_hooks(secret).into_iter().take(1) {
-        let finding =
-            Finding::pending("", "the release to be deployed".to_owned(), format!("its hook {kind} {name} {state}"));
+        let fact = match judgement.verdict {
+            Verdict::Failed => format!("its hook {kind} {name} has failed"),
+            _ => format!("the last hook that Helm has begun is {kind} {name}"),
+        };
+        let finding = Finding::pending("", "the release to be deployed".to_owned(), fact);
         judgement.conditions.push(Finding { verdict: judgement.verdict, ..finding });
     }
     judgement
