@@ -81,8 +81,8 @@ impl<'a> Inquiry<'a> {
             let (uid, traces) = (object::uid(root).unwrap_or_default(), tracer.trace(root, is_ready));
             next.stuck.add(uid, &traces, &self.diagnosis.stuck);
             let traces = self.deleted_pods.stand_in(root, traces);
-            if !is_ready && traces.iter().all(|trace| trace.pod.is_none() && !trace.path.is_empty()) {
-                events.extend(tracer.events_of(root));
+            if !is_ready {
+                events.extend(tracer.events_beside(&traces, root));
             }
             all.extend(traces);
         }

@@ -96,3 +96,15 @@ fn a_pod_that_has_gone_is_blamed_only_if_its_hook_or_job_has_not_succeeded() {
     job["status"]["conditions"] = json!([{"type": "Complete", "status": "True"}]);
     assert_eq!(count(&after, &job), 0);
 }
+
+#[test]
+fn the_back_ends_of_a_service_do_not_hide_what_its_load_balancer_says() {
+    let mut survey = Survey::empty(None);
+    let event = json!({"involvedObject": {}, "reason": "SyncLoadBalancerFailed", "message": "no subnet"});
+    survey.events.insert("Service".to_owned(), vec![Deserialize::deserialize(event).unwrap()]);
+    let seen = Seen::new(survey);
+    let service = object("v1", "Service", json!({"type": "LoadBalancer", "selector": {"app": "web"}}));
+    let traces = seen.tracer().trace(&service, false);
+    assert!(traces[0].cause.sentence.starts_with("no pod has the labels"));
+    assert_eq!(seen.tracer().events_beside(&traces, &service).len(), 1);
+}

@@ -23,6 +23,8 @@ pub struct TracedPod {
     pub uid: String,
     /// When it was surveyed.
     pub seen: Instant,
+    /// False if a link other than ownership has led to it.
+    pub is_owned: bool,
     /// Whether `podsStuckFor` takes it into account.
     pub counts: bool,
     pub is_terminating: bool,
@@ -31,7 +33,6 @@ pub struct TracedPod {
 }
 
 impl TracedPod {
-    /// `is_owned` is false if a link other than ownership has led to it.
     pub fn of(pod: &Pod, seen: Instant, is_owned: bool) -> Self {
         let is_terminating = pod.metadata.deletion_timestamp.is_some();
         Self {
@@ -39,6 +40,7 @@ impl TracedPod {
             name: pod.metadata.name.clone(),
             uid: pod.metadata.uid.clone(),
             seen,
+            is_owned,
             counts: is_owned && pod.is_unready() && !pod.is_unscheduled() && pod.status.phase != "Failed",
             is_terminating,
             is_gone: false,

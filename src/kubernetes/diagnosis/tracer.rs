@@ -66,7 +66,14 @@ impl<'a> Tracer<'a> {
         std::mem::take(&mut self.traces)
     }
 
-    pub fn events_of(&mut self, object: &Json) -> &'a [Event] {
+    /// The object's own events, unless its traces tell more. What is behind a link does not say why the object's own
+    /// controller fails, such as the one that makes a Service's load balancer.
+    pub fn events_beside(&mut self, traces: &[Trace], root: &Json) -> &'a [Event] {
+        let is_own = |trace: &Trace| trace.pod.as_ref().map_or(trace.path.is_empty(), |pod| pod.is_owned);
+        if traces.iter().any(is_own) && !is_kind(root, "Service") { &[] } else { self.events_of(root) }
+    }
+
+    fn events_of(&mut self, object: &Json) -> &'a [Event] {
         // Events about an object without a namespace go to the default one.
         let survey = self.evidence.survey(namespace_of(object).unwrap_or("default"));
         survey.zip(object::uid(object)).map_or(&[], |(survey, uid)| survey.events_of(uid))
