@@ -16,7 +16,7 @@ use super::deleted::DeletedPods;
 use super::evidence::Evidence;
 use super::pods::cause_of;
 use super::tracer::Tracer;
-use crate::kubernetes::survey::{Pod, Readings, Survey};
+use crate::kubernetes::survey::{Answer, Pod, Reading, Readings, Request, Survey};
 
 /// What has been read of a cluster. The namespace `shop` has been surveyed.
 struct Seen {
@@ -29,6 +29,11 @@ impl Seen {
     fn new(survey: Survey) -> Self {
         let surveys = [("shop".to_owned(), Survey { has_pods: true, ..survey }.into())].into();
         Self { readings: Readings::default(), surveys, since: Instant::now() }
+    }
+
+    fn answer(&self, url: &str, found: Json) {
+        let slot = self.readings.of(&Request { url: url.to_owned(), is_for_metadata: false });
+        slot.store(Reading { taken: Instant::now(), answer: Answer::Found(found) });
     }
 
     fn tracer(&self) -> Tracer<'_> {
@@ -107,4 +112,19 @@ fn the_back_ends_of_a_service_do_not_hide_what_its_load_balancer_says() {
     let traces = seen.tracer().trace(&service, false);
     assert!(traces[0].cause.sentence.starts_with("no pod has the labels"));
     assert_eq!(seen.tracer().events_beside(&traces, &service).len(), 1);
+}
+
+fn api_service(namespace: &str) -> Json {
+    object("apiregistration.k8s.io/v1", "APIService", json!({"service": {"name": "web", "namespace": namespace}}))
+}
+
+#[test]
+fn a_path_says_where_it_leaves_the_namespace() {
+    let (seen, mut service) =
+        (Seen::new(Survey::empty(None)), object("v1", "Service", json!({"type": "LoadBalancer"})));
+    for (namespace, path) in [("shop", "Service web"), ("edge", "Service edge/web")] {
+        service["metadata"]["namespace"] = json!(namespace);
+        seen.answer(&format!("/api/v1/namespaces/{namespace}/services?limit=1000"), json!({"items": [service]}));
+        assert_eq!(seen.tracer().trace(&api_service(namespace), false)[0].path, [path]);
+    }
 }

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use super::cause::{Cause, Severity};
 use super::claims::why_unbound;
+use super::collections::Collection;
 use super::evidence::Evidence;
 use super::nodes::fault_of_node;
 use super::owners::Descendants;
@@ -93,24 +94,27 @@ impl<'a> Tracer<'a> {
         if self.traces.len() == before && self.searches < MAX_SEARCHES {
             self.searches += 1;
             for (collection, namespace) in self.evidence.search_for_children(holder) {
-                let Some(listed) = self.evidence.list(&collection, namespace.as_deref()) else { continue };
-                listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child));
+                self.visit_children(holder, &collection, namespace.as_deref());
             }
         }
+    }
+
+    fn visit_children(&mut self, holder: &Json, collection: &Collection, namespace: Option<&str>) {
+        let Some(listed) = self.evidence.list(collection, namespace) else { return };
+        listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child, holder));
     }
 
     fn follow(&mut self, link: &Link, holder: &Json) -> Option<()> {
         let collection = self.evidence.collection(link.group.as_deref(), &link.kind, holder["apiVersion"].as_str()?)?;
         let namespace = link.namespace.as_deref().filter(|_| collection.is_namespaced);
         let Some(name) = &link.name else {
-            let listed = self.evidence.list(&collection, namespace)?;
-            listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child));
+            self.visit_children(holder, &collection, namespace);
             return Some(());
         };
         (namespace.is_some() || !collection.is_namespaced).then_some(())?;
         let listed = self.evidence.list_with(&collection, namespace, name)?;
         if let Some(linked) = listed.items().iter().find(|item| object::name(item) == name) {
-            self.visit(linked);
+            self.visit(linked, holder);
             return Some(());
         }
         let label = label(&link.kind, namespace.filter(|it| Some(*it) != namespace_of(holder)), name);
@@ -127,7 +131,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// Goes on from a linked object unless it is healthy, and blames it if nothing behind it has a fault.
-    fn visit(&mut self, linked: &Json) {
+    fn visit(&mut self, linked: &Json, holder: &Json) {
         let has_room = self.path.len() < MAX_DEPTH && self.followed < MAX_FOLLOWED && self.visited.len() < MAX_JUDGED;
         let uid = object::uid(linked).unwrap_or_default().to_owned();
         if !has_room || !self.visited.insert(uid) {
@@ -143,7 +147,8 @@ impl<'a> Tracer<'a> {
             return;
         }
         self.followed += usize::from(fact.is_some());
-        self.path.push(label(linked["kind"].as_str().unwrap_or_default(), None, object::name(linked)));
+        let elsewhere = namespace_of(linked).filter(|own| namespace_of(holder).is_some_and(|other| other != *own));
+        self.path.push(label(linked["kind"].as_str().unwrap_or_default(), elsewhere, object::name(linked)));
         let before = self.traces.len();
         self.go_on_from(linked);
         let is_explained = self.traces[before..].iter().any(|it| it.pod.is_some() || it.cause.is_fault());
