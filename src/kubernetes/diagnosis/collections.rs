@@ -44,11 +44,13 @@ impl Collection {
         })
     }
 
-    /// `rest` follows the collection's address. The contents of Secrets and ConfigMaps are never asked for.
+    /// `rest` follows the collection's address. The contents of Secrets and ConfigMaps are never asked for, and nor are
+    /// the schemas of CRDs, which together can take hundreds of megabytes.
     fn request(&self, namespace: Option<&str>, rest: &str) -> Request {
         let place = namespace.filter(|_| self.is_namespaced).map(|it| format!("/namespaces/{}", encoded(it)));
         let url = format!("{}{}/{}?{rest}", self.base, place.unwrap_or_default(), self.plural);
-        Request { url, is_for_metadata: !self.has_status && self.base == base_url("v1") }
+        let is_plain_data = !self.has_status && self.base == base_url("v1");
+        Request { url, is_for_metadata: is_plain_data || self.kind == "CustomResourceDefinition" }
     }
 
     pub fn listing(&self, namespace: Option<&str>) -> Request {

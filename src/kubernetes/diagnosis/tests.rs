@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::cause::Severity;
 use super::deleted::DeletedPods;
-use super::evidence::Evidence;
+use super::evidence::{Errand, Evidence};
 use super::pods::cause_of;
 use super::tracer::Tracer;
 use crate::kubernetes::survey::{Answer, Pod, Reading, Readings, Request, Survey};
@@ -127,4 +127,31 @@ fn a_path_says_where_it_leaves_the_namespace() {
         seen.answer(&format!("/api/v1/namespaces/{namespace}/services?limit=1000"), json!({"items": [service]}));
         assert_eq!(seen.tracer().trace(&api_service(namespace), false)[0].path, [path]);
     }
+}
+
+fn reads_for(seen: &Seen, root: &Json) -> Vec<Request> {
+    let mut tracer = seen.tracer();
+    tracer.trace(root, false);
+    let errands = tracer.evidence.due.into_iter().map(|due| due.errand);
+    errands.filter_map(|errand| if let Errand::Read(request) = errand { Some(request) } else { None }).collect()
+}
+
+#[test]
+fn a_namespace_in_a_reference_cannot_change_the_address() {
+    let seen = Seen::new(Survey::empty(None));
+    let lists = |namespace| reads_for(&seen, &api_service(namespace)).iter().any(|it| it.url.contains("/services"));
+    assert!(lists("edge") && !lists(".."));
+}
+
+#[test]
+fn the_schemas_of_linked_definitions_are_not_read() {
+    let seen = Seen::new(Survey::empty(None));
+    seen.answer("/apis", json!({"groups": [{"versions": [{"groupVersion": "apiextensions.k8s.io/v1"}]}]}));
+    let resources = json!([{"name": "customresourcedefinitions", "kind": "CustomResourceDefinition"}]);
+    seen.answer("/apis/apiextensions.k8s.io/v1", json!({"resources": resources}));
+    let mut flux = object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", json!({}));
+    flux["status"]["inventory"] =
+        json!({"entries": [{"id": "_a.b.example_apiextensions.k8s.io_CustomResourceDefinition"}]});
+    let reads = reads_for(&seen, &flux);
+    assert!(reads.iter().find(|it| it.url.contains("/customresourcedefinitions?")).unwrap().is_for_metadata);
 }

@@ -107,6 +107,8 @@ impl<'a> Tracer<'a> {
     fn follow(&mut self, link: &Link, holder: &Json) -> Option<()> {
         let collection = self.evidence.collection(link.group.as_deref(), &link.kind, holder["apiVersion"].as_str()?)?;
         let namespace = link.namespace.as_deref().filter(|_| collection.is_namespaced);
+        // No namespace has a dot, and `..` would lead to another address.
+        namespace.is_none_or(|it| !it.contains('.')).then_some(())?;
         let Some(name) = &link.name else {
             self.visit_children(holder, &collection, namespace);
             return Some(());
