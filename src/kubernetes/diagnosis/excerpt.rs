@@ -26,6 +26,11 @@ pub fn excerpt(lines: Vec<String>) -> Vec<String> {
     }
 }
 
+/// The last line that is more than a place in the code.
+pub fn latest_line(excerpt: &[String]) -> Option<&String> {
+    excerpt.iter().rfind(|line| *line != GAP && !(line.starts_with(char::is_whitespace) && FRAME.is_match(line)))
+}
+
 /// Keeps the innermost frame of each run of frames.
 fn without_most_frames(lines: Vec<String>) -> Vec<String> {
     let (mut kept, mut rest) = (Vec::new(), &lines[..]);
@@ -50,6 +55,17 @@ mod tests {
 
     fn of(log: &str) -> Vec<String> {
         excerpt(log.lines().map(str::to_owned).collect())
+    }
+
+    #[test]
+    fn the_latest_line_of_a_log_that_ends_in_a_trace_is_the_exception() {
+        for frames in [1, 50] {
+            let lines = of(&format!(
+                "starting\nshop.NoDatabase: refused\n{}",
+                " at shop.Main.run(Main.java:1)\n".repeat(frames)
+            ));
+            assert_eq!(latest_line(&lines).unwrap(), "shop.NoDatabase: refused");
+        }
     }
 
     #[test]

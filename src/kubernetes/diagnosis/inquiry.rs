@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::deleted::DeletedPods;
 use super::errands::{Fetched, Trip};
 use super::evidence::{Due, Errand, Evidence};
+use super::excerpt::latest_line;
 use super::logs::Logs;
 use super::report::Diagnosis;
 use super::trace::Trace;
@@ -92,7 +93,7 @@ impl<'a> Inquiry<'a> {
         forbidden.extend(self.surveys.values().flat_map(|survey| survey.forbidden.clone()));
         (next.forbidden, next.typos, next.still_serving) = (forbidden, self.typos.clone(), still_serving);
         let first = next.causes().next().filter(|it| it.cause.output.as_ref().is_some_and(|it| it.is_running));
-        next.latest_line = first.and_then(|it| self.logs.lines(&it.log_source()?).last().cloned());
+        next.latest_line = first.and_then(|it| latest_line(self.logs.lines(&it.log_source()?)).cloned());
         self.surveys.retain(|namespace, _| namespaces.contains(namespace));
         self.due = self.due_logs(&next).into_iter().chain(due).collect();
         self.diagnosis = next.into();
