@@ -32,7 +32,11 @@ rules:
       - cel: status.phase == 'Degraded' && !status.?message.orValue('').contains('not found')
     explainBy:
       - {path: .status.canary.currentStepAnalysisRunStatus, kind: AnalysisRun}
+      - {path: .status.canary.currentExperiment, kind: Experiment}
       - {path: .status.blueGreen.prePromotionAnalysisRunStatus, kind: AnalysisRun}
+      - {path: .status.blueGreen.postPromotionAnalysisRunStatus, kind: AnalysisRun}
+      # An analysis in the background runs throughout, and holds nothing up until it ends badly.
+      - {path: ".status.canary[?@.status == 'Failed' || @.status == 'Error' || @.status == 'Inconclusive']", kind: AnalysisRun}
   - kinds: [AnalysisRun, Experiment]
     means: Successful
     ready: [{status: Successful}]
@@ -66,13 +70,14 @@ rules:
             [spec.?destination.?server.orValue(''), status.sync.?comparedTo.?destination.?server.orValue('')],
             [spec.?destination.?name.orValue(''), status.sync.?comparedTo.?destination.?name.orValue('')]
           ].all(both, both[0] == '' || both[0] == both[1])
-    # Its objects can be read only if they are in this cluster.
+    # Its objects can be read only if they are in this cluster. One that is out of sync may be waiting for its turn.
     explainBy:
       - >-
-        .status.operationState.syncResult.resources[?@.hookType && @.hookPhase == 'Running' &&
+        .status.operationState.syncResult.resources[?@.hookType && (@.hookPhase == 'Running' || @.hookPhase == 'Failed') &&
         ($.spec.destination.server == 'https://kubernetes.default.svc' || $.spec.destination.name == 'in-cluster')]
       - >-
         .status.resources[?@.hook != true && @.health.status != 'Healthy' &&
+        (@.status != 'OutOfSync' || @.health.status == 'Degraded' || @.health.status == 'Progressing') &&
         ($.spec.destination.server == 'https://kubernetes.default.svc' || $.spec.destination.name == 'in-cluster')]
   - kinds: [ApplicationSet]
     means: its Applications are up to date

@@ -193,6 +193,18 @@ fn the_operators_rules_name_what_an_object_depends_on() {
     assert_eq!(argo("https://kubernetes.default.svc", json!(null)), "apps:Deployment shop/web");
     assert_eq!(argo("https://kubernetes.default.svc", json!({"status": "Healthy"})), "");
     assert_eq!(argo("https://other.example", json!(null)), "");
+    let hook =
+        json!({"group": "batch", "kind": "Job", "name": "migrate", "hookType": "PreSync", "hookPhase": "Failed"});
+    let held_up = json!({
+        "operationState": {"syncResult": {"resources": [hook]}},
+        "resources": [{"kind": "Service", "name": "web", "status": "OutOfSync", "health": {"status": "Missing"}}],
+    });
+    let here = json!({"destination": {"name": "in-cluster"}});
+    assert_eq!(links("argoproj.io/v1alpha1", "Application", here, held_up), "batch:Job own/migrate");
+    for (status, expected) in [("Running", ""), ("Inconclusive", ":AnalysisRun own/errors")] {
+        let canary = json!({"canary": {"currentBackgroundAnalysisRunStatus": {"name": "errors", "status": status}}});
+        assert_eq!(links("argoproj.io/v1alpha1", "Rollout", json!({}), canary), expected);
+    }
 
     let flux = |spec| {
         let status = json!({"inventory": {"entries": [{"id": "shop_web_apps_Deployment", "v": "v1"}]}});
