@@ -25,7 +25,9 @@ const OWNERS_MAX_AGE: Duration = Duration::from_secs(20);
 pub async fn survey(cluster: &Cluster, namespace: &str, since: Instant) -> Option<Arc<Survey>> {
     let mut latest = cluster.surveys.latest.of(namespace).lock_owned().await;
     if latest.as_ref().is_none_or(|latest| latest.taken < since) {
-        let mut surveyor = Surveyor { cluster, namespace, survey: Survey::empty(latest.as_deref()) };
+        // Only its first request waits. A survey that took long would be old when done, or be dropped with its wait.
+        cluster.surveys.budget.spend().await;
+        let mut surveyor = Surveyor { cluster, namespace, survey: Survey::empty(latest.as_deref()), is_paid: true };
         surveyor
             .fill(latest.as_deref())
             .await
@@ -40,6 +42,8 @@ struct Surveyor<'a> {
     cluster: &'a Cluster,
     namespace: &'a str,
     survey: Survey,
+    /// Whether its next request has been paid for.
+    is_paid: bool,
 }
 
 impl Surveyor<'_> {
@@ -126,7 +130,9 @@ impl Surveyor<'_> {
         if self.survey.forbidden.contains(what) {
             return Ok(Vec::new());
         }
-        self.cluster.surveys.budget.spend().await;
+        if !std::mem::take(&mut self.is_paid) {
+            self.cluster.surveys.budget.owe();
+        }
         match list.await {
             Err(error) if error.is_lasting_refusal() => {
                 self.survey.forbidden.extend(error.is(StatusCode::FORBIDDEN).then(|| what.to_owned()));

@@ -1,5 +1,6 @@
 //! Keeps all of a cluster's diagnosis under one request a second, however many waits are slow.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -13,11 +14,12 @@ const MAX_SAVED: u32 = 10;
 /// What a request of the lowest priority leaves for the next survey.
 const RESERVE: u32 = 2;
 
+/// For the requests beside surveys. Only one of each priority is in the queue at a time, so any number of them delay a
+/// survey by two requests.
 #[derive(Clone, Copy)]
 pub enum Priority {
-    /// For surveys, on which `podsStuckFor` depends, and for a wait that has ended.
+    /// For a wait that has ended.
     First,
-    /// Only one of these is in the queue at a time, so any number of them delay the others by one request.
     Second,
     /// It is not sent unless there is credit to spare.
     Spare,
@@ -26,6 +28,9 @@ pub enum Priority {
 pub struct Budget {
     /// The time up to which requests have been paid for, plus `MAX_SAVED` intervals.
     paid: Mutex<Instant>,
+    /// Requests that have been sent, and that the next one waits for.
+    owed: AtomicU32,
+    first_queue: Mutex<()>,
     second_queue: Mutex<()>,
 }
 
@@ -33,6 +38,8 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             paid: Mutex::new(Instant::now() + INTERVAL * (MAX_SAVED - FIRST_CREDIT)),
+            owed: AtomicU32::new(0),
+            first_queue: Mutex::default(),
             second_queue: Mutex::default(),
         }
     }
@@ -42,6 +49,7 @@ impl Budget {
     /// Returns when one more request may be sent. Callers are served in order.
     pub async fn spend(&self) {
         let mut paid = self.paid.lock().await;
+        *paid += INTERVAL * self.owed.swap(0, Ordering::Relaxed);
         let (now, next) = (Instant::now(), (*paid).max(Instant::now()) + INTERVAL);
         if let Some(pause) = (next - now).checked_sub(INTERVAL * MAX_SAVED) {
             sleep_until(now + pause).await;
@@ -49,13 +57,19 @@ impl Budget {
         *paid = next;
     }
 
+    /// For a request that is sent at once, and paid for afterwards.
+    pub fn owe(&self) {
+        self.owed.fetch_add(1, Ordering::Relaxed);
+    }
+
     /// Gives nothing if the request is not to be sent.
     pub async fn spend_with(&self, priority: Priority) -> Option<()> {
         let _place = match priority {
-            Priority::First => None,
+            Priority::First => Some(self.first_queue.lock().await),
             Priority::Second => Some(self.second_queue.lock().await),
             Priority::Spare => {
-                let is_in_credit = *self.paid.try_lock().ok()? <= Instant::now() + INTERVAL * (MAX_SAVED - RESERVE - 1);
+                let paid = *self.paid.try_lock().ok()? + INTERVAL * self.owed.load(Ordering::Relaxed);
+                let is_in_credit = paid <= Instant::now() + INTERVAL * (MAX_SAVED - RESERVE - 1);
                 is_in_credit.then_some(None)?
             }
         };
@@ -81,6 +95,28 @@ mod tests {
             assert!(asked.elapsed() <= INTERVAL * 2);
         };
         tokio::join!(crowd, survey);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_crowd_of_ended_waits_delays_a_survey_by_one() {
+        let budget = Budget::default();
+        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::First)));
+        let survey = async {
+            tokio::time::sleep(INTERVAL).await;
+            let asked = Instant::now();
+            budget.spend().await;
+            assert!(asked.elapsed() <= INTERVAL * 2);
+        };
+        tokio::join!(crowd, survey);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_is_owed_delays_the_next_request() {
+        let (budget, began) = (Budget::default(), Instant::now());
+        (0..FIRST_CREDIT + 3).for_each(|_| budget.owe());
+        assert!(budget.spend_with(Priority::Spare).await.is_none());
+        budget.spend().await;
+        assert_eq!(began.elapsed(), INTERVAL * 4);
     }
 
     #[tokio::test(start_paused = true)]
