@@ -108,7 +108,9 @@ fn the_back_ends_of_a_service_do_not_hide_what_its_load_balancer_says() {
     let event = json!({"involvedObject": {}, "reason": "SyncLoadBalancerFailed", "message": "no subnet"});
     survey.events.insert("Service".to_owned(), vec![Deserialize::deserialize(event).unwrap()]);
     let seen = Seen::new(survey);
-    let service = object("v1", "Service", json!({"type": "LoadBalancer", "selector": {"app": "web"}}));
+    let mut service = object("v1", "Service", json!({"type": "LoadBalancer", "selector": {"app": "web"}}));
+    assert!(seen.tracer().trace(&service, false).is_empty());
+    service["status"]["loadBalancer"] = json!({"ingress": [{"ip": "192.0.2.1"}]});
     let traces = seen.tracer().trace(&service, false);
     assert!(traces[0].cause.sentence.starts_with("no pod has the labels"));
     assert_eq!(seen.tracer().events_beside(&traces, &service).len(), 1);

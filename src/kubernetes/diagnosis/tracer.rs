@@ -209,6 +209,12 @@ impl<'a> Tracer<'a> {
         let Some(selector) = service["spec"]["selector"].as_object().filter(|it| has_pods && !it.is_empty()) else {
             return;
         };
+        // Its pods are not why a load balancer gives it no address.
+        let has_address =
+            service["status"]["loadBalancer"]["ingress"].is_array() || service["spec"]["externalIPs"].is_array();
+        if self.path.is_empty() && service["spec"]["type"] == "LoadBalancer" && !has_address {
+            return;
+        }
         let survey = namespace_of(service).and_then(|namespace| self.evidence.survey(namespace));
         let Some(survey) = survey.filter(|survey| survey.has_pods) else { return };
         let is_selected = |pod: &&Pod| {
