@@ -157,3 +157,18 @@ fn the_schemas_of_linked_definitions_are_not_read() {
     let reads = reads_for(&seen, &flux);
     assert!(reads.iter().find(|it| it.url.contains("/customresourcedefinitions?")).unwrap().is_for_metadata);
 }
+
+#[test]
+fn a_missing_issuer_leads_to_the_cluster_issuer_of_its_name() {
+    let (seen, base) = (Seen::new(Survey::empty(None)), "/apis/cert-manager.io/v1");
+    let resources = json!([{"name": "issuers", "kind": "Issuer", "namespaced": true}, {"name": "clusterissuers", "kind": "ClusterIssuer"}]);
+    seen.answer(base, json!({"resources": resources}));
+    seen.answer(&format!("{base}/namespaces/shop/issuers?limit=1000"), json!({"items": []}));
+    seen.answer(&format!("{base}/clusterissuers?limit=1000"), json!({"items": [{"metadata": {"name": "corp"}}]}));
+    let cause = |name| {
+        let certificate = object("cert-manager.io/v1", "Certificate", json!({"issuerRef": {"name": name}}));
+        seen.tracer().trace(&certificate, false).remove(0).cause.sentence
+    };
+    assert!(cause("corp").ends_with("but a ClusterIssuer has that name; give the reference kind: ClusterIssuer"));
+    assert_eq!(cause("other"), "it does not exist");
+}

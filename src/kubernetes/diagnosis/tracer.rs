@@ -28,6 +28,7 @@ const MAX_JUDGED: usize = 2000;
 const MAX_FOLLOWED: usize = 25;
 const MAX_SEARCHES: usize = 10;
 const MAX_NODES: usize = 3;
+const HAVE_CLUSTER_WIDE_TWINS: [&str; 2] = ["Issuer", "SecretStore"];
 
 pub struct Tracer<'a> {
     pub evidence: Evidence<'a>,
@@ -124,12 +125,22 @@ impl<'a> Tracer<'a> {
             self.followed += 1;
             let mut others = listed.items().iter().map(object::name);
             let near = others.find(|other| strsim::damerau_levenshtein(other, name) <= (name.len() / 4).min(2));
-            let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+            let near = near.map(|near| format!("; did you mean {near}?"));
+            let hint = self.cluster_wide_twin(link, holder).or(near).unwrap_or_default();
             let path = [&self.path[..], &[label]].concat();
             let cause = Cause::plain(Severity::Faulty, format!("it does not exist{hint}"));
             self.traces.push(Trace { path, pod: None, cause });
         }
         Some(())
+    }
+
+    /// A hint, if the reference has only left out its kind.
+    fn cluster_wide_twin(&mut self, link: &Link, holder: &Json) -> Option<String> {
+        let kind = HAVE_CLUSTER_WIDE_TWINS.contains(&link.kind.as_str()).then(|| format!("Cluster{}", link.kind))?;
+        let collection = self.evidence.collection(link.group.as_deref(), &kind, holder["apiVersion"].as_str()?)?;
+        let listed = self.evidence.list(&collection, None)?;
+        listed.items().iter().find(|item| Some(object::name(item)) == link.name.as_deref())?;
+        Some(format!(", but a {kind} has that name; give the reference kind: {kind}"))
     }
 
     /// Goes on from a linked object unless it is healthy, and blames it if nothing behind it has a fault.
