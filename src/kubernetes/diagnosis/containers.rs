@@ -37,9 +37,11 @@ impl Container<'_> {
             }
             (Some("PostStartHookError"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
             // Such as CreateContainerConfigError, for a missing Secret.
-            (Some(reason), ..) if reason.ends_with("Error") => {
-                Cause::new(Severity::Stuck, message, format!("{title} cannot start: {message}"))
-            }
+            (Some(reason), ..) if reason.ends_with("Error") => Cause::new(
+                Severity::Stuck,
+                without_runtimes_preamble(message),
+                format!("{title} cannot start: {message}"),
+            ),
             (Some("CrashLoopBackOff"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
             (Some(_), ..) => return None,
             (_, Some(ended), _) if ended.exit_code == 0 && self.may_end() => return None,
@@ -112,6 +114,13 @@ impl Container<'_> {
     /// The latest failure of one of these probes, with the request that it makes.
     fn probe_failure(&self, probes: &[&str]) -> Option<String> {
         let (message, declared) = (self.event(probes)?, self.declared()?);
+        // The kubelet tries a port's name as a number if no port has it.
+        if let Some((_, rest)) =
+            message.split_once("strconv.Atoi: parsing ").filter(|_| message.contains("probe errored"))
+        {
+            let (probe, port) = (message.split(' ').next()?, rest.split(':').next()?);
+            return Some(format!("{probe} probe names the port {port}, but no port of the container has that name"));
+        }
         let probe = match message.split(' ').next()? {
             "Readiness" => &declared.readiness_probe,
             "Liveness" => &declared.liveness_probe,
@@ -230,14 +239,19 @@ impl Container<'_> {
             (Some(Termination { reason, message, .. }), _)
                 if reason == "StartError" || reason == "ContainerCannotRun" =>
             {
-                (message.rsplit("exec: ").next().unwrap_or_default().to_owned(), format!("it cannot be run: {message}"))
+                (without_runtimes_preamble(message).to_owned(), format!("it cannot be run: {message}"))
             }
             _ if hook && may_have_been_killed => twice("it is killed because its postStart hook fails".to_owned()),
             (Some(_), Some(probe)) if may_have_been_killed => {
                 (probe.clone(), format!("it is killed because of its probe ({probe})"))
             }
+            (Some(Termination { exit_code: 0, .. }), _) => twice("exit code 0, but it must keep running".to_owned()),
             (Some(ended), _) => twice(format!("exit code {}", ended.exit_code)),
             (None, _) => twice("exit code unknown".to_owned()),
         }
     }
+}
+
+fn without_runtimes_preamble(message: &str) -> &str {
+    message.rsplit("exec: ").next().unwrap_or(message)
 }

@@ -172,3 +172,25 @@ fn a_missing_issuer_leads_to_the_cluster_issuer_of_its_name() {
     assert!(cause("corp").ends_with("but a ClusterIssuer has that name; give the reference kind: ClusterIssuer"));
     assert_eq!(cause("other"), "it does not exist");
 }
+
+#[test]
+fn the_kubelets_odd_words_are_put_plainly() {
+    let brief = |state: Json, event: &str| {
+        let mut pod = pod("Always", "False", json!([{"name": "web", "restartCount": 1, "state": state}]));
+        pod.spec.containers.push(Deserialize::deserialize(json!({"name": "web"})).unwrap());
+        let event = json!({"involvedObject": {"fieldPath": "spec.containers{web}"}, "message": event});
+        let mut survey = Survey::empty(None);
+        survey.events.insert("Pod".to_owned(), vec![Deserialize::deserialize(event).unwrap()]);
+        cause_of(&pod, &survey).brief
+    };
+    assert_eq!(
+        brief(json!({}), "Readiness probe errored: strconv.Atoi: parsing \"http\": invalid syntax"),
+        "Readiness probe names the port \"http\", but no port of the container has that name"
+    );
+    assert!(brief(json!({"terminated": {"exitCode": 0}}), "").ends_with("exit code 0, but it must keep running"));
+    let message = "runc create failed: unable to start container process: exec: \"bash\": not found";
+    assert_eq!(
+        brief(json!({"waiting": {"reason": "RunContainerError", "message": message}}), ""),
+        "\"bash\": not found"
+    );
+}
