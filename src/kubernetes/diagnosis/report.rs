@@ -98,8 +98,9 @@ impl Diagnosis {
             None => cause,
         });
         judgement.wording = Some(Box::new(Wording { headline, cause: cause.or(own_cause), advice: None }));
+        let has_fault = self.causes().any(|trace| trace.cause.is_fault());
         let may_be_hidden =
-            self.groups.is_empty() && (self.is_link_forbidden || (progress.is_some() && !self.forbidden.is_empty()));
+            !has_fault && (self.is_link_forbidden || (progress.is_some() && !self.forbidden.is_empty()));
         let forbidden = Vec::from_iter(self.forbidden.iter().map(String::as_str)).join(" or ");
         let about_access =
             may_be_hidden.then(|| format!("the cause may be hidden: this user may not list {forbidden}"));

@@ -15,7 +15,9 @@ use super::cause::Severity;
 use super::deleted::DeletedPods;
 use super::evidence::{Errand, Evidence};
 use super::pods::cause_of;
+use super::report::Diagnosis;
 use super::tracer::Tracer;
+use crate::condition::{Criteria, Snapshot};
 use crate::kubernetes::survey::{Answer, Pod, Reading, Readings, Request, Survey};
 
 /// What has been read of a cluster. The namespace `shop` has been surveyed.
@@ -193,4 +195,17 @@ fn the_kubelets_odd_words_are_put_plainly() {
         brief(json!({"waiting": {"reason": "RunContainerError", "message": message}}), ""),
         "\"bash\": not found"
     );
+}
+
+#[test]
+fn a_pod_that_seems_to_be_starting_comes_with_what_the_role_may_not_list() {
+    let mut survey = Survey::empty(None);
+    survey.pods.insert("Pod".to_owned(), pod("Always", "False", json!([{"name": "web"}])));
+    survey.children.insert("ReplicaSet".to_owned(), vec!["Pod".to_owned()]);
+    let (seen, set, mut diagnosis) =
+        (Seen::new(survey), object("apps/v1", "ReplicaSet", json!({})), Diagnosis::default());
+    diagnosis.set_causes(seen.tracer().trace(&set, false), Vec::new());
+    diagnosis.forbidden.insert("events".to_owned());
+    let notes = diagnosis.explain(Criteria::healthy().judge(&Snapshot::of(&set)), Some(&set)).notes.join("\n");
+    assert!(notes.contains("not ready yet") && notes.ends_with("this user may not list events"), "{notes}");
 }
