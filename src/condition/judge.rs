@@ -231,6 +231,15 @@ fn with_outcomes<'a>(
     conditions.iter().map(|condition| (condition, condition.judge(snapshot)))
 }
 
+/// A controller often gives several conditions the same reason and message, which are then said only after the last.
+fn drop_repeated_explanations(facts: &mut [String]) {
+    let Some((last, others)) = facts.split_last_mut() else { return };
+    let Some(explanation) = last.find(" (").map(|at| &last[at..]) else { return };
+    for fact in others.iter_mut().filter(|fact| *fact != last && fact.ends_with(explanation)) {
+        fact.truncate(fact.len() - explanation.len());
+    }
+}
+
 /// What was seen has the rule's paths, for whoever tries a rule. The fact has words instead, unless the rule is the user's.
 fn why_unhealthy(reasons: &[(&Condition, Outcome)], standard: &Standard, snapshot: &Snapshot) -> Outcome {
     let status = &snapshot.object["status"];
@@ -251,6 +260,7 @@ fn why_unhealthy(reasons: &[(&Condition, Outcome)], standard: &Standard, snapsho
     if !has_read_conditions || facts.last().map(String::as_str) == otherwise {
         facts.extend(troubles_in(status));
     }
+    drop_repeated_explanations(&mut facts);
     let [seen, fact] = [seen, facts].map(|mut clauses| {
         clauses.dedup();
         clauses.extend(standard.advice(snapshot.object).map(str::to_owned));

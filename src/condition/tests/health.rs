@@ -244,7 +244,16 @@ fn the_operators_rules_name_what_an_object_depends_on() {
 fn our_rules_speak_in_words_and_a_stale_status_waits_for_the_controller() {
     let (criteria, _) = compile_with(KUBERNETES, &Marks::default(), json!([{"healthy": true}]), json!([]));
     let refused = json!({"parents": [{"parentRef": {"name": "gw"}, "conditions": [{"type": "Accepted", "status": "False", "reason": "NoListener"}]}]});
+    let issuing = [("Issuing", "True"), ("Ready", "False")]
+        .map(|(name, status)| json!({"type": name, "status": status, "reason": "DoesNotExist"}));
     for (api_version, kind, spec, status, fact) in [
+        (
+            "cert-manager.io/v1",
+            "Certificate",
+            json!({}),
+            json!({"conditions": issuing}),
+            "Issuing is True; Ready is False (DoesNotExist)",
+        ),
         ("apps/v1", "Deployment", json!({}), json!({"observedGeneration": 2}), "its rollout has not finished"),
         ("apps/v1", "Deployment", json!({}), json!({"observedGeneration": 1}), ""),
         (
