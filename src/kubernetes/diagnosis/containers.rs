@@ -37,14 +37,14 @@ impl Container<'_> {
             }
             (Some("PostStartHookError"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
             // Such as CreateContainerConfigError, for a missing Secret.
-            (Some(reason), ..) if reason.ends_with("Error") => {
-                Cause::new(Severity::Stuck, message, format!("{title} cannot start: {message}"))
-            }
+            (Some(reason), ..) if reason.ends_with("Error") => Cause::new(
+                Severity::Stuck,
+                without_runtimes_preamble(message),
+                format!("{title} cannot start: {message}"),
+            ),
             (Some("CrashLoopBackOff"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
             (Some(_), ..) => return None,
-            (_, Some(ended), _) if ended.exit_code == 0 && (self.is_init || self.status.restart_count == 0) => {
-                return None;
-            }
+            (_, Some(ended), _) if ended.exit_code == 0 && self.may_end() => return None,
             (_, Some(ended), _) if self.was_ended_by_deletion(ended) => self.running(None),
             (_, Some(ended), _) if self.pod.status.phase == "Failed" => {
                 self.crash(Severity::Faulty, Some(ended), false)
@@ -69,6 +69,11 @@ impl Container<'_> {
     /// Whether its pod is done only once it has ended.
     fn must_finish(&self) -> bool {
         !self.is_sidecar() && (self.is_init || ["Never", "OnFailure"].contains(&self.pod.spec.restart_policy.as_str()))
+    }
+
+    /// Whether ending with 0 is no sign of a crash loop.
+    fn may_end(&self) -> bool {
+        self.is_init || self.must_finish() || self.status.restart_count == 0
     }
 
     fn was_ended_by_deletion(&self, ended: &Termination) -> bool {
@@ -109,6 +114,13 @@ impl Container<'_> {
     /// The latest failure of one of these probes, with the request that it makes.
     fn probe_failure(&self, probes: &[&str]) -> Option<String> {
         let (message, declared) = (self.event(probes)?, self.declared()?);
+        // The kubelet tries a port's name as a number if no port has it.
+        if let Some((_, rest)) =
+            message.split_once("strconv.Atoi: parsing ").filter(|_| message.contains("probe errored"))
+        {
+            let (probe, port) = (message.split(' ').next()?, rest.split(':').next()?);
+            return Some(format!("{probe} probe names the port {port}, but no port of the container has that name"));
+        }
         let probe = match message.split(' ').next()? {
             "Readiness" => &declared.readiness_probe,
             "Liveness" => &declared.liveness_probe,
@@ -151,7 +163,7 @@ impl Container<'_> {
     /// A ready container holds up a pod that has to finish, and one that has crashed will likely do so again.
     fn ready(&self, last: Option<&Termination>) -> Option<Cause> {
         let has_ended = self.status.state.terminated.is_some();
-        match last.filter(|_| self.pod.has_restarted_lately && !self.pod.is_unready()) {
+        match last.filter(|_| self.status.has_restarted_lately && !self.pod.is_unready()) {
             _ if has_ended => None,
             Some(last) => Some(self.crash(Severity::BetweenCrashes, Some(last), true)),
             None => self.must_finish().then(|| self.running(None)),
@@ -227,14 +239,19 @@ impl Container<'_> {
             (Some(Termination { reason, message, .. }), _)
                 if reason == "StartError" || reason == "ContainerCannotRun" =>
             {
-                (message.rsplit("exec: ").next().unwrap_or_default().to_owned(), format!("it cannot be run: {message}"))
+                (without_runtimes_preamble(message).to_owned(), format!("it cannot be run: {message}"))
             }
             _ if hook && may_have_been_killed => twice("it is killed because its postStart hook fails".to_owned()),
             (Some(_), Some(probe)) if may_have_been_killed => {
                 (probe.clone(), format!("it is killed because of its probe ({probe})"))
             }
+            (Some(Termination { exit_code: 0, .. }), _) => twice("exit code 0, but it must keep running".to_owned()),
             (Some(ended), _) => twice(format!("exit code {}", ended.exit_code)),
             (None, _) => twice("exit code unknown".to_owned()),
         }
     }
+}
+
+fn without_runtimes_preamble(message: &str) -> &str {
+    message.rsplit("exec: ").next().unwrap_or(message)
 }

@@ -5,6 +5,7 @@ mod cause;
 mod claims;
 mod collections;
 mod containers;
+mod deleted;
 mod errands;
 mod evidence;
 mod excerpt;
@@ -21,6 +22,8 @@ mod source;
 mod stuck;
 mod surveying;
 mod terminating;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod tracer;
 mod webhook;

@@ -25,7 +25,9 @@ const OWNERS_MAX_AGE: Duration = Duration::from_secs(20);
 pub async fn survey(cluster: &Cluster, namespace: &str, since: Instant) -> Option<Arc<Survey>> {
     let mut latest = cluster.surveys.latest.of(namespace).lock_owned().await;
     if latest.as_ref().is_none_or(|latest| latest.taken < since) {
-        let mut surveyor = Surveyor { cluster, namespace, survey: Survey::empty(latest.as_deref()) };
+        // Only its first request waits. A survey that took long would be old when done, or be dropped with its wait.
+        cluster.surveys.budget.spend().await;
+        let mut surveyor = Surveyor { cluster, namespace, survey: Survey::empty(latest.as_deref()), is_paid: true };
         surveyor
             .fill(latest.as_deref())
             .await
@@ -40,6 +42,8 @@ struct Surveyor<'a> {
     cluster: &'a Cluster,
     namespace: &'a str,
     survey: Survey,
+    /// Whether its next request has been paid for.
+    is_paid: bool,
 }
 
 impl Surveyor<'_> {
@@ -47,9 +51,10 @@ impl Surveyor<'_> {
         let (cluster, mut wanted) = (self.cluster, Vec::new());
         let url = self.url("v1", "pods?fieldSelector=status.phase!%3DSucceeded");
         for mut pod in self.list_if_allowed("pods", cluster.list::<Pod>(&url)).await? {
-            let last_runs = pod.status.container_statuses.iter().filter_map(|it| it.last_state.terminated.as_ref());
-            let last_end = last_runs.filter_map(|run| timestamp(&run.finished_at)).max();
-            pod.has_restarted_lately = last_end.is_some_and(|end| between(end, cluster.clock.now()) < LATELY);
+            for container in &mut pod.status.container_statuses {
+                let end = container.last_state.terminated.as_ref().and_then(|run| timestamp(&run.finished_at));
+                container.has_restarted_lately = end.is_some_and(|end| between(end, cluster.clock.now()) < LATELY);
+            }
             wanted.extend(pod.metadata.owner_references.iter().filter(|_| pod.is_suspect()).cloned());
             self.link(&pod.metadata);
             self.survey.pods.insert(pod.metadata.uid.clone(), pod);
@@ -125,7 +130,9 @@ impl Surveyor<'_> {
         if self.survey.forbidden.contains(what) {
             return Ok(Vec::new());
         }
-        self.cluster.surveys.budget.spend().await;
+        if !std::mem::take(&mut self.is_paid) {
+            self.cluster.surveys.budget.owe();
+        }
         match list.await {
             Err(error) if error.is_lasting_refusal() => {
                 self.survey.forbidden.extend(error.is(StatusCode::FORBIDDEN).then(|| what.to_owned()));

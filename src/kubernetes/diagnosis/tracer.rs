@@ -8,16 +8,17 @@ use serde_json::Value as Json;
 
 use super::cause::{Cause, Severity};
 use super::claims::why_unbound;
+use super::collections::Collection;
 use super::evidence::Evidence;
 use super::nodes::fault_of_node;
 use super::owners::Descendants;
 use super::pods::cause_of;
 use super::search::is_owned_by;
-use super::trace::{Trace, TracedPod};
+use super::trace::{Trace, TracedPod, label};
 use crate::condition::Criteria;
 use crate::condition::health::{Link, Rules, has_rule, links_of, tells_health};
 use crate::kubernetes::health::Facts;
-use crate::kubernetes::helm::unfinished_hooks;
+use crate::kubernetes::helm::{is_revision, unfinished_hooks};
 use crate::kubernetes::object;
 use crate::kubernetes::survey::{Claim, Event, Owner, Pod, Survey};
 
@@ -27,6 +28,7 @@ const MAX_JUDGED: usize = 2000;
 const MAX_FOLLOWED: usize = 25;
 const MAX_SEARCHES: usize = 10;
 const MAX_NODES: usize = 3;
+const HAVE_CLUSTER_WIDE_TWINS: [&str; 2] = ["Issuer", "SecretStore"];
 
 pub struct Tracer<'a> {
     pub evidence: Evidence<'a>,
@@ -56,7 +58,7 @@ impl<'a> Tracer<'a> {
         self.visited.extend(object::uid(root).map(str::to_owned));
         if is_ready {
             self.owned_pods(root);
-        } else if root["type"] == "helm.sh/release.v1" {
+        } else if is_revision(root) {
             self.hooks(root);
         } else {
             self.go_on_from(root);
@@ -66,7 +68,14 @@ impl<'a> Tracer<'a> {
         std::mem::take(&mut self.traces)
     }
 
-    pub fn events_of(&mut self, object: &Json) -> &'a [Event] {
+    /// The object's own events, unless its traces tell more. What is behind a link does not say why the object's own
+    /// controller fails, such as the one that makes a Service's load balancer.
+    pub fn events_beside(&mut self, traces: &[Trace], root: &Json) -> &'a [Event] {
+        let is_own = |trace: &Trace| trace.pod.as_ref().map_or(trace.path.is_empty(), |pod| pod.is_owned);
+        if traces.iter().any(is_own) && !is_kind(root, "Service") { &[] } else { self.events_of(root) }
+    }
+
+    fn events_of(&mut self, object: &Json) -> &'a [Event] {
         // Events about an object without a namespace go to the default one.
         let survey = self.evidence.survey(namespace_of(object).unwrap_or("default"));
         survey.zip(object::uid(object)).map_or(&[], |(survey, uid)| survey.events_of(uid))
@@ -86,24 +95,29 @@ impl<'a> Tracer<'a> {
         if self.traces.len() == before && self.searches < MAX_SEARCHES {
             self.searches += 1;
             for (collection, namespace) in self.evidence.search_for_children(holder) {
-                let Some(listed) = self.evidence.list(&collection, namespace.as_deref()) else { continue };
-                listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child));
+                self.visit_children(holder, &collection, namespace.as_deref());
             }
         }
+    }
+
+    fn visit_children(&mut self, holder: &Json, collection: &Collection, namespace: Option<&str>) {
+        let Some(listed) = self.evidence.list(collection, namespace) else { return };
+        listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child, holder));
     }
 
     fn follow(&mut self, link: &Link, holder: &Json) -> Option<()> {
         let collection = self.evidence.collection(link.group.as_deref(), &link.kind, holder["apiVersion"].as_str()?)?;
         let namespace = link.namespace.as_deref().filter(|_| collection.is_namespaced);
+        // No namespace has a dot, and `..` would lead to another address.
+        namespace.is_none_or(|it| !it.contains('.')).then_some(())?;
         let Some(name) = &link.name else {
-            let listed = self.evidence.list(&collection, namespace)?;
-            listed.items().iter().filter(|child| is_owned_by(child, holder)).for_each(|child| self.visit(child));
+            self.visit_children(holder, &collection, namespace);
             return Some(());
         };
         (namespace.is_some() || !collection.is_namespaced).then_some(())?;
         let listed = self.evidence.list_with(&collection, namespace, name)?;
         if let Some(linked) = listed.items().iter().find(|item| object::name(item) == name) {
-            self.visit(linked);
+            self.visit(linked, holder);
             return Some(());
         }
         let label = label(&link.kind, namespace.filter(|it| Some(*it) != namespace_of(holder)), name);
@@ -111,7 +125,8 @@ impl<'a> Tracer<'a> {
             self.followed += 1;
             let mut others = listed.items().iter().map(object::name);
             let near = others.find(|other| strsim::damerau_levenshtein(other, name) <= (name.len() / 4).min(2));
-            let hint = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+            let near = near.map(|near| format!("; did you mean {near}?"));
+            let hint = self.cluster_wide_twin(link, holder).or(near).unwrap_or_default();
             let path = [&self.path[..], &[label]].concat();
             let cause = Cause::plain(Severity::Faulty, format!("it does not exist{hint}"));
             self.traces.push(Trace { path, pod: None, cause });
@@ -119,8 +134,17 @@ impl<'a> Tracer<'a> {
         Some(())
     }
 
+    /// A hint, if the reference has only left out its kind.
+    fn cluster_wide_twin(&mut self, link: &Link, holder: &Json) -> Option<String> {
+        let kind = HAVE_CLUSTER_WIDE_TWINS.contains(&link.kind.as_str()).then(|| format!("Cluster{}", link.kind))?;
+        let collection = self.evidence.collection(link.group.as_deref(), &kind, holder["apiVersion"].as_str()?)?;
+        let listed = self.evidence.list(&collection, None)?;
+        listed.items().iter().find(|item| Some(object::name(item)) == link.name.as_deref())?;
+        Some(format!(", but a {kind} has that name; give the reference kind: {kind}"))
+    }
+
     /// Goes on from a linked object unless it is healthy, and blames it if nothing behind it has a fault.
-    fn visit(&mut self, linked: &Json) {
+    fn visit(&mut self, linked: &Json, holder: &Json) {
         let has_room = self.path.len() < MAX_DEPTH && self.followed < MAX_FOLLOWED && self.visited.len() < MAX_JUDGED;
         let uid = object::uid(linked).unwrap_or_default().to_owned();
         if !has_room || !self.visited.insert(uid) {
@@ -136,7 +160,8 @@ impl<'a> Tracer<'a> {
             return;
         }
         self.followed += usize::from(fact.is_some());
-        self.path.push(label(linked["kind"].as_str().unwrap_or_default(), None, object::name(linked)));
+        let elsewhere = namespace_of(linked).filter(|own| namespace_of(holder).is_some_and(|other| other != *own));
+        self.path.push(label(linked["kind"].as_str().unwrap_or_default(), elsewhere, object::name(linked)));
         let before = self.traces.len();
         self.go_on_from(linked);
         let is_explained = self.traces[before..].iter().any(|it| it.pod.is_some() || it.cause.is_fault());
@@ -195,6 +220,12 @@ impl<'a> Tracer<'a> {
         let Some(selector) = service["spec"]["selector"].as_object().filter(|it| has_pods && !it.is_empty()) else {
             return;
         };
+        // Its pods are not why a load balancer gives it no address.
+        let has_address =
+            service["status"]["loadBalancer"]["ingress"].is_array() || service["spec"]["externalIPs"].is_array();
+        if self.path.is_empty() && service["spec"]["type"] == "LoadBalancer" && !has_address {
+            return;
+        }
         let survey = namespace_of(service).and_then(|namespace| self.evidence.survey(namespace));
         let Some(survey) = survey.filter(|survey| survey.has_pods) else { return };
         let is_selected = |pod: &&Pod| {
@@ -247,8 +278,4 @@ fn namespace_of(object: &Json) -> Option<&str> {
 /// For the kinds of the core group.
 fn is_kind(object: &Json, kind: &str) -> bool {
     object["apiVersion"] == "v1" && object["kind"] == kind
-}
-
-fn label(kind: &str, namespace: Option<&str>, name: &str) -> String {
-    format!("{kind} {}", object::key(namespace, name))
 }
