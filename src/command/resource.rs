@@ -184,7 +184,7 @@ fn show(operation: &Operation, inputs: &Inputs, printed: &Printed) {
 /// Adds the program's last line to the status line alone, because Pulumi stores an error in the state.
 fn with_complaint(operation: &Operation, inputs: &Inputs, judgement: Judgement, printed: &Printed) -> Judgement {
     let is_of_use = judgement.verdict == Verdict::Pending && printed.may_be_shown(inputs);
-    let Some(line) = is_of_use.then(|| operation.redactor().last_lines(&printed.text, 1).pop()).flatten() else {
+    let Some(line) = is_of_use.then(|| operation.log_lines(&printed.text, 1).pop()).flatten() else {
         return judgement;
     };
     let cause = Some(format!("{line}; {}", status_line(&judgement)));

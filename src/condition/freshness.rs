@@ -48,5 +48,19 @@ pub(super) fn staleness_in(fact: &str) -> Option<&str> {
 
 /// The rest of a fact, if it says that the status is stale.
 pub(super) fn without_staleness(fact: &str) -> Option<String> {
-    STALENESS.is_match(fact).then(|| STALENESS.replace_all(fact, "").into_owned())
+    let rest = STALENESS.is_match(fact).then(|| STALENESS.replace_all(fact, ""))?;
+    Some(Vec::from_iter(rest.split("; ").filter(|clause| !clause.is_empty())).join("; "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_empty_clause_is_left_where_the_staleness_stood() {
+        let stale = staleness(&json!({"status": {"observedGeneration": 1}}), None, Some(2)).unwrap();
+        assert_eq!(without_staleness(&format!("{stale}; Available is False")).unwrap(), "Available is False");
+    }
 }

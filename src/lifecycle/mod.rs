@@ -12,6 +12,7 @@ mod ownership;
 mod planned;
 mod preflight;
 mod resource;
+mod run_secrets;
 mod waiting;
 
 pub use adapter::{Adapter, Defaults, PreviewChecks, Run, stored_state};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -12,6 +12,7 @@ use futures::FutureExt;
 use tokio::sync::{RwLock, RwLockReadGuard};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::run_secrets::RunSecrets;
 use super::waiting::Waiting;
 use crate::condition::{Criteria, Judgement};
 use crate::digest::urn_digest;
@@ -34,6 +35,7 @@ const LOG_LINES: usize = 10;
 pub struct Operation {
     call: Call,
     redactor: Redactor,
+    pub(super) run_secrets: Arc<RunSecrets>,
     pub(super) waiting: Waiting,
     /// The limit of each single wait.
     pub(super) timeout: Duration,
@@ -55,6 +57,7 @@ impl Operation {
         Self {
             call,
             redactor,
+            run_secrets: Arc::default(),
             waiting,
             timeout,
             deadline,
@@ -142,10 +145,15 @@ impl Operation {
 
     /// Shows the end of a log. It is no part of an error, because Pulumi stores those in the state.
     pub fn show_log(&self, title: impl Display, log: &str) {
-        let lines = self.redactor.last_lines(log, LOG_LINES);
+        let lines = self.log_lines(log, LOG_LINES);
         if !lines.is_empty() {
             self.warn(format!("{title}:\n  {}", lines.join("\n  ")));
         }
+    }
+
+    /// The end of a log, without the secrets of this resource or of any other in the run.
+    pub fn log_lines(&self, log: &str, count: usize) -> Vec<String> {
+        self.run_secrets.redactor().last_lines(&self.redactor.last_lines(log, usize::MAX).join("\n"), count)
     }
 
     /// Stands on an object while it is being created, so that the run after a kill knows its own leftover.

@@ -203,3 +203,13 @@ fn mistakes_are_named_at_preview() {
         stack(properties).preview().fails().says(words);
     }
 }
+
+#[test]
+fn a_log_hides_the_secret_of_another_resource_too() {
+    let mut stack = Stack::new(json!({
+        "writer": command(json!({"script": "cat >file", "stdin": secret("hush4711word")})),
+        "it": command(json!({"script": "echo \"denied: $(cat file)\" >&2; false", "readyTimeout": "1s"})),
+    }));
+    stack.options("it")["dependsOn"] = json!(["${writer}"]);
+    stack.up().fails().says("denied: [secret]").never_says("hush4711word");
+}

@@ -44,7 +44,7 @@ impl Trip<'_> {
         }
     }
 
-    async fn read(&self, request: &Request, last: Option<Instant>) -> Option<()> {
+    pub async fn read(&self, request: &Request, last: Option<Instant>) -> Option<()> {
         let (cluster, slot) = (self.cluster, self.cluster.surveys.readings.of(request));
         let _turn = slot.turn.lock().await;
         if slot.latest().map(|latest| latest.taken) > last {
@@ -76,7 +76,7 @@ impl Trip<'_> {
         is_forbidden.fetch_or(log.as_ref().is_err_and(|error| error.is(StatusCode::FORBIDDEN)), Ordering::Relaxed);
         // The kubelet answers with this, and with 200, for a container that it has just removed.
         let log = log.ok().filter(|log| !log.starts_with("unable to retrieve container logs")).unwrap_or_default();
-        Some(excerpt(self.operation.redactor().last_lines(&log, usize::MAX)))
+        Some(excerpt(self.operation.log_lines(&log, usize::MAX)))
     }
 }
 

@@ -11,6 +11,7 @@ mod evidence;
 mod excerpt;
 mod inquiry;
 mod logs;
+mod missing;
 mod nodes;
 mod owners;
 mod pods;

@@ -9,8 +9,9 @@ use futures::future::{BoxFuture, OptionFuture};
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::errands::Fetched;
+use super::errands::{Fetched, Trip};
 use super::inquiry::{Inquiry, Look};
+use super::missing::look_around;
 use super::report::Diagnosis;
 use super::roots::{is_for_a_release, roots};
 use super::surveying::survey;
@@ -18,6 +19,7 @@ use crate::condition::{Judgement, Needs, Verdict};
 use crate::kubernetes::freshness::Alarm;
 use crate::kubernetes::health::{has_pods, warn_of_idle};
 use crate::kubernetes::object;
+use crate::kubernetes::survey::Priority;
 use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::Operation;
 use crate::wait::{Cause, Observation, Source, SourceError, WaitError, spelled};
@@ -107,12 +109,16 @@ impl<'a> Diagnosed<'a> {
     /// Looks once more, and gives the last judgement of a wait that has ended with its causes.
     pub async fn post_mortem(&mut self, role: Role, unexplained: Judgement) -> Judgement {
         let has_failed = unexplained.verdict == Verdict::Failed;
-        let is_fresh = Box::pin(self.look_back(has_failed)).await;
+        let (hint, is_fresh) = match self.watch.current().by_name.is_empty() {
+            true => (Box::pin(self.look_around()).await, true),
+            false => (None, Box::pin(self.look_back(has_failed)).await),
+        };
         let object = self.watch.current().objects().next().filter(|_| self.watch.query.name.is_some());
         let advice = object.filter(|_| has_failed).and_then(|object| self.advice(role, object));
         let mut explained = self.inquiry.diagnosis.explain(unexplained, object);
         let age = self.inquiry.diagnosis.age().filter(|_| !is_fresh).map(spelled);
         explained.notes.extend(age.map(|age| format!("the pods were last seen {age} ago, and may have changed since")));
+        explained.notes.extend(hint);
         explained.wording.iter_mut().for_each(|wording| wording.advice.clone_from(&advice));
         explained
     }
@@ -216,6 +222,14 @@ impl<'a> Diagnosed<'a> {
         operation.post_mortem(work).await;
         self.inquiry.show_logs();
         is_fresh
+    }
+
+    async fn look_around(&mut self) -> Option<String> {
+        self.abandon_look();
+        self.inquiry.show_logs();
+        let since = Instant::now().checked_sub(FIRST_LOOK).unwrap_or_else(Instant::now);
+        let trip = Trip { cluster: self.watch.cluster, operation: self.operation, priority: Priority::First, since };
+        self.operation.post_mortem(look_around(&trip, self.watch.current().kind.as_ref()?, &self.watch.query)).await?
     }
 
     fn with_diagnosis(&self, selection: Selection) -> (Selection, Arc<Diagnosis>) {

@@ -10,6 +10,7 @@ use super::cause::{Cause, Severity};
 use super::claims::why_unbound;
 use super::collections::Collection;
 use super::evidence::Evidence;
+use super::missing::near_name;
 use super::nodes::fault_of_node;
 use super::owners::Descendants;
 use super::pods::cause_of;
@@ -123,9 +124,7 @@ impl<'a> Tracer<'a> {
         let label = label(&link.kind, namespace.filter(|it| Some(*it) != namespace_of(holder)), name);
         if self.followed < MAX_FOLLOWED && self.visited.insert(label.clone()) {
             self.followed += 1;
-            let mut others = listed.items().iter().map(object::name);
-            let near = others.find(|other| strsim::damerau_levenshtein(other, name) <= (name.len() / 4).min(2));
-            let near = near.map(|near| format!("; did you mean {near}?"));
+            let near = near_name(listed.items(), name).map(|near| format!("; did you mean {near}?"));
             let hint = self.cluster_wide_twin(link, holder).or(near).unwrap_or_default();
             let path = [&self.path[..], &[label]].concat();
             let cause = Cause::plain(Severity::Faulty, format!("it does not exist{hint}"));

@@ -39,7 +39,7 @@ impl Query {
         Self { api_version, kind, namespace, name: Some(name), ..Self::default() }
     }
 
-    pub(super) fn url(&self, kind: &Kind) -> String {
+    pub fn url(&self, kind: &Kind) -> String {
         let by_name = self.name.as_ref().map(|name| format!("metadata.name={}", selector_value(name)));
         let fields = by_name.into_iter().chain(self.field_selector.clone()).collect::<Vec<_>>().join(",");
         let labels = self.label_selector.as_deref().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! The engine's Check, which every create and update repeats. It asks no server.
 
+use std::sync::Arc;
+
 use super::context::{AUTO_NAMED, Context};
 use super::secrecy::redactor;
 use crate::condition::Condition;
@@ -93,7 +95,8 @@ pub fn begin<R: Resource>(
     let Checked { raw, inputs, waiting, problems, warnings } = check(context, inputs, None);
     let redactor = redactor(context, old, Some(&raw)).except(waiting.criteria.descriptions());
     let is_timeout_known = waiting.is_timeout_known;
-    let operation = Operation::new(call.clone(), redactor, waiting, context.defaults.ready_timeout);
+    let mut operation = Operation::new(call.clone(), redactor, waiting, context.defaults.ready_timeout);
+    operation.run_secrets = Arc::clone(&context.run.secrets);
     let Some(inputs) = inputs.filter(|_| problems.is_empty()) else {
         return Err(operation.reason(Problem::join(&problems, "\n")));
     };

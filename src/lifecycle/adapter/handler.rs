@@ -34,6 +34,7 @@ impl<R: Resource> Adapter<R> {
 impl<R: Resource> Handler for Adapter<R> {
     fn check(&self, urn: &str, old_inputs: &Value, inputs: &Value, names: &NameSource) -> (Value, Vec<Reason>) {
         let checked = checking::check(&self.0, inputs, Some((old_inputs, names)));
+        self.0.run.secrets.note(&checked.raw);
         match checked.inputs.filter(|_| checked.problems.is_empty() && old_inputs.entries().next().is_none()) {
             Some(inputs) => {
                 let container = self.0.resource.containment(&inputs, None).is;

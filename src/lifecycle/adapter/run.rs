@@ -7,6 +7,7 @@ use super::activity::Activity;
 use super::memory::Memory;
 use crate::lifecycle::leftovers::Leftovers;
 use crate::lifecycle::operation::Operation;
+use crate::lifecycle::run_secrets::RunSecrets;
 use crate::pulumi::Urn;
 use crate::registry::Registry;
 use crate::remote::{Asked, Questions};
@@ -16,6 +17,7 @@ pub struct Run {
     memory: Mutex<Memory>,
     /// By back end.
     questions: Registry<Questions>,
+    pub(super) secrets: Arc<RunSecrets>,
     pub(super) activity: Activity,
     pub(super) leftovers: Arc<Leftovers>,
 }

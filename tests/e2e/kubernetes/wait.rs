@@ -322,3 +322,23 @@ fn credentials_that_the_proxy_rejects_are_renewed_although_the_watch_stays_open(
     eventually("the proxy to answer again", || (up.count("no endpoints available") > before).then_some(()));
     up.signal(rustix::process::Signal::INT).finish().fails();
 }
+
+#[test]
+fn a_wait_that_finds_nothing_says_what_may_have_been_meant() {
+    needs!("kubernetes");
+    let mut stack = stack(json!({}));
+    stack.shell(&format!("kubectl create configmap {0}; kubectl label configmap {0} app=shop", stack.name));
+    let name = stack.name.clone();
+    for (mistake, hint) in [
+        (json!({"name": format!("{name}s")}), format!("there is a ConfigMap named {name}; did you mean that?")),
+        (json!({"name": name, "namespace": "default"}), format!("there is one in the namespace {name}")),
+        (
+            json!({"labelSelector": "application=shop"}),
+            "has the label application=shop, but some have app=shop".to_owned(),
+        ),
+    ] {
+        let properties = with(json!({"apiVersion": "v1", "kind": "ConfigMap", "readyTimeout": "1s"}), mistake);
+        stack.program["resources"]["it"] = json!({"type": "ready:kubernetes:Wait", "properties": properties});
+        stack.up().fails().says(&hint);
+    }
+}
