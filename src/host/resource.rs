@@ -1,6 +1,9 @@
 //! What a `Host` waits for.
 
+use std::pin::pin;
+
 use anyhow::Result;
+use tokio::time::{Instant, sleep_until};
 
 use super::inputs::{Inputs, Outputs};
 use super::shell::Shell;
@@ -59,7 +62,7 @@ impl Waiter for Host {
         let waited = operation.wait_until_ready(&mut Polling::new(&visitor, inputs.cadence.interval()), goal).await;
         *known = visitor.known_keys();
         if let Some(shell) = visitor.shell().filter(|_| waited.is_err()) {
-            operation.post_mortem(logs.show(operation, &shell)).await;
+            logs.show_in_time(operation, &shell).await;
         }
         let passed = waited.map_err(|error| with_last_word(error, visitor.unfinished()))?;
         cloud_init::warn_if_degraded(operation, &passed.document);
@@ -87,6 +90,17 @@ impl Logs {
         let is_unmet = |r#type: &str| visit.judgement.unmet().any(|finding| finding.wanted.contains(r#type));
         let units = visit.system.iter().flat_map(|system| system.failed_units()).filter(|_| is_unmet(systemd::TYPE));
         Self { of_cloud_init: is_unmet(cloud_init::TYPE), units: units.cloned().collect() }
+    }
+
+    /// A machine that has failed may be too busy to answer in the moment that follows a deadline.
+    async fn show_in_time(&self, operation: &Operation, shell: &Shell) {
+        let (mut shown, (deadline, _)) = (pin!(self.show(operation, shell)), operation.keep_one_deadline());
+        tokio::select! {
+            () = &mut shown => return,
+            () = sleep_until(deadline.min(Instant::now() + COMMAND_TIMEOUT / 2)) => {}
+            _ = operation.interruption() => {}
+        }
+        operation.post_mortem(shown).await;
     }
 
     async fn show(&self, operation: &Operation, shell: &Shell) {
