@@ -167,7 +167,7 @@ fn every_resources_stored_state_is_read_whole() {
             let stored: Json = serde_json::from_str(resource["outputs"]["__ready"]["state"].as_str().unwrap()).unwrap();
             assert!(keeps(&now, &stored), "{} was {stored} and is read as {now}", resource["urn"]);
             // The state of a component is that of its child.
-            opened.insert(token.trim_end_matches("Targets"));
+            opened.insert(token.trim_end_matches("Targets").trim_end_matches("Call"));
         }
     }
     let schema = read("schema/schema.json");

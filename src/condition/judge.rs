@@ -248,7 +248,12 @@ fn why_unhealthy(reasons: &[(&Condition, Outcome)], standard: &Standard, snapsho
     let sentence = |(condition, outcome): &(&Condition, Outcome)| match (staleness_in(&outcome.fact), otherwise) {
         _ if matches!(condition.form, Form::Entry { .. } | Form::Phase(_)) => outcome.fact.clone(),
         (Some(stale), _) if !condition.reads_conditions() || otherwise.is_some() => stale.to_owned(),
-        (_, Some(otherwise)) if outcome.verdict != Verdict::Ready && outcome.doubt.is_none() => otherwise.to_owned(),
+        (_, Some(otherwise)) if outcome.verdict != Verdict::Ready && outcome.doubt.is_none() => {
+            // A group does not pass on the doubt about one of its members.
+            let would_hold =
+                |_: &&str| condition.judge(&Snapshot { doubt: None, ..*snapshot }).verdict == Verdict::Ready;
+            snapshot.doubt.filter(would_hold).unwrap_or(otherwise).to_owned()
+        }
         _ if standard.is_ours() => in_words(&outcome.fact),
         _ => outcome.fact.clone(),
     };

@@ -88,8 +88,7 @@ fn arguments_stay_text_and_the_other_inputs_reach_the_program() {
 
 #[test]
 fn each_way_of_failing_says_why() {
-    let soon = |properties| command(with(json!({"readyTimeout": "3s"}), properties));
-    let lacks = json!([{"jsonPath": ".status.json.error", "exists": false}]);
+    let soon = |properties| command(with(json!({"readyTimeout": "6s", "interval": "1s"}), properties));
     let stack = Stack::new(json!({
         "missing": command(json!({"command": ["no-such-program"]})),
         "line": command(json!({"command": ["ls -l"]})),
@@ -99,7 +98,6 @@ fn each_way_of_failing_says_why() {
         "hanging": soon(json!({"script": "printf 'please %s' 'sign in' >&2; sleep 1000"})),
         "slow": soon(json!({"command": ["sleep", "1000"], "attemptTimeout": "200ms"})),
         "killed": soon(json!({"script": "kill -KILL $$$$"})),
-        "wordy": soon(json!({"command": ["head", "-c", "5000000", "/dev/zero"], "readyConditions": lacks, "interval": "2s"})),
         "traced": soon(json!({"script": secret("set -x; false --bearer hush4711")})),
         "nested": soon(json!({"command": ["sh", "-c", secret("cat hush4711")]})),
         "hushed": soon(json!({
@@ -118,12 +116,11 @@ fn each_way_of_failing_says_why() {
         .says("please sign in")
         .says("it was ended after 200ms, its attemptTimeout")
         .says("it was ended by signal: 9")
-        .says("it prints more than 4 MiB, which no condition can test")
         .says(".status.stdout is [secret]")
         .says("because the script is secret")
         .never_says("hush4711");
     stack.stored().never_says("access denied").never_says("please sign in").never_says("hush4711");
-    assert_eq!(stack.resources().len(), 12);
+    assert_eq!(stack.resources().len(), 11);
     stack.destroy().ok();
 }
 
@@ -151,6 +148,16 @@ fn an_overdue_run_ends_with_a_child_that_has_its_own_process_group() {
     let stack = stack(json!({"script": script, "attemptTimeout": "2s"}));
     stack.up().ok();
     stack.processes_in("ids").iter().for_each(Offspring::until_it_has_ended);
+}
+
+#[test]
+fn no_condition_passes_on_output_that_was_too_long_to_keep() {
+    let lacks = json!([{"jsonPath": ".status.json.error", "exists": false}]);
+    let stack =
+        stack(json!({"command": ["head", "-c", "5000000", "/dev/zero"], "readyConditions": lacks, "interval": "1m"}));
+    let mut up = stack.start_up();
+    up.until_it_says("it prints more than 4 MiB, which no condition can test");
+    up.signal_group(Signal::INT).finish().fails();
 }
 
 #[test]

@@ -36,6 +36,12 @@ impl Container<'_> {
                 Cause::plain(Severity::Stuck, sentence)
             }
             (Some("PostStartHookError"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
+            // The kubelet shows this for a moment, and then a crash with the same message.
+            (Some("RunContainerError"), ..) => Cause::new(
+                Severity::Stuck,
+                without_runtimes_preamble(message),
+                format!("{title} has not started: it cannot be run: {message}"),
+            ),
             // Such as CreateContainerConfigError, for a missing Secret.
             (Some(reason), ..) if reason.ends_with("Error") => Cause::new(
                 Severity::Stuck,
