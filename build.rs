@@ -20,6 +20,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         // Relocating a position-independent binary at start would add 2 MiB to the provider's memory.
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
+    // A linker of the user's choice, such as mold, may not read the script.
+    let has_usual_linker = env::var("RUSTC_LINKER").is_err() && !env::var("CARGO_ENCODED_RUSTFLAGS")?.contains("link");
+    if env::var("TARGET")?.ends_with("linux-gnu") && env::var("PROFILE")? == "release" && has_usual_linker {
+        println!("cargo::rerun-if-changed=layout.ld");
+        println!("cargo::rustc-link-arg-bins=-T{}/layout.ld", env::var("CARGO_MANIFEST_DIR")?);
+        // Aligned to the pieces in which Linux maps a file, a page of code brings in one of them and not two.
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x10000");
+    }
 
     println!("cargo::rerun-if-changed=rules");
     let mut files = Vec::new();
