@@ -26,7 +26,7 @@ pub use duration::parse_duration;
 pub use form::{Condition, Criteria, Field, Needs};
 pub use freshness::reports_generation;
 pub use json_path::JsonPath;
-pub use probe::{HttpRequest, Probe, ProbeResult, spelled_statuses};
+pub use probe::{HttpRequest, Probe, ProbeResult, is_expected, spelled_statuses};
 pub use snapshot::Snapshot;
 pub use spec::{Spec, Specs};
 pub use verdict::{Finding, Judgement, Verdict, Wording};

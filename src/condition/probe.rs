@@ -57,8 +57,7 @@ impl HttpRequest {
         status: StatusCode,
         body: impl Stream<Item = Result<Chunk, E>>,
     ) -> ProbeResult {
-        let is_expected =
-            if self.expected.is_empty() { status.is_success() } else { self.expected.contains(&status.as_u16()) };
+        let is_expected = is_expected(status, &self.expected);
         let (passed, about_body) = match self.contains.as_deref().filter(|_| is_expected) {
             None => (is_expected, ""),
             Some(text) => match search(body, text.as_bytes()).await {
@@ -91,6 +90,11 @@ impl ProbeResult {
     pub fn failed(seen: impl Into<String>) -> Self {
         Self { passed: false, seen: seen.into(), output: String::new() }
     }
+}
+
+/// `expected` is empty if any success will do.
+pub fn is_expected(status: StatusCode, expected: &[u16]) -> bool {
+    if expected.is_empty() { status.is_success() } else { expected.contains(&status.as_u16()) }
 }
 
 /// Such as `200 or 401`. An empty list stands for any success.

@@ -23,8 +23,9 @@ use super::body::{self, Incomplete, Part};
 use super::proxy::Proxy;
 use super::redirect::{Following, Redirect};
 use super::route::{Protocol, Route, basic_login, exchange};
+use crate::condition::is_expected;
 use crate::web::host::{Host, decoded};
-use crate::web::{OWN_USER_AGENT, is_expected, why_unanswered};
+use crate::web::{OWN_USER_AGENT, why_unanswered};
 
 pub struct Request {
     pub method: Method,

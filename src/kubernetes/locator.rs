@@ -116,6 +116,11 @@ pub fn name_fault(text: &str) -> Option<&'static str> {
     }
 }
 
+/// Whether two names differ, but by no more than a few typos.
+pub fn is_near(one: &str, other: &str, most_typos: usize) -> bool {
+    (1..=most_typos).contains(&strsim::damerau_levenshtein(one, other))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

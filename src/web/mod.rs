@@ -7,7 +7,6 @@ pub mod tls;
 
 use std::fmt::Display;
 
-use http::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::failure::{causes, io_kind, is_tls_failure, root_cause, why_unanswered};
@@ -20,9 +19,4 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 /// Escapes any part of a URL, so that a user's string cannot change the URL's structure.
 pub fn encoded(text: &str) -> impl Display {
     utf8_percent_encode(text, RESERVED)
-}
-
-/// `expected` is empty if any success will do.
-pub fn is_expected(status: StatusCode, expected: &[u16]) -> bool {
-    if expected.is_empty() { status.is_success() } else { expected.contains(&status.as_u16()) }
 }

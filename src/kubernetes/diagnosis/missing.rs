@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use super::errands::Trip;
 use crate::kubernetes::kind::Kind;
+use crate::kubernetes::locator::is_near;
 use crate::kubernetes::object;
 use crate::kubernetes::survey::{Reading, Request};
 use crate::kubernetes::watch::Query;
@@ -40,7 +41,7 @@ pub async fn look_around(trip: &Trip<'_>, kind: &Kind, query: &Query) -> Option<
 
 pub fn near_name<'a>(others: &'a [Json], name: &str) -> Option<&'a str> {
     let most_typos = (name.len() / 4).min(2);
-    others.iter().map(object::name).find(|other| (1..=most_typos).contains(&strsim::damerau_levenshtein(other, name)))
+    others.iter().map(object::name).find(|other| is_near(other, name, most_typos))
 }
 
 /// For a term such as `app=shop` that no object meets.

@@ -9,7 +9,7 @@ use super::judging::Judge;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::diagnosis::{Diagnosed, Diagnosis, Role};
 use crate::kubernetes::kind::Kind;
-use crate::kubernetes::locator::{group_of, is_built_in};
+use crate::kubernetes::locator::{group_of, is_built_in, is_near};
 use crate::kubernetes::watch::{Query, Selection, Watch};
 use crate::lifecycle::Operation;
 use crate::wait::{Cause, SourceError, WaitError};
@@ -26,6 +26,7 @@ pub async fn refuse_impossible_kind(cluster: &Cluster, operation: &Operation, in
         return Ok(());
     }
     ensure!(!is_built_in(api_version), cluster.missing_kind(api_version, kind).await);
+    // Real kinds can be as close as `TCPRoute` and `TLSRoute`.
     let is_meant = |served: &Kind| served.is_called(kind) || is_near(&served.name, kind, 1);
     if let Some(served) = cluster.name_of_listed_kind(api_version, is_meant).await {
         bail!("kind: the cluster has no kind {kind} in {api_version}; write {served}");
@@ -42,11 +43,6 @@ pub async fn refuse_impossible_kind(cluster: &Cluster, operation: &Operation, in
         }
     }
     Ok(())
-}
-
-/// Real kinds can be as close as `TCPRoute` and `TLSRoute`.
-fn is_near(one: &str, other: &str, most_typos: usize) -> bool {
-    (1..=most_typos).contains(&strsim::damerau_levenshtein(one, other))
 }
 
 /// Gives the selection that passed.
