@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
+use super::Operation;
 use crate::pulumi::{Redactor, Value, secret_strings};
 
 /// A shorter one, such as `true`, would garble logs that have nothing to do with it.
@@ -20,7 +21,11 @@ struct Known {
 
 impl RunSecrets {
     pub fn note(&self, inputs: &Value) {
-        let secrets = secret_strings(inputs).into_iter().filter(|secret| secret.len() >= SHORTEST_BYTES);
+        self.add(secret_strings(inputs));
+    }
+
+    fn add(&self, secrets: impl IntoIterator<Item = String>) {
+        let secrets = secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_BYTES);
         self.0.lock().unwrap_or_else(PoisonError::into_inner).new.extend(secrets);
     }
 
@@ -28,5 +33,12 @@ impl RunSecrets {
         let Known { redactor, new } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *redactor = std::mem::take(redactor).with_secrets(std::mem::take(new));
         redactor.clone()
+    }
+}
+
+impl Operation {
+    /// For secrets that are none of the run's inputs.
+    pub fn hide_in_logs(&self, secrets: impl IntoIterator<Item = String>) {
+        self.run_secrets.add(secrets);
     }
 }

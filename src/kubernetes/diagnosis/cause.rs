@@ -35,6 +35,10 @@ pub struct Cause {
 #[derive(Clone, Default)]
 pub struct Output {
     pub container: String,
+    /// The names of the Secrets that it is given.
+    pub secrets: Vec<String>,
+    /// What the command of its failing probe has printed.
+    pub of_probe: String,
     pub restarts: u32,
     /// The log is that of the run before the present one.
     pub is_previous: bool,

@@ -1,6 +1,7 @@
 //! Why a container is not ready, from what the kubelet reports.
 
 use super::cause::{Cause, Output, Severity};
+use super::probes::{PROBES_THAT_HOLD_BACK, PROBES_THAT_KILL};
 use crate::kubernetes::survey::{ContainerSpec, ContainerStatus, Event, Pod, Termination};
 
 const PULL_FAILURES: [&str; 5] =
@@ -91,8 +92,8 @@ impl Container<'_> {
         format!("{}container \"{}\"", if self.is_init { "init " } else { "" }, self.status.name)
     }
 
-    fn declared(&self) -> Option<&ContainerSpec> {
-        self.pod.spec.init_containers.iter().chain(&self.pod.spec.containers).find(|own| own.name == self.status.name)
+    pub(super) fn declared(&self) -> Option<&ContainerSpec> {
+        self.pod.container(&self.status.name)
     }
 
     fn image(&self) -> &str {
@@ -100,43 +101,22 @@ impl Container<'_> {
     }
 
     fn is_subject_of(&self, event: &Event) -> bool {
-        event.involved_object.field_path.ends_with(&format!("{{{}}}", self.status.name))
+        event.container_name() == Some(&self.status.name)
     }
 
-    /// The latest event about this container that starts with one of `starts`. The pod's address is masked, so that
-    /// pods with the same cause are grouped.
-    fn event(&self, starts: &[&str]) -> Option<String> {
+    /// The latest event about this container that starts with one of `starts`.
+    pub(super) fn event(&self, starts: &[&str]) -> Option<&Event> {
         let mut own = self.events.iter().filter(|event| self.is_subject_of(event));
-        let message = &own.find(|event| starts.iter().any(|start| event.message.starts_with(start)))?.message;
-        Some(
-            self.pod
-                .status
-                .address
-                .as_ref()
-                .map_or_else(|| message.clone(), |address| message.replace(address, "POD_IP")),
-        )
+        own.find(|event| starts.iter().any(|start| event.message.starts_with(start)))
     }
 
-    /// The latest failure of one of these probes, with the request that it makes.
-    fn probe_failure(&self, probes: &[&str]) -> Option<String> {
-        let (message, declared) = (self.event(probes)?, self.declared()?);
-        // The kubelet tries a port's name as a number if no port has it.
-        if let Some((_, rest)) =
-            message.split_once("strconv.Atoi: parsing ").filter(|_| message.contains("probe errored"))
-        {
-            let (probe, port) = (message.split(' ').next()?, rest.split(':').next()?);
-            return Some(format!("{probe} probe names the port {port}, but no port of the container has that name"));
+    fn output(&self, probes: &[&str]) -> Output {
+        Output {
+            container: self.status.name.clone(),
+            secrets: self.pod.secret_names(&self.status.name).into_iter().cloned().collect(),
+            of_probe: self.event(probes).map(|event| event.output.clone()).unwrap_or_default(),
+            ..Output::default()
         }
-        let probe = match message.split(' ').next()? {
-            "Readiness" => &declared.readiness_probe,
-            "Liveness" => &declared.liveness_probe,
-            _ => &declared.startup_probe,
-        };
-        // Only the message about a status code lacks the address.
-        let request = probe.as_ref().and_then(|probe| probe.http_get.as_ref()).filter(|_| !message.contains("://"));
-        let request = request
-            .map(|get| format!(", for GET {} on port {}", get.path.split('?').next().unwrap_or_default(), get.port));
-        Some(message + &request.unwrap_or_default())
     }
 
     /// The kubelet goes on without a pull secret that does not exist, and says so only in an event.
@@ -148,7 +128,7 @@ impl Container<'_> {
     /// While it backs off, the kubelet tells the reason only in an event.
     fn pull_failure(&self, message: &str) -> Cause {
         let (image, event) = (self.image(), self.event(&["Failed to pull image"]));
-        let why = event.as_deref().and_then(|event| event.split_once("\": ")).map_or(message, |(_, why)| why);
+        let why = event.and_then(|event| event.message.split_once("\": ")).map_or(message, |(_, why)| why);
         let why = why.split_once(" desc = ").map_or(why, |(_, description)| description);
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| why.to_lowercase().contains(phrase));
         let (brief, advice) = if says(&DENIED) {
@@ -178,7 +158,8 @@ impl Container<'_> {
 
     fn running(&self, last: Option<&Termination>) -> Cause {
         let title = self.title();
-        let probe = self.probe_failure(&["Readiness probe", "Startup probe"]).filter(|_| !self.status.ready);
+        let probes: &[_] = if self.status.ready { &[] } else { &PROBES_THAT_HOLD_BACK };
+        let probe = self.probe_failure(probes);
         let cause = match (last, probe) {
             (Some(_), probe) if probe.is_none() || self.status.restart_count > 1 => {
                 return self.crash(Severity::BetweenCrashes, last, true);
@@ -189,8 +170,7 @@ impl Container<'_> {
             _ if self.must_finish() => self.unfinished(),
             _ => Cause::plain(Severity::Starting, format!("{title} is running but not ready yet")),
         };
-        let output = Output { container: self.status.name.clone(), is_running: true, ..Output::default() };
-        Cause { output: Some(output), ..cause }
+        Cause { output: Some(Output { is_running: true, ..self.output(probes) }), ..cause }
     }
 
     fn unfinished(&self) -> Cause {
@@ -214,12 +194,11 @@ impl Container<'_> {
             _ => ("is crashing", " (CrashLoopBackOff)"),
         };
         let output = Output {
-            container: self.status.name.clone(),
             restarts: self.status.restart_count,
             is_previous,
-            is_running: false,
             message: ended.map(|it| it.message.clone()).filter(|message| !how.contains(message)).unwrap_or_default(),
             message_may_be_log: self.declared().is_some_and(|own| own.termination_message_policy != "File"),
+            ..self.output(&PROBES_THAT_KILL)
         };
         let cause = Cause::new(severity, format!("{title} {verb}: {short}"), format!("{title} {verb}{state}: {how}"));
         Cause { output: Some(output), ..cause }
@@ -232,7 +211,7 @@ impl Container<'_> {
         let may_have_been_killed = ended.is_none_or(|ended| [0, 137, 143].contains(&ended.exit_code));
         let hook = self.status.state.waiting.as_ref().is_some_and(|waiting| waiting.reason == "PostStartHookError")
             || self.events.iter().any(|event| event.reason == "FailedPostStartHook" && self.is_subject_of(event));
-        match (ended, self.probe_failure(&["Liveness probe", "Startup probe"])) {
+        match (ended, self.probe_failure(&PROBES_THAT_KILL)) {
             (Some(Termination { reason, exit_code, .. }), _) if reason == "OOMKilled" => {
                 let limit = self.declared().and_then(|container| container.resources.limits.get("memory"));
                 let limit = limit.map(|limit| format!(" at its limit of {limit}")).unwrap_or_default();

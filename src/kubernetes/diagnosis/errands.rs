@@ -12,8 +12,13 @@ use super::excerpt::excerpt;
 use super::logs::LogSource;
 use super::surveying::survey;
 use crate::kubernetes::cluster::Cluster;
+use crate::kubernetes::object;
 use crate::kubernetes::survey::{Answer, Priority, Reading, Request, Survey};
 use crate::lifecycle::Operation;
+use crate::web::encoded;
+
+/// The most Secrets that are read to mask one container's output.
+const MAX_SECRETS: usize = 10;
 
 pub enum Fetched {
     /// It is among the cluster's readings.
@@ -32,7 +37,7 @@ pub struct Trip<'a> {
 }
 
 impl Trip<'_> {
-    /// Gives nothing if the budget has no request to spare, or a survey fails.
+    /// Gives nothing if the budget has no request to spare, or the cluster does not answer.
     pub async fn run(self, errand: Errand, last: Option<Instant>) -> Option<Fetched> {
         match errand {
             Errand::Read(request) => self.read(&request, last).await.map(|()| Fetched::Reading),
@@ -67,16 +72,41 @@ impl Trip<'_> {
     }
 
     async fn log(&self, source: &LogSource) -> Option<Vec<String>> {
-        let is_forbidden = self.cluster.surveys.logs_are_forbidden.of(&source.namespace);
-        if is_forbidden.load(Ordering::Relaxed) {
+        let surveys = &self.cluster.surveys;
+        let is_forbidden = surveys.logs_are_forbidden.of(&source.namespace);
+        let is_read = |name| surveys.secrets_read.of(&format!("{}/{}/{name}", source.namespace, source.pod));
+        let secrets = source.secrets.iter().take(MAX_SECRETS).map(|name| (name, is_read(name)));
+        let unread = Vec::from_iter(secrets.filter(|(_, is_read)| !is_read.load(Ordering::Relaxed)));
+        if is_forbidden.load(Ordering::Relaxed) && unread.is_empty() {
             return Some(Vec::new());
         }
-        self.cluster.surveys.budget.spend_with(self.priority).await?;
-        let log = self.cluster.get_text(&source.url()).await;
-        is_forbidden.fetch_or(log.as_ref().is_err_and(|error| error.is(StatusCode::FORBIDDEN)), Ordering::Relaxed);
-        // The kubelet answers with this, and with 200, for a container that it has just removed.
-        let log = log.ok().filter(|log| !log.starts_with("unable to retrieve container logs")).unwrap_or_default();
+        surveys.budget.spend_with(self.priority).await?;
+        let mut log = String::new();
+        if !is_forbidden.load(Ordering::Relaxed) {
+            match self.cluster.get_text(&source.url()).await {
+                // The kubelet answers with this, and with 200, for a container that it has just removed.
+                Ok(text) if text.starts_with("unable to retrieve container logs") => {}
+                Ok(text) => log = text,
+                Err(error) => _ = is_forbidden.fetch_or(error.is(StatusCode::FORBIDDEN), Ordering::Relaxed),
+            }
+        }
+        for (name, is_read) in unread {
+            self.hide_secret(&source.namespace, name).await?;
+            is_read.store(true, Ordering::Relaxed);
+        }
         Some(excerpt(self.operation.log_lines(&log, usize::MAX)))
+    }
+
+    /// Another provider may have written it, so only the cluster can tell its values. It gives nothing if the cluster
+    /// might tell them later.
+    async fn hide_secret(&self, namespace: &str, name: &str) -> Option<()> {
+        self.cluster.surveys.budget.owe();
+        let url = format!("/api/v1/namespaces/{}/secrets/{}", encoded(namespace), encoded(name));
+        match self.cluster.get(&url).await {
+            Ok(secret) => self.operation.hide_in_logs(object::secret_data(&secret)?.into_values()),
+            Err(error) => error.is_lasting_refusal().then_some(())?,
+        }
+        Some(())
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::logs::LogSource;
-use crate::kubernetes::survey::{Answer, Reading, Readings, Request, Survey};
+use crate::kubernetes::survey::{Answer, Priority, Reading, Readings, Request, Survey};
 
 /// The most requests that one pass asks for, by their purpose.
 const MAX_LINKED: usize = 24;
@@ -41,13 +41,27 @@ pub struct Due {
     pub errand: Errand,
     /// When it was last run.
     pub last: Option<Instant>,
-    pub is_search: bool,
+    pub urgency: Urgency,
+}
+
+/// In the order in which errands are run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// What it reads may soon be gone.
+    Fleeting,
+    Usual,
+    Search,
 }
 
 impl Due {
-    /// Otherwise it is run only if the budget has a request to spare.
-    pub fn is_urgent(&self) -> bool {
-        !self.is_search && self.last.is_none_or(|last| last.elapsed() > OVERDUE)
+    pub fn priority(&self, has_wait_ended: bool) -> Priority {
+        match self.urgency {
+            Urgency::Search => Priority::Spare,
+            _ if has_wait_ended => Priority::Final,
+            Urgency::Fleeting => Priority::Fleeting,
+            Urgency::Usual if self.last.is_none_or(|last| last.elapsed() > OVERDUE) => Priority::Usual,
+            Urgency::Usual => Priority::Spare,
+        }
     }
 }
 
@@ -95,7 +109,8 @@ impl<'a> Evidence<'a> {
         });
         if is_due && is_new {
             let last = latest.as_ref().map(|latest| latest.taken);
-            self.due.push(Due { errand: Errand::Read(request), last, is_search });
+            let urgency = if is_search { Urgency::Search } else { Urgency::Usual };
+            self.due.push(Due { errand: Errand::Read(request), last, urgency });
         }
         latest.filter(|latest| !is_due || purpose != Purpose::Status || latest.taken.elapsed() < OUTDATED)
     }
@@ -104,7 +119,7 @@ impl<'a> Evidence<'a> {
         let survey = self.surveys.get(namespace).map(AsRef::as_ref);
         if self.namespaces.len() < MAX_NAMESPACES && self.namespaces.insert(namespace.to_owned()) {
             let last = survey.map(|survey| survey.taken);
-            let due = Due { errand: Errand::Survey(namespace.to_owned()), last, is_search: false };
+            let due = Due { errand: Errand::Survey(namespace.to_owned()), last, urgency: Urgency::Usual };
             self.due.extend((last < Some(self.since)).then_some(due));
         }
         survey

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -11,7 +12,7 @@ use tokio::time::Instant;
 
 use super::deleted::DeletedPods;
 use super::errands::{Fetched, Trip};
-use super::evidence::{Due, Errand, Evidence};
+use super::evidence::{Due, Errand, Evidence, Urgency};
 use super::excerpt::latest_line;
 use super::logs::Logs;
 use super::report::Diagnosis;
@@ -19,7 +20,7 @@ use super::trace::Trace;
 use super::tracer::Tracer;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::object;
-use crate::kubernetes::survey::{Priority, Survey};
+use crate::kubernetes::survey::Survey;
 use crate::lifecycle::Operation;
 
 pub struct Inquiry<'a> {
@@ -92,30 +93,45 @@ impl<'a> Inquiry<'a> {
         next.is_link_forbidden = !forbidden.is_empty();
         forbidden.extend(self.surveys.values().flat_map(|survey| survey.forbidden.clone()));
         (next.forbidden, next.typos, next.still_serving) = (forbidden, self.typos.clone(), still_serving);
-        let first = next.causes().next().filter(|it| it.cause.output.as_ref().is_some_and(|it| it.is_running));
-        next.latest_line = first.and_then(|it| latest_line(self.logs.lines(&it.log_source()?)).cloned());
+        let (last_words, is_log_forbidden) = (self.last_words(&next), self.is_log_forbidden(&next));
+        (next.last_words, next.is_log_forbidden) = (last_words.unwrap_or_default(), is_log_forbidden);
         self.surveys.retain(|namespace, _| namespaces.contains(namespace));
         self.due = self.due_logs(&next).into_iter().chain(due).collect();
         self.diagnosis = next.into();
     }
 
+    /// The first cause's latest output, if its container runs.
+    fn last_words(&self, diagnosis: &Diagnosis) -> Option<String> {
+        let trace = diagnosis.causes().next()?;
+        let (output, source) = trace.cause.output.as_ref().filter(|it| it.is_running).zip(trace.log_source())?;
+        let log = self.logs.lines(&source)?;
+        let of_probe = self.operation.log_lines(&output.of_probe, 1);
+        let lines = [("probe", of_probe.first()), ("log", latest_line(log))];
+        Some(lines.into_iter().filter_map(|(who, line)| Some(format!("; its {who} says: {}", line?.trim()))).collect())
+    }
+
+    fn is_log_forbidden(&self, diagnosis: &Diagnosis) -> bool {
+        let mut sources = diagnosis.causes().filter_map(Trace::log_source).filter(|_| self.shows_logs);
+        sources.any(|it| self.cluster.surveys.logs_are_forbidden.of(&it.namespace).load(Ordering::Relaxed))
+    }
+
     fn due_logs(&self, diagnosis: &Diagnosis) -> Vec<Due> {
-        let present = diagnosis.causes().filter(|it| self.shows_logs && it.pod.as_ref().is_some_and(|it| !it.is_gone));
-        let sources = present.filter_map(Trace::log_source);
-        let all = sources.map(|it| Due { last: self.logs.last_read(&it), errand: Errand::Log(it), is_search: false });
-        all.filter(|due| due.last < Some(self.since)).collect()
+        let due = |trace: &Trace| {
+            let (pod, source) =
+                trace.pod.as_ref().filter(|it| self.shows_logs && !it.is_gone).zip(trace.log_source())?;
+            let last = self.logs.last_read(&source);
+            let has_nothing = self.logs.lines(&source).is_none_or(<[_]>::is_empty);
+            let urgency = if pod.is_of_a_job && has_nothing { Urgency::Fleeting } else { Urgency::Usual };
+            (last < Some(self.since)).then_some(Due { errand: Errand::Log(source), last, urgency })
+        };
+        diagnosis.causes().filter_map(due).collect()
     }
 
     /// The most pressing errand. Each is given once for each diagnosis.
     pub fn next_errand(&mut self, has_ended: bool) -> Option<BoxFuture<'a, Option<Fetched>>> {
-        let rank = |(_, due): &(usize, &Due)| (due.is_search, due.last);
-        let (index, _) = self.due.iter().enumerate().min_by_key(rank)?;
+        let (index, _) = self.due.iter().enumerate().min_by_key(|(_, due)| (due.urgency, due.last))?;
         let due = self.due.remove(index);
-        let priority = match (has_ended && !due.is_search, due.is_urgent()) {
-            (true, _) => Priority::First,
-            (false, true) => Priority::Second,
-            (false, false) => Priority::Spare,
-        };
+        let priority = due.priority(has_ended);
         let trip = Trip { cluster: self.cluster, operation: self.operation, priority, since: self.since };
         Some(trip.run(due.errand, due.last).boxed())
     }
@@ -125,15 +141,18 @@ impl<'a> Inquiry<'a> {
         self.due.clear();
     }
 
-    /// Shows the termination messages, and the logs that it has.
+    /// Shows what the blamed containers have printed. Their Secrets can be masked only once their log has been read.
     pub fn show_logs(&self) {
         for trace in self.diagnosis.causes() {
             let (Some(output), Some(source)) = (&trace.cause.output, trace.log_source()) else { continue };
-            if self.shows_logs || !output.message_may_be_log {
-                self.operation.show_log(format!("the termination message of {}", source.pod), &output.message);
+            let (log, pod) = (self.logs.lines(&source), &source.pod);
+            if log.is_some() || !output.message_may_be_log {
+                self.operation.show_log(format!("the termination message of {pod}"), &output.message);
             }
-            self.operation
-                .show_log(format!("the last log lines of {}", source.pod), &self.logs.lines(&source).join("\n"));
+            if let Some(log) = log {
+                self.operation.show_log(format!("what the probe of {pod} printed"), &output.of_probe);
+                self.operation.show_log(format!("the last log lines of {pod}"), &log.join("\n"));
+            }
         }
     }
 }

@@ -16,6 +16,8 @@ pub struct LogSource {
     pub container: String,
     /// The log is that of the run before the present one.
     pub is_previous: bool,
+    /// The names of the Secrets whose values the container could print.
+    pub secrets: Vec<String>,
 }
 
 impl LogSource {
@@ -49,7 +51,8 @@ impl Logs {
         Some(self.0.get(&source.key())?.0)
     }
 
-    pub fn lines(&self, source: &LogSource) -> &[String] {
-        self.0.get(&source.key()).map_or(&[], |(_, lines)| lines)
+    /// Gives nothing until it has been asked for.
+    pub fn lines(&self, source: &LogSource) -> Option<&[String]> {
+        Some(&self.0.get(&source.key())?.1)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::errands::Trip;
+use super::roots::is_for_a_release;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::is_near;
 use crate::kubernetes::object;
@@ -35,8 +36,8 @@ pub async fn look_around(trip: &Trip<'_>, kind: &Kind, query: &Query) -> Option<
         }
     }
     // Helm's own labels are none of the user's business.
-    let selector = query.label_selector.as_ref().filter(|selector| !selector.starts_with("owner=helm,"))?;
-    selector.split(',').find_map(|term| unmatched_label(neighbours.items(), &kind.name, term))
+    let selector = query.label_selector.as_ref().filter(|_| !is_for_a_release(query))?;
+    selector.split(',').find_map(|term| unmatched_label(neighbours.items(), &format!("{} there", kind.name), term))
 }
 
 pub fn near_name<'a>(others: &'a [Json], name: &str) -> Option<&'a str> {
@@ -45,7 +46,7 @@ pub fn near_name<'a>(others: &'a [Json], name: &str) -> Option<&'a str> {
 }
 
 /// For a term such as `app=shop` that no object meets.
-fn unmatched_label(objects: &[Json], kind: &str, term: &str) -> Option<String> {
+pub fn unmatched_label(objects: &[Json], kind: &str, term: &str) -> Option<String> {
     let (key, value) = term.split_once('=').filter(|(key, _)| !key.ends_with('!'))?;
     let (key, value) = (key.trim(), value.trim_start_matches('=').trim());
     let all = objects.iter().filter_map(|object| object["metadata"]["labels"].as_object()).flatten();
@@ -56,7 +57,7 @@ fn unmatched_label(objects: &[Json], kind: &str, term: &str) -> Option<String> {
     let halves = labels.iter().filter(|label| label.0 == key || label.1 == value);
     let similar = Vec::from_iter(halves.map(|(key, value)| format!("{key}={value}")));
     Some(format!(
-        "no {kind} there has the label {key}={value}, but some have {}",
+        "no {kind} has the label {key}={value}, but some have {}",
         listed(similar.iter().map(String::as_str))?
     ))
 }

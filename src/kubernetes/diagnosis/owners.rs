@@ -18,12 +18,15 @@ pub struct Descendants<'a> {
     pub obstacles: Vec<(Via, Cause)>,
     /// How many pods of its earlier revisions are ready, if it has such revisions.
     pub still_serving: Option<usize>,
+    /// A deleted pod of any revision. A StatefulSet waits for that, and so does the strategy `Recreate`.
+    pub terminating: Option<&'a Pod>,
     visited: HashSet<&'a str>,
 }
 
 impl<'a> Descendants<'a> {
     pub fn of(root: &Owner, survey: &'a Survey) -> Self {
-        let mut descendants = Self { still_serving: still_serving(root, survey), ..Self::default() };
+        let (still_serving, terminating) = (still_serving(root, survey), terminating(root, survey));
+        let mut descendants = Self { still_serving, terminating, ..Self::default() };
         // A pod that is waited for, and is ready, may yet have to finish.
         let itself =
             survey.pods.get(&root.metadata.uid).filter(|pod| pod.is_suspect() || pod.spec.restart_policy != "Always");
@@ -97,6 +100,13 @@ fn still_serving(workload: &Owner, survey: &Survey) -> Option<usize> {
     (!sets.is_empty() || !pods.is_empty()).then(|| serving.count())
 }
 
+fn terminating<'a>(workload: &Owner, survey: &'a Survey) -> Option<&'a Pod> {
+    let owners = owners_of(workload, survey).into_iter().chain([workload]);
+    let deleted =
+        owners.flat_map(|owner| pods_of(owner, survey)).filter(|pod| pod.metadata.deletion_timestamp.is_some());
+    deleted.min_by_key(|pod| &pod.metadata.deletion_timestamp)
+}
+
 fn is_current(child: &Metadata, parent: &Owner) -> bool {
     let (label, revisions) = (|key| child.labels.get(key).map(String::as_str), &parent.metadata.annotations);
     match (parent.api_version.as_str(), parent.kind.as_str()) {
@@ -119,5 +129,10 @@ fn refusal(owner: &Owner, pods: &[&Pod], survey: &Survey) -> Option<Cause> {
     // The start names a pod that never came to exist.
     let why = message.split_once(" is forbidden: ").map_or(message, |(_, why)| why);
     let why = why.strip_prefix("Error creating: ").unwrap_or(why);
-    Some(Cause::new(Severity::Faulty, why, format!("its pods are refused: {why}")))
+    // The server fills the field in again from its older twin, `serviceAccount`.
+    let advice = match why.contains("serviceaccount \"") && !why.contains("\"default\"") {
+        true => ". To do without it, set serviceAccountName to default: removing that field keeps the old name.",
+        false => "",
+    };
+    Some(Cause::new(Severity::Faulty, why, format!("its pods are refused: {why}{advice}")))
 }

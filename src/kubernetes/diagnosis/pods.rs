@@ -1,8 +1,8 @@
 //! Why a pod is not ready.
 
 use super::cause::{Cause, Severity};
-use super::claims::why_unbound;
 use super::containers::Container;
+use super::scheduling::why_unscheduled;
 use crate::kubernetes::survey::{Pod, Survey};
 
 /// The reasons of the events that keep a pod's containers from being created.
@@ -41,19 +41,14 @@ pub fn cause_of(pod: &Pod, survey: &Survey) -> Cause {
     }
 }
 
-fn why_unscheduled(pod: &Pod, survey: &Survey) -> Cause {
-    let verdict = pod.condition("PodScheduled").map_or("", |scheduled| &scheduled.message);
-    // What follows only says that evicting other pods, or freeing their devices, would not help.
-    let end = [" preemption:", " no new claims to deallocate"].iter().filter_map(|words| verdict.find(words)).min();
-    let verdict = verdict[..end.unwrap_or(verdict.len())].trim_end_matches(['.', ' ']);
-    for claim in pod.claim_names().filter_map(|name| survey.claims.get(name)) {
-        if let Some(why) = why_unbound(claim, survey.events_of(&claim.metadata.uid)) {
-            return Cause::plain(Severity::Faulty, format!("claim \"{}\" is not bound: {why}", claim.metadata.name));
+/// For a pod that has been deleted, and whose successor has to wait for it.
+pub fn why_still_there(pod: &Pod, fault_of_node: Option<String>) -> Cause {
+    let terminating = format!("pod {} is still terminating", pod.metadata.name);
+    match (fault_of_node, pod.metadata.finalizers.first().filter(|_| pod.has_ended())) {
+        (Some(fault), _) => Cause::plain(Severity::Faulty, format!("{terminating}, and its {fault}")),
+        (_, Some(finalizer)) => {
+            Cause::plain(Severity::Faulty, format!("{terminating}, held by the finalizer {finalizer}"))
         }
-    }
-    let why = verdict.split_once("nodes are available: ").map_or(verdict, |(_, why)| why);
-    match verdict {
-        "" => Cause::plain(Severity::Starting, "no node has been chosen yet"),
-        _ => Cause::new(Severity::Faulty, format!("no node fits: {why}"), format!("cannot be scheduled: {verdict}")),
+        _ => Cause::plain(Severity::Starting, terminating),
     }
 }

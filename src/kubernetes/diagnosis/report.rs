@@ -29,13 +29,14 @@ pub struct Diagnosis {
     /// What the role may not list.
     pub(super) forbidden: BTreeSet<String>,
     pub(super) is_link_forbidden: bool,
+    pub(super) is_log_forbidden: bool,
     /// The fields that conditions name and the kind's schema lacks.
     pub(super) typos: Vec<String>,
     pub(super) stuck: StuckTimes,
     /// How many pods of an earlier revision are ready, in an update.
     pub(super) still_serving: Option<usize>,
-    /// Of the log of the first cause. It is for the status line alone, which is never stored.
-    pub(super) latest_line: Option<String>,
+    /// What the first cause's container has printed last. It is for the status line alone, which is never stored.
+    pub(super) last_words: String,
 }
 
 impl Diagnosis {
@@ -60,7 +61,7 @@ impl Diagnosis {
         }
         self.groups.sort_by_key(|group| (group.first.cause.severity, std::cmp::Reverse(group.pods)));
         // What is merely starting is left out once something has a fault.
-        let has_fault = self.groups.first().is_some_and(|group| group.first.cause.is_fault());
+        let has_fault = self.has_fault();
         self.groups.retain(|group| !has_fault || group.first.cause.is_fault());
         events.sort_by(|a, b| b.time().cmp(&a.time()));
         let spelled =
@@ -98,27 +99,32 @@ impl Diagnosis {
             None => cause,
         });
         judgement.wording = Some(Box::new(Wording { headline, cause: cause.or(own_cause), advice: None }));
-        let has_fault = self.causes().any(|trace| trace.cause.is_fault());
-        let may_be_hidden =
-            !has_fault && (self.is_link_forbidden || (progress.is_some() && !self.forbidden.is_empty()));
-        let forbidden = Vec::from_iter(self.forbidden.iter().map(String::as_str)).join(" or ");
-        let about_access =
-            may_be_hidden.then(|| format!("the cause may be hidden: this user may not list {forbidden}"));
         let serving = self.still_serving.filter(|_| object.is_some() && !self.groups.is_empty()).map(spelled_serving);
         let root = object.map(|it| format!("{} {}", it["kind"].as_str().unwrap_or_default(), object::name(it)));
-        judgement.with_notes(self.lines(root).chain(serving).chain(about_access))
+        judgement.with_notes(self.lines(root).chain(serving).chain(self.about_access(progress.is_some())))
+    }
+
+    fn about_access(&self, lacks_pods: bool) -> impl Iterator<Item = String> {
+        let may_be_hidden = !self.has_fault() && (self.is_link_forbidden || (lacks_pods && !self.forbidden.is_empty()));
+        let forbidden = Vec::from_iter(self.forbidden.iter().map(String::as_str)).join(" or ");
+        let of_cause = may_be_hidden.then(|| format!("the cause may be hidden: this user may not list {forbidden}"));
+        let of_log = self.is_log_forbidden.then(|| "no log is shown: this user may not get pods/log".to_owned());
+        of_log.into_iter().chain(of_cause)
+    }
+
+    fn has_fault(&self) -> bool {
+        self.causes().any(|trace| trace.cause.is_fault())
     }
 
     /// In few words, which stay the same for as long as the fault does.
     pub(super) fn first_fault(&self) -> Option<String> {
-        self.brief().filter(|_| self.causes().any(|trace| trace.cause.is_fault()))
+        self.brief().filter(|_| self.has_fault())
     }
 
     fn brief(&self) -> Option<String> {
         let Trace { path, cause, .. } = self.causes().next()?;
-        let line = self.latest_line.as_ref().map(|line| format!("; its log says: {}", line.trim()));
         let holder = path.last().map(|holder| format!("{holder}: "));
-        Some(holder.unwrap_or_default() + &cause.brief + &line.unwrap_or_default())
+        Some(holder.unwrap_or_default() + &cause.brief + &self.last_words)
     }
 
     fn lines(&self, root: Option<String>) -> impl Iterator<Item = String> {

@@ -9,16 +9,16 @@ use futures::future::{BoxFuture, OptionFuture};
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::advice::{Role, advice_after_failure};
 use super::errands::{Fetched, Trip};
 use super::inquiry::{Inquiry, Look};
 use super::missing::look_around;
 use super::report::Diagnosis;
-use super::roots::{is_for_a_release, roots};
+use super::roots::{is_for_a_release, missing_secret, roots};
 use super::surveying::survey;
 use crate::condition::{Judgement, Needs, Verdict};
 use crate::kubernetes::freshness::Alarm;
 use crate::kubernetes::health::{has_pods, warn_of_idle};
-use crate::kubernetes::object;
 use crate::kubernetes::survey::Priority;
 use crate::kubernetes::watch::{Selection, Watch};
 use crate::lifecycle::Operation;
@@ -31,13 +31,6 @@ const FIRST_LOOK_AT_RESTARTS: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// The pause is shorter with `podsStuckFor`, whose verdict depends on each look.
 const LONGEST_PAUSE_IF_JUDGED: Duration = Duration::from_secs(5);
-
-/// What the waiting resource is to its objects.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Owner,
-    Observer,
-}
 
 pub struct Diagnosed<'a> {
     pub watch: Watch<'a>,
@@ -59,7 +52,7 @@ pub struct Diagnosed<'a> {
 impl<'a> Diagnosed<'a> {
     pub fn new(watch: Watch<'a>, operation: &'a Operation, alarm: &Alarm) -> Self {
         let mut needs = watch.criteria.needs();
-        needs.stuck_pods |= is_for_a_release(&watch) && operation.criteria().needs().stuck_pods;
+        needs.stuck_pods |= is_for_a_release(&watch.query) && operation.criteria().needs().stuck_pods;
         Self {
             needs: needs.into(),
             inquiry: Inquiry::new(watch.cluster, operation),
@@ -114,7 +107,7 @@ impl<'a> Diagnosed<'a> {
             false => (None, Box::pin(self.look_back(has_failed)).await),
         };
         let object = self.watch.current().objects().next().filter(|_| self.watch.query.name.is_some());
-        let advice = object.filter(|_| has_failed).and_then(|object| self.advice(role, object));
+        let advice = object.filter(|_| has_failed).and_then(|object| advice_after_failure(role, object));
         let mut explained = self.inquiry.diagnosis.explain(unexplained, object);
         let age = self.inquiry.diagnosis.age().filter(|_| !is_fresh).map(spelled);
         explained.notes.extend(age.map(|age| format!("the pods were last seen {age} ago, and may have changed since")));
@@ -138,26 +131,6 @@ impl<'a> Diagnosed<'a> {
     /// credentials. So it must be dropped before anything else is awaited. The next call of `next` begins another.
     pub fn abandon_look(&mut self) {
         (self.look, self.errand) = (None, None);
-    }
-
-    fn advice(&self, role: Role, object: &Json) -> Option<String> {
-        let has_ended =
-            |entry: &Json| entry["status"] == "True" && (entry["type"] == "Failed" || entry["type"] == "FailureTarget");
-        let kind = match (object["apiVersion"].as_str()?, object["kind"].as_str()?) {
-            ("batch/v1", "Job") if object["status"]["conditions"].as_array()?.iter().any(has_ended) => "Job",
-            ("v1", "Pod") if object["status"]["phase"] == "Failed" => "Pod",
-            _ => return None,
-        };
-        Some(match role {
-            Role::Owner => {
-                let delete =
-                    format!("kubectl delete {} -n {} {}", kind.to_lowercase(), self.namespace(), object::name(object));
-                format!("A failed {kind} never runs again. To run a new one: {delete} && pulumi up --refresh")
-            }
-            Role::Observer => {
-                format!("A failed {kind} never runs again, so create it anew before the next `pulumi up`.")
-            }
-        })
     }
 
     /// Events about an object without a namespace go to the default one. Of several, the first that has an object
@@ -198,7 +171,8 @@ impl<'a> Diagnosed<'a> {
     }
 
     fn renew(&mut self) {
-        let roots = roots(&self.watch, &self.needs, self.may_relapse());
+        let missing = missing_secret(&self.watch);
+        let roots = roots(&self.watch, &self.needs, self.may_relapse()).chain(missing.iter().map(|it| (it, false)));
         self.watch.current().work_through(|| self.inquiry.renew(roots));
     }
 
@@ -228,7 +202,7 @@ impl<'a> Diagnosed<'a> {
         self.abandon_look();
         self.inquiry.show_logs();
         let since = Instant::now().checked_sub(FIRST_LOOK).unwrap_or_else(Instant::now);
-        let trip = Trip { cluster: self.watch.cluster, operation: self.operation, priority: Priority::First, since };
+        let trip = Trip { cluster: self.watch.cluster, operation: self.operation, priority: Priority::Final, since };
         self.operation.post_mortem(look_around(&trip, self.watch.current().kind.as_ref()?, &self.watch.query)).await?
     }
 

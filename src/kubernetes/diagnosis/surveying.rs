@@ -8,6 +8,7 @@ use std::time::Duration;
 use http::StatusCode;
 use tokio::time::Instant;
 
+use super::probes::set_output_apart;
 use crate::kubernetes::api_error::ApiError;
 use crate::kubernetes::clock::{between, timestamp};
 use crate::kubernetes::cluster::Cluster;
@@ -55,7 +56,8 @@ impl Surveyor<'_> {
                 let end = container.last_state.terminated.as_ref().and_then(|run| timestamp(&run.finished_at));
                 container.has_restarted_lately = end.is_some_and(|end| between(end, cluster.clock.now()) < LATELY);
             }
-            wanted.extend(pod.metadata.owner_references.iter().filter(|_| pod.is_suspect()).cloned());
+            let may_matter = pod.is_suspect() || pod.metadata.deletion_timestamp.is_some();
+            wanted.extend(pod.metadata.owner_references.iter().filter(|_| may_matter).cloned());
             self.link(&pod.metadata);
             self.survey.pods.insert(pod.metadata.uid.clone(), pod);
         }
@@ -63,7 +65,9 @@ impl Surveyor<'_> {
         let url = self.url("v1", "events?fieldSelector=type%3DWarning");
         let mut events = self.list_if_allowed("events", cluster.list::<Event>(&url)).await?;
         events.sort_by(|a, b| b.time().cmp(&a.time()));
-        for event in events {
+        for mut event in events {
+            let pod = self.survey.pods.get(&event.involved_object.uid);
+            set_output_apart(&mut event, pod);
             // An owner whose pods are refused has none to climb from.
             wanted.extend((event.reason == "FailedCreate").then(|| event.involved_object.clone()));
             self.survey.events.entry(event.involved_object.uid.clone()).or_default().push(event);

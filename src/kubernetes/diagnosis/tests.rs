@@ -15,6 +15,7 @@ use super::cause::Severity;
 use super::deleted::DeletedPods;
 use super::evidence::{Errand, Evidence};
 use super::pods::cause_of;
+use super::probes::set_output_apart;
 use super::report::Diagnosis;
 use super::tracer::Tracer;
 use crate::condition::{Criteria, Snapshot};
@@ -208,4 +209,43 @@ fn a_pod_that_seems_to_be_starting_comes_with_what_the_role_may_not_list() {
     diagnosis.forbidden.insert("events".to_owned());
     let notes = diagnosis.explain(Criteria::healthy().judge(&Snapshot::of(&set)), Some(&set)).notes.join("\n");
     assert!(notes.contains("not ready yet") && notes.ends_with("this user may not list events"), "{notes}");
+}
+
+#[test]
+fn what_a_probes_command_prints_is_taken_out_of_its_event() {
+    let split = |probe: Json, message: &str| {
+        let mut pod = pod("Always", "False", json!([]));
+        pod.spec.containers.push(Deserialize::deserialize(json!({"name": "web", "livenessProbe": probe})).unwrap());
+        let event = json!({"involvedObject": {"fieldPath": "spec.containers{web}"}, "message": message});
+        let mut event = Deserialize::deserialize(event).unwrap();
+        set_output_apart(&mut event, Some(&pod).filter(|_| !probe.is_null()));
+        (event.message.strip_prefix("Liveness probe ").unwrap().to_owned(), event.output)
+    };
+    let (exec, http) = (json!({"exec": {"command": ["check"]}}), json!({"httpGet": {}}));
+    for (probe, message, kept, output) in [
+        (&exec, "failed: no quorum\n", "failed: its command does not exit with 0", "no quorum"),
+        (&exec, "failed: command timed out: \"check -pw\"", "failed: its command takes longer than timeoutSeconds", ""),
+        (&Json::Null, "failed: no quorum", "failed", ""),
+        (&http, "failed: statuscode: 404", "failed: statuscode: 404", ""),
+        (&http, "warning: Probe terminated redirects, Response body: hello", "warning: Probe terminated redirects", ""),
+    ] {
+        assert_eq!(split(probe.clone(), &format!("Liveness probe {message}")), (kept.to_owned(), output.to_owned()));
+    }
+}
+
+#[test]
+fn a_containers_secrets_are_those_of_its_variables_and_of_the_pods_volumes() {
+    let env =
+        json!([{"valueFrom": {"secretKeyRef": {"name": "a"}}}, {"valueFrom": {"configMapKeyRef": {"name": "x"}}}]);
+    let containers = json!([
+        {"name": "web", "env": env, "envFrom": [{"secretRef": {"name": "b"}}]},
+        {"name": "other", "envFrom": [{"secretRef": {"name": "y"}}]},
+    ]);
+    let volumes = json!([
+        {"secret": {"secretName": "c"}},
+        {"projected": {"sources": [{"secret": {"name": "d"}}, {"configMap": {"name": "z"}}]}},
+        {"projected": {"sources": null}},
+    ]);
+    let pod = Pod::deserialize(json!({"spec": {"containers": containers, "volumes": volumes}})).unwrap();
+    assert_eq!(Vec::from_iter(pod.secret_names("web")), ["a", "b", "c", "d"]);
 }

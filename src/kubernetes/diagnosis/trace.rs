@@ -28,6 +28,8 @@ pub struct TracedPod {
     /// Whether `podsStuckFor` takes it into account.
     pub counts: bool,
     pub is_terminating: bool,
+    /// Then it may be deleted as soon as it fails, and its log with it.
+    pub is_of_a_job: bool,
     /// It was in an earlier survey, and is kept because nothing else explains its Job.
     pub is_gone: bool,
 }
@@ -43,6 +45,7 @@ impl TracedPod {
             is_owned,
             counts: is_owned && pod.is_unready() && !pod.is_unscheduled() && pod.status.phase != "Failed",
             is_terminating,
+            is_of_a_job: pod.is_of_a_job(),
             is_gone: false,
         }
     }
@@ -56,6 +59,7 @@ impl Trace {
             pod: pod.name.clone(),
             container: output.container.clone(),
             is_previous: output.is_previous,
+            secrets: output.secrets.clone(),
         })
     }
 }

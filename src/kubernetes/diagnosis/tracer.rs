@@ -10,10 +10,11 @@ use super::cause::{Cause, Severity};
 use super::claims::why_unbound;
 use super::collections::Collection;
 use super::evidence::Evidence;
+use super::makers::secret_that_is_lacking;
 use super::missing::near_name;
-use super::nodes::fault_of_node;
 use super::owners::Descendants;
-use super::pods::cause_of;
+use super::pods::{cause_of, why_still_there};
+use super::progress::Progress;
 use super::search::is_owned_by;
 use super::trace::{Trace, TracedPod, label};
 use crate::condition::Criteria;
@@ -64,6 +65,7 @@ impl<'a> Tracer<'a> {
         } else {
             self.go_on_from(root);
             self.unbound_claim(root);
+            self.maker_of_secret(namespace_of(root).filter(|_| is_kind(root, "Secret")), object::name(root));
         }
         self.pods.clear();
         std::mem::take(&mut self.traces)
@@ -126,11 +128,21 @@ impl<'a> Tracer<'a> {
             self.followed += 1;
             let near = near_name(listed.items(), name).map(|near| format!("; did you mean {near}?"));
             let hint = self.cluster_wide_twin(link, holder).or(near).unwrap_or_default();
-            let path = [&self.path[..], &[label]].concat();
-            let cause = Cause::plain(Severity::Faulty, format!("it does not exist{hint}"));
-            self.traces.push(Trace { path, pod: None, cause });
+            let before = self.traces.len();
+            self.path.push(label);
+            self.maker_of_secret(namespace.filter(|_| link.kind == "Secret"), name);
+            if self.traces.len() == before {
+                self.report(Cause::plain(Severity::Faulty, format!("it does not exist{hint}")));
+            }
+            self.path.pop();
         }
         Some(())
+    }
+
+    fn maker_of_secret(&mut self, namespace: Option<&str>, name: &str) {
+        if let Some(maker) = namespace.and_then(|namespace| self.evidence.maker_of_secret(namespace, name)) {
+            self.visit(&maker, &maker);
+        }
     }
 
     /// A hint, if the reference has only left out its kind.
@@ -193,7 +205,13 @@ impl<'a> Tracer<'a> {
         let elsewhere = || self.evidence.namespaces_with_children_of(&owner.metadata.uid);
         for namespace in namespace_of(holder).map_or_else(elsewhere, |own| vec![own]) {
             let Some(survey) = self.evidence.survey(namespace) else { continue };
-            self.add_descendants(Descendants::of(&owner, survey), survey, self.path.is_empty());
+            let (descendants, before) = (Descendants::of(&owner, survey), self.traces.len());
+            let terminating = descendants.terminating.filter(|_| Progress::of(holder).is_some());
+            self.add_descendants(descendants, survey, self.path.is_empty());
+            if let Some(pod) = terminating.filter(|_| self.traces.len() == before) {
+                let cause = why_still_there(pod, self.evidence.fault_of_node(pod));
+                self.report(cause);
+            }
         }
     }
 
@@ -259,10 +277,15 @@ impl<'a> Tracer<'a> {
         let may_be_the_node = cause.severity >= Severity::Faulty && pod.is_unready() && !pod.has_ended();
         if may_be_the_node && (self.nodes.len() < MAX_NODES || self.nodes.contains(&pod.spec.node_name)) {
             self.nodes.insert(pod.spec.node_name.clone());
-            cause = fault_of_node(pod, &cause, &mut self.evidence).unwrap_or(cause);
+            cause = self.evidence.cause_in_nodes(pod, &cause).unwrap_or(cause);
         }
-        let pod = Some(TracedPod::of(pod, survey.taken, is_owned));
-        self.traces.push(Trace { path: [&self.path[..], via].concat(), pod, cause });
+        let (secret, traced) = (secret_that_is_lacking(&cause), TracedPod::of(pod, survey.taken, is_owned));
+        self.traces.push(Trace { path: [&self.path[..], via].concat(), pod: Some(traced), cause });
+        if let Some(secret) = secret {
+            self.path.push(label("Secret", None, &secret));
+            self.maker_of_secret(Some(&pod.metadata.namespace), &secret);
+            self.path.pop();
+        }
     }
 
     fn report(&mut self, cause: Cause) {

@@ -15,12 +15,14 @@ const MAX_SAVED: u32 = 10;
 const RESERVE: u32 = 2;
 
 /// For the requests beside surveys. Only one of each priority is in the queue at a time, so any number of them delay a
-/// survey by two requests.
+/// survey by three requests.
 #[derive(Clone, Copy)]
 pub enum Priority {
     /// For a wait that has ended.
-    First,
-    Second,
+    Final,
+    /// For what may not be there later.
+    Fleeting,
+    Usual,
     /// It is not sent unless there is credit to spare.
     Spare,
 }
@@ -30,8 +32,8 @@ pub struct Budget {
     paid: Mutex<Instant>,
     /// Requests that have been sent, and that the next one waits for.
     owed: AtomicU32,
-    first_queue: Mutex<()>,
-    second_queue: Mutex<()>,
+    /// By priority.
+    queues: [Mutex<()>; 3],
 }
 
 impl Default for Budget {
@@ -39,8 +41,7 @@ impl Default for Budget {
         Self {
             paid: Mutex::new(Instant::now() + INTERVAL * (MAX_SAVED - FIRST_CREDIT)),
             owed: AtomicU32::new(0),
-            first_queue: Mutex::default(),
-            second_queue: Mutex::default(),
+            queues: Default::default(),
         }
     }
 }
@@ -65,8 +66,7 @@ impl Budget {
     /// Gives nothing if the request is not to be sent.
     pub async fn spend_with(&self, priority: Priority) -> Option<()> {
         let _place = match priority {
-            Priority::First => Some(self.first_queue.lock().await),
-            Priority::Second => Some(self.second_queue.lock().await),
+            Priority::Final | Priority::Fleeting | Priority::Usual => Some(self.queues[priority as usize].lock().await),
             Priority::Spare => {
                 let paid = *self.paid.try_lock().ok()? + INTERVAL * self.owed.load(Ordering::Relaxed);
                 let is_in_credit = paid <= Instant::now() + INTERVAL * (MAX_SAVED - RESERVE - 1);
@@ -86,7 +86,7 @@ mod tests {
     async fn a_crowd_of_lesser_requests_delays_a_survey_by_one() {
         let budget = Budget::default();
         assert!(budget.spend_with(Priority::Spare).await.is_some());
-        let crowd = futures::future::join_all((0..200).map(|_| budget.spend_with(Priority::Second)));
+        let crowd = futures::future::join_all((0..200).map(|_| budget.spend_with(Priority::Usual)));
         let survey = async {
             tokio::time::sleep(INTERVAL * 10).await;
             assert!(budget.spend_with(Priority::Spare).await.is_none());
@@ -100,7 +100,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_crowd_of_ended_waits_delays_a_survey_by_one() {
         let budget = Budget::default();
-        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::First)));
+        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::Final)));
         let survey = async {
             tokio::time::sleep(INTERVAL).await;
             let asked = Instant::now();
@@ -108,6 +108,19 @@ mod tests {
             assert!(asked.elapsed() <= INTERVAL * 2);
         };
         tokio::join!(crowd, survey);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_is_fleeting_passes_a_crowd() {
+        let budget = Budget::default();
+        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::Usual)));
+        let log = async {
+            tokio::time::sleep(INTERVAL).await;
+            let asked = Instant::now();
+            budget.spend_with(Priority::Fleeting).await;
+            assert!(asked.elapsed() <= INTERVAL * 2);
+        };
+        tokio::join!(crowd, log);
     }
 
     #[tokio::test(start_paused = true)]

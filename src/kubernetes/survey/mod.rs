@@ -68,5 +68,7 @@ pub struct Surveys {
     pub readings: Readings,
     /// By namespace.
     pub logs_are_forbidden: Registry<AtomicBool>,
+    /// Whether a pod's Secret has been asked for, by the names of the namespace, the pod and the Secret.
+    pub secrets_read: Registry<AtomicBool>,
     pub budget: Budget,
 }

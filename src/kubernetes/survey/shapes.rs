@@ -1,8 +1,9 @@
 //! The parts of pods, owners, claims and events that a diagnosis reads. A namespace may hold thousands of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 
 #[derive(Default, Deserialize)]
@@ -17,6 +18,7 @@ pub struct Metadata {
     pub labels: BTreeMap<String, String>,
     pub annotations: Annotations,
     pub owner_references: Vec<Reference>,
+    pub finalizers: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,8 +66,9 @@ pub struct Pod {
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
     pub node_name: String,
+    pub node_selector: BTreeMap<String, String>,
     pub restart_policy: String,
-    pub volumes: Vec<Volume>,
+    volumes: Vec<Volume>,
     pub init_containers: Vec<ContainerSpec>,
     pub containers: Vec<ContainerSpec>,
 }
@@ -79,21 +82,45 @@ pub struct ContainerSpec {
     pub restart_policy: String,
     pub termination_message_policy: String,
     pub resources: Resources,
-    pub readiness_probe: Option<Probe>,
-    pub liveness_probe: Option<Probe>,
-    pub startup_probe: Option<Probe>,
+    readiness_probe: Option<Probe>,
+    liveness_probe: Option<Probe>,
+    startup_probe: Option<Probe>,
+    env: Vec<Variable>,
+    env_from: Vec<SecretUse>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Variable {
+    value_from: Option<SecretUse>,
+}
+
+/// A source of variables or of files, which may be a Secret.
+#[derive(Deserialize)]
+struct SecretUse {
+    #[serde(alias = "secretRef", alias = "secretKeyRef")]
+    secret: Option<Named>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Named {
+    #[serde(alias = "secretName", alias = "claimName")]
+    name: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Resources {
     pub limits: BTreeMap<String, String>,
+    pub requests: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Probe {
     pub http_get: Option<HttpGet>,
+    pub exec: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,14 +133,15 @@ pub struct HttpGet {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Volume {
-    pub persistent_volume_claim: Option<ClaimName>,
+struct Volume {
+    persistent_volume_claim: Option<Named>,
+    secret: Option<Named>,
+    projected: Option<Projection>,
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ClaimName {
-    pub claim_name: String,
+struct Projection {
+    sources: Option<Vec<SecretUse>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -186,6 +214,9 @@ pub struct Event {
     pub involved_object: Reference,
     pub reason: String,
     pub message: String,
+    /// What a probe's command has printed. It is taken out of the message, because it counts as a log.
+    #[serde(skip)]
+    pub output: String,
     last_timestamp: Option<String>,
     event_time: Option<String>,
 }
@@ -193,6 +224,21 @@ pub struct Event {
 impl Event {
     pub fn time(&self) -> Option<&String> {
         self.last_timestamp.as_ref().or(self.event_time.as_ref())
+    }
+
+    pub fn container_name(&self) -> Option<&str> {
+        self.involved_object.field_path.split_once('{')?.1.strip_suffix('}')
+    }
+}
+
+impl ContainerSpec {
+    /// The probe that an event's message is about.
+    pub fn probe_of(&self, message: &str) -> Option<&Probe> {
+        match message.split(' ').next()? {
+            "Readiness" => self.readiness_probe.as_ref(),
+            "Liveness" => self.liveness_probe.as_ref(),
+            _ => self.startup_probe.as_ref(),
+        }
     }
 }
 
@@ -235,6 +281,23 @@ impl Pod {
     }
 
     pub fn claim_names(&self) -> impl Iterator<Item = &String> {
-        self.spec.volumes.iter().filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
+        self.spec.volumes.iter().filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.name))
+    }
+
+    pub fn containers(&self) -> impl Iterator<Item = &ContainerSpec> {
+        self.spec.init_containers.iter().chain(&self.spec.containers)
+    }
+
+    pub fn container(&self, name: &str) -> Option<&ContainerSpec> {
+        self.containers().find(|container| container.name == name)
+    }
+
+    /// The Secrets in a container's environment and in the pod's volumes.
+    pub fn secret_names(&self, container: &str) -> BTreeSet<&String> {
+        let container = self.container(container).into_iter();
+        let variables = container.flat_map(|it| it.env.iter().flat_map(|it| &it.value_from).chain(&it.env_from));
+        let projected = self.spec.volumes.iter().filter_map(|it| it.projected.as_ref()?.sources.as_ref()).flatten();
+        let mounted = self.spec.volumes.iter().flat_map(|volume| &volume.secret);
+        variables.chain(projected).flat_map(|it| &it.secret).chain(mounted).map(|secret| &secret.name).collect()
     }
 }

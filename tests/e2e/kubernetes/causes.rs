@@ -53,7 +53,7 @@ fn a_readiness_probe_that_fails() {
         stack.write("pods", json!({"apiVersion": "v1", "kind": "List", "items": pods}).to_string());
         stack.kubectl(&["replace", "--subresource=status", "-f", "pods"]).ok();
     };
-    let probe = probe("POD_IP".to_owned());
+    let probe = probe("<pod IP>".to_owned());
     assert_diagnosis(
         happen,
         &probe,
@@ -122,6 +122,18 @@ fn a_crash_shows_its_log_which_is_redacted_and_never_stored() {
     stack.up().fails().says("is crashing").never_says("FATAL");
     assert_eq!(tap.count("/log?"), 1);
     stack.pulumi(&["destroy", "--yes", "--refresh"]).ok().says("left it unfinished").never_says("goes on from here");
+}
+
+#[test]
+fn a_role_that_may_not_read_logs_is_told() {
+    needs!("kubernetes");
+    let mut stack = stack(json!({"web": until_healthy(workload("Deployment", json!({})))}));
+    stack.inputs("web")["failConditions"] = json!([{"podsStuckFor": "0s"}]);
+    stack.make_account("--resource=deployments,replicasets,pods,events '--verb=*'");
+    stack.use_user(json!({"token": stack.token()}));
+    let mut up = stack.start_up();
+    stack.report(&stack.pods(3, "shop:v2"), &crashing(json!({"exitCode": 1})));
+    up.finish().fails().says("is crashing").says("no log is shown: this user may not get pods/log");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::*;
-use crate::kubernetes::{definition, resource};
+use crate::kubernetes::{definition, resource, wait};
 
 #[test]
 fn an_ingress_leads_through_its_services_to_their_pods() {
@@ -62,8 +62,16 @@ fn a_certificates_misspelt_issuer_is_named_and_the_mended_program_passes() {
         stack.apply(object("Issuer", "probe", json!({"selfSigned": {}})));
         stack.live("issuer/probe").get("status").map(drop)
     });
-    stack.inputs("web")["readyTimeout"] = json!(10);
-    stack.up().fails();
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "name": "web-tls"});
+    stack.program["resources"]["secret"] = wait(secret);
+    let shop = app("shop", json!({"envFrom": [{"secretRef": {"name": "web-tls"}}]}), json!({}));
+    stack.program["resources"]["shop"] = until_healthy(shop);
+    let allow = |stack: &mut Stack, time: &str| {
+        ["web", "secret", "shop"].iter().for_each(|it| stack.inputs(it)["readyTimeout"] = json!(time));
+    };
+    allow(&mut stack, "25s");
+    stack.start_all().finish().fails().says("\n      Certificate web → Issuer letsencrpyt: it does not exist");
+    stack.assert_error("shop", &["Secret web-tls → Certificate web → Issuer letsencrpyt: it does not exist"]);
     stack.assert_error(
         "web",
         &[
@@ -74,7 +82,7 @@ fn a_certificates_misspelt_issuer_is_named_and_the_mended_program_passes() {
     );
 
     stack.inputs("web")["spec"]["issuerRef"]["name"] = json!("letsencrypt");
-    stack.inputs("web")["readyTimeout"] = json!("2m");
+    allow(&mut stack, "2m");
     stack.up().ok();
     stack.destroy().ok();
 }

@@ -9,19 +9,27 @@ fn what_runs_without_end_shows_its_latest_line() {
     let with_secret = json!({"env": [{"name": "A", "value": secret("swordfish")}]});
     let beside_a_proxy =
         |main: &str| json!([container("istio-proxy", "echo proxying; exec sleep 1d"), container("main", main)]);
+    let from_another = json!({"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "login", "key": "a"}}}]});
+    let probe = script("echo no quorum-$((6 * 7)) with $A; exit 1");
+    let probed = with(script(&waiting("peers")), json!({"readinessProbe": {"exec": probe, "periodSeconds": 1}}));
     let stack = stack_of([
+        app("probed", with(probed, from_another), json!({})),
         app("app", with(script(&waiting("db")), with_secret), json!({})),
         app("init", json!({}), json!({"initContainers": [container("check", &waiting("cache"))]})),
         job("hangs", "Never", beside_a_proxy(&waiting("lock")), json!({})),
         job("held", "Never", beside_a_proxy("true"), json!({})),
     ]);
+    stack.shell("kubectl create secret generic login --from-literal a=opensesame");
     let held = "container \"istio-proxy\" is still running, although \"main\" has finished";
     let run = stack.up_until(&[
         "; its log says: waiting for db-42 with [secret]",
         "init container \"check\" is still running; its log says: waiting for cache-42",
         "container \"main\" is still running; its log says: waiting for lock-42",
         held,
+        "; its probe says: no quorum-42 with [secret]; its log says: waiting for peers-42 with [secret]",
     ]);
+    let run = run.says("printed:\n      no quorum-42 with [secret]").never_says("opensesame");
+    stack.assert_error("probed", &["Readiness probe failed: its command does not exit with 0"]);
     run.says(":\n      starting\n      waiting for db-42 with [secret]").never_says("swordfish");
     stack.assert_error("held", &[held, "move it to initContainers and give it restartPolicy: Always"]);
     stack.pulumi(&["stack", "export", "--show-secrets"]).ok().never_says("-42 with");

@@ -60,6 +60,20 @@ fn a_probes_path_is_named_and_the_old_pod_still_serves_and_a_normal_rollout_has_
 }
 
 #[test]
+fn the_advice_about_a_missing_service_account_works() {
+    needs!("node");
+    let mut stack = stack_of([app("web", json!({}), json!({"serviceAccountName": "shop"}))]);
+    let missing = "serviceaccount \"shop\" not found";
+    stack.up_until(&[missing]);
+    stack.change_inputs("web", app("web", json!({}), json!({})));
+    stack.up_until(&[missing]);
+    stack.assert_error("web", &["set serviceAccountName to default: removing that field keeps the old name"]);
+    stack.change_inputs("web", app("web", json!({}), json!({"serviceAccountName": "default"})));
+    stack.up().ok();
+    stack.end();
+}
+
+#[test]
 fn a_crash_loop_is_named_under_stable_for() {
     needs!("node");
     let flaky = with(script("sleep 3; echo lost the $((6 * 7))nd lease; exit 4"), json!({"readinessProbe": null}));
@@ -107,6 +121,7 @@ fn pods_that_wait_for_a_node_or_a_volume_say_for_which() {
     };
     let stack = stack_of([
         app("greedy", json!({"resources": {"requests": {"cpu": "500"}}}), json!({})),
+        app("picky", json!({}), json!({"nodeSelector": {"kubernetes.io/os": "Linux"}})),
         app("store", json!({}), json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]})),
         claim("bare", ""),
         claim("misspelt", "fsat"),
@@ -118,7 +133,8 @@ fn pods_that_wait_for_a_node_or_a_volume_say_for_which() {
     ));
     stack.apply(claim("data", &stack.name));
     let lines = [
-        ("greedy", "1 Insufficient cpu"),
+        ("greedy", "1 Insufficient cpu; container \"web\" requests 500 of cpu"),
+        ("picky", "no node has the label kubernetes.io/os=Linux, but some have kubernetes.io/os=linux"),
         ("store", "claim \"data\" is not bound: the provisioner \"disk.csi.example\" has made no volume yet"),
         ("bare", "it is not bound: it has no storage class, and no volume fits it"),
         ("misspelt", "it is not bound: storage class \"fsat\" not found"),
@@ -144,7 +160,8 @@ fn a_dead_node_is_named() {
         Process::start(&mut command, "").ended_gently().with_patience(patience).finish().ok().says("1 passed");
         return;
     }
-    let stack = stack_of([app("web", json!({}), json!({})), app("later", json!({}), json!({}))]);
+    let store = with(app("store", json!({}), json!({})), json!({"kind": "StatefulSet"}));
+    let stack = stack_of([app("web", json!({}), json!({})), app("later", json!({}), json!({})), store]);
     let scratch = std::env::var("KUBECONFIG").unwrap().replace("/kubeconfig", "");
     let cgroup =
         &super::super::testbed::cgroups_named(&format!("ready-node-{}", scratch.rsplit('.').next().unwrap()))[0];
@@ -154,7 +171,8 @@ fn a_dead_node_is_named() {
     let fault = "node \"node-1\" is not ready: Kubelet stopped posting node status";
     let mut up = stack.start_all();
     up.until_it_says(&format!("0/1 available: its {fault}"));
-    stack.kubectl(&["delete", "pods", "--selector=app=later", "--wait=false"]).ok();
+    stack.kubectl(&["delete", "pods", "--selector=app in (later, store)", "--wait=false"]).ok();
+    up.until_it_says(&format!("pod store-0 is still terminating, and its {fault}"));
     up.until_it_says(&format!("no node fits, and {fault}")).signal(Signal::INT).finish().fails();
     stack.assert_error("later", &["cannot be scheduled", fault]);
 }
