@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use crate::lifecycle::{Check, Checkable, check_positive_duration};
 use crate::pulumi::{Input, Path};
-use crate::waiter::{Cadence, Repetition};
+use crate::waiter::{Cadence, Timing};
 
 const DEFAULT_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -36,13 +36,10 @@ pub struct Inputs {
     attempt_timeout: Input<Option<String>>,
     /// Whether what the program prints is secret, and so never shown.
     pub secret_output: Input<Option<bool>>,
-    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
-    /// deleted only afterwards.
-    at_delete: Input<Option<bool>>,
     #[serde(flatten)]
     pub cadence: Cadence,
     #[serde(flatten)]
-    pub repetition: Repetition,
+    pub timing: Timing,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -56,10 +53,6 @@ pub struct Outputs {
 impl Inputs {
     pub fn attempt_timeout(&self) -> Duration {
         check_positive_duration(&self.attempt_timeout, &mut Vec::new()).unwrap_or(DEFAULT_ATTEMPT_TIMEOUT)
-    }
-
-    pub fn is_at_delete(&self) -> bool {
-        *self.at_delete == Some(true)
     }
 
     /// Whether the program is given a secret, so that what it prints may be one too.
@@ -137,6 +130,6 @@ impl Checkable for Inputs {
         }
         check_positive_duration(&self.attempt_timeout, &mut check.problems);
         self.cadence.check(check);
-        self.repetition.check(check, self.is_at_delete());
+        self.timing.check(check);
     }
 }

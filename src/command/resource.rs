@@ -29,8 +29,12 @@ impl Waiter for Command {
         ..Description::of("ready:index:Command")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        (!inputs.is_at_delete()).then_some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.timing.repetition
+    }
+
+    fn is_at_delete(inputs: &Inputs) -> bool {
+        inputs.timing.is_at_delete()
     }
 
     fn validate(operation: &Operation, _: &Inputs) -> Result<()> {
@@ -48,14 +52,11 @@ impl Waiter for Command {
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, _: (&mut (), ())) -> Result<Outputs> {
-        if inputs.is_at_delete() {
-            return Ok(Outputs::default());
-        }
         Ok(outputs_of(operation, &wait(operation, inputs).await?))
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<Option<Sighting<Self>>> {
-        if inputs.is_at_delete() || !operation.is_told_to_recheck() {
+        if !operation.is_told_to_recheck() {
             return Ok(None);
         }
         let run = Runner::new(inputs).run().await;
@@ -67,7 +68,7 @@ impl Waiter for Command {
     }
 
     async fn wait_at_delete(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<()> {
-        if inputs.is_at_delete() { wait(operation, inputs).await.map(drop) } else { Ok(()) }
+        wait(operation, inputs).await.map(drop)
     }
 }
 

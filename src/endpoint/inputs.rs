@@ -14,7 +14,7 @@ use super::route::Detour;
 use crate::condition::{Criteria, Field};
 use crate::lifecycle::{Check, Checkable};
 use crate::pulumi::{Input, Problem};
-use crate::waiter::{Cadence, Repetition, storable};
+use crate::waiter::{Cadence, Timing, storable};
 
 /// Waits until a URL, a port, a DNS name, an SSH server, PostgreSQL or a gRPC service answers, from where Pulumi runs.
 /// It makes nothing, and a preview does not connect. `readyConditions` must hold besides its being up, and
@@ -32,9 +32,6 @@ pub struct Inputs {
     /// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404
     /// or 410. One that is merely silent is not gone.
     absent: Input<Option<bool>>,
-    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
-    /// deleted only afterwards.
-    at_delete: Input<Option<bool>>,
     /// HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again
     /// and again, so it should change nothing.
     method: Input<Option<String>>,
@@ -59,7 +56,7 @@ pub struct Inputs {
     #[serde(flatten)]
     pub cadence: Cadence,
     #[serde(flatten)]
-    pub repetition: Repetition,
+    pub timing: Timing,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -68,6 +65,12 @@ pub struct Outputs {
     /// longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
     #[schemars(extend("x-observed" = true, "x-secret-with" = ["*"]))]
     status: Json,
+}
+
+impl Default for Outputs {
+    fn default() -> Self {
+        Self::of(None)
+    }
 }
 
 impl Outputs {
@@ -79,10 +82,6 @@ impl Outputs {
 impl Inputs {
     pub fn is_absent(&self) -> bool {
         *self.absent == Some(true)
-    }
-
-    pub fn is_at_delete(&self) -> bool {
-        *self.at_delete == Some(true)
     }
 
     pub fn detour(&self) -> Result<Option<Detour>, Problem> {
@@ -101,7 +100,7 @@ impl Inputs {
                 check.refuse(&self.expect_status, "does not go with absent, which expects 404 or 410");
             }
         }
-        self.repetition.check(check, self.is_at_delete());
+        self.timing.check(check);
     }
 
     fn check_scheme(&self, address: &Address, check: &mut Check) {

@@ -30,8 +30,12 @@ impl Waiter for Endpoint {
         ..Description::of("ready:index:Endpoint")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        (!inputs.is_at_delete()).then_some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.timing.repetition
+    }
+
+    fn is_at_delete(inputs: &Inputs) -> bool {
+        inputs.timing.is_at_delete()
     }
 
     fn validate(operation: &Operation, inputs: &Inputs) -> Result<()> {
@@ -49,13 +53,10 @@ impl Waiter for Endpoint {
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, ((), client): (&mut (), Client)) -> Result<Outputs> {
-        Ok(Outputs::of(if inputs.is_at_delete() { None } else { wait(operation, inputs, &client).await?.status }))
+        Ok(Outputs::of(wait(operation, inputs, &client).await?.status))
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<Option<Sighting<Self>>> {
-        if inputs.is_at_delete() {
-            return Ok(None);
-        }
         let client = Client::new(inputs, operation.criteria());
         let client = client.inspect_err(|error| operation.warn(format!("not refreshed: {error:#}")));
         let Ok(client) = client else { return Ok(None) };
@@ -65,9 +66,6 @@ impl Waiter for Endpoint {
     }
 
     async fn wait_at_delete(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<()> {
-        if !inputs.is_at_delete() {
-            return Ok(());
-        }
         wait(operation, inputs, &Client::new(inputs, operation.criteria())?).await.map(drop)
     }
 }

@@ -40,8 +40,8 @@ impl Waiter for Host {
         ..Description::of("ready:index:Host")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        Some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.repetition
     }
 
     fn validate(operation: &Operation, _: &Inputs) -> Result<()> {

@@ -40,7 +40,7 @@ pub struct Inputs {
     repetition: Repetition,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Outputs {
     /// The revision that passed.
     #[schemars(extend("x-observed" = true, "x-public" = true))]
@@ -121,8 +121,8 @@ impl Waiter for WaitForRelease {
         ..Description::of("ready:kubernetes:WaitForRelease")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        Some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.repetition
     }
 
     fn is_elsewhere(&self, place: &Place) -> Option<bool> {

@@ -41,8 +41,8 @@ impl Waiter for UntilCall {
     const DESCRIPTION: Description =
         Description { readiness: Some(Readiness::of(VOCABULARY)), ..Description::of(TOKEN) };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        Some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.repetition
     }
 
     fn conceal(_: &Value, outputs: &mut Value) {

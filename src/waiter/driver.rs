@@ -20,7 +20,9 @@ impl<W: Waiter> Plan for Driver<W> {
     const DESCRIPTION: Description = W::DESCRIPTION;
 
     fn diff(_: &Prior<Self>, new: &W::Inputs, diff: &mut Diff) -> Result<()> {
-        W::repetition(new).inspect(|repetition| repetition.amend(diff));
+        if !W::is_at_delete(new) {
+            W::repetition(new).amend(diff);
+        }
         Ok(())
     }
 
@@ -30,7 +32,9 @@ impl<W: Waiter> Plan for Driver<W> {
         new: &W::Inputs,
         _: &mut PlannedOutputs<'_>,
     ) -> Result<()> {
-        W::repetition(new).inspect(|repetition| repetition.announce(operation, old.map(|(_, diff)| diff)));
+        if !W::is_at_delete(new) {
+            W::repetition(new).announce(operation, old.map(|(_, diff)| diff));
+        }
         W::validate(operation, new)
     }
 
@@ -62,6 +66,10 @@ impl<W: Waiter> Resource for Driver<W> {
         });
         let (mut place, link) = by_one_deadline(operation, self.0.locate(operation, &inputs, earlier)).await?;
         W::validate(operation, &inputs)?;
+        if W::is_at_delete(&inputs) {
+            ledger.record(operation, place);
+            return Ok(Applied::Passed(W::Outputs::default()));
+        }
         // An update that fails has changed nothing, so it leaves the resource as it was.
         if old.is_none() {
             ledger.record(operation, place.clone());
@@ -74,6 +82,9 @@ impl<W: Waiter> Resource for Driver<W> {
     }
 
     async fn read(&self, operation: &Operation, old: &Prior<Self>, _: bool) -> Result<Refreshed<Self>> {
+        if W::is_at_delete(&old.inputs) {
+            return Ok(Refreshed::Unseen(old.state.clone()));
+        }
         Ok(match self.0.look(operation, &old.inputs, &old.state).await? {
             Some(Sighting { outputs, judgement, place }) => {
                 Refreshed::Found { inputs: old.raw_inputs.clone(), outputs, state: place, judgement }
@@ -83,6 +94,9 @@ impl<W: Waiter> Resource for Driver<W> {
     }
 
     async fn delete(&self, operation: &Operation, Deletion { old, .. }: &Deletion<Self>) -> Result<()> {
+        if !W::is_at_delete(&old.inputs) {
+            return Ok(());
+        }
         let waited = by_one_deadline(operation, self.0.wait_at_delete(operation, &old.inputs, &old.state)).await;
         waited.map_err(|error| {
             anyhow!(

@@ -10,6 +10,6 @@ mod subject;
 pub use cadence::Cadence;
 pub use deadline::{by_one_deadline, with_last_word};
 pub use driver::Driver;
-pub use repetition::Repetition;
+pub use repetition::{Repetition, Timing};
 pub use storable::storable;
 pub use subject::{Earlier, Sighting, Waiter};

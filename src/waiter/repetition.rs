@@ -1,4 +1,4 @@
-//! The inputs that make a resource which only waits wait again.
+//! The inputs that say when a resource which only waits does so.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,16 +13,32 @@ pub struct Repetition {
     triggers: Input<Option<Vec<Json>>>,
     /// Whether to wait on every `pulumi up`, and not only when an input has changed.
     #[schemars(extend("x-policy" = true))]
-    pub always: Input<Option<bool>>,
+    always: Input<Option<bool>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Timing {
+    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
+    /// deleted only afterwards.
+    at_delete: Input<Option<bool>>,
+    #[serde(flatten)]
+    pub repetition: Repetition,
+}
+
+impl Timing {
+    pub fn is_at_delete(&self) -> bool {
+        *self.at_delete == Some(true)
+    }
+
+    pub fn check(&self, check: &mut Check) {
+        if self.is_at_delete() && *self.repetition.always == Some(true) {
+            check.refuse(&self.repetition.always, "does not go with atDelete, which waits only at the delete");
+        }
+    }
 }
 
 impl Repetition {
-    pub fn check(&self, check: &mut Check, is_at_delete: bool) {
-        if is_at_delete && *self.always == Some(true) {
-            check.refuse(&self.always, "does not go with atDelete, which waits only at the delete");
-        }
-    }
-
     pub fn amend(&self, diff: &mut Diff) {
         diff.needs_update |= *self.always == Some(true);
     }

@@ -33,7 +33,8 @@ impl<Place> Earlier<'_, Place> {
 
 pub trait Waiter: Sized + Send + Sync + 'static {
     type Inputs: Checkable + DeserializeOwned + JsonSchema + Send + Sync;
-    type Outputs: Serialize + JsonSchema + Send;
+    /// The default is what it has while its wait is left to the delete.
+    type Outputs: Default + Serialize + JsonSchema + Send;
     /// Where it waits. This is its whole state, and so a stored format.
     type Place: Serialize + DeserializeOwned + Clone + Send + Sync;
     /// What `locate` has prepared for `wait`.
@@ -41,8 +42,12 @@ pub trait Waiter: Sized + Send + Sync + 'static {
 
     const DESCRIPTION: Description;
 
-    /// None if these inputs never make it wait again.
-    fn repetition(inputs: &Self::Inputs) -> Option<&Repetition>;
+    fn repetition(inputs: &Self::Inputs) -> &Repetition;
+
+    /// If so, the driver calls `wait_at_delete`, and neither `wait` nor `look`.
+    fn is_at_delete(_: &Self::Inputs) -> bool {
+        false
+    }
 
     /// For a preview, in which any input may be unknown.
     fn preflight(&self, _: &Operation, _: &Self::Inputs, _: &mut Findings) -> impl Future<Output = Result<()>> + Send {

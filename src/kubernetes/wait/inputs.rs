@@ -10,7 +10,7 @@ use crate::kubernetes::watch::{Query, Selection};
 use crate::kubernetes::{locator, object};
 use crate::lifecycle::{Check, Checkable};
 use crate::pulumi::Input;
-use crate::waiter::Repetition;
+use crate::waiter::Timing;
 
 /// Waits for Kubernetes objects that something else made, such as Helm, an operator or another provider. It
 /// never writes or deletes. It waits when it is created and when an input changes. An object or a kind that
@@ -40,11 +40,8 @@ pub struct Inputs {
     /// Whether to wait until no such object is left. One that is terminating still counts. Without a name or a selector,
     /// it waits until none of the kind is left.
     pub absent: Input<Option<bool>>,
-    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
-    /// deleted only afterwards.
-    pub at_delete: Input<Option<bool>>,
     #[serde(flatten)]
-    pub repetition: Repetition,
+    pub timing: Timing,
     /// Whether the outputs `object` and `objects` hold the objects. Leaving them out keeps large ones from filling the
     /// state. The default is true.
     pub store_object: Input<Option<bool>>,
@@ -73,10 +70,6 @@ pub struct Outputs {
 impl Inputs {
     pub fn is_absent(&self) -> bool {
         *self.absent == Some(true)
-    }
-
-    pub fn is_at_delete(&self) -> bool {
-        *self.at_delete == Some(true)
     }
 
     pub fn spans_namespaces(&self) -> bool {
@@ -151,6 +144,6 @@ impl Checkable for Inputs {
             check.refuse_ready_conditions("do not go with absent, which waits until there is no object to test");
             self.min_count.inspect(|_| check.refuse(&self.min_count, "does not go with absent"));
         }
-        self.repetition.check(check, self.is_at_delete());
+        self.timing.check(check);
     }
 }

@@ -33,8 +33,12 @@ impl Waiter for Wait {
         ..Description::of("ready:kubernetes:Wait")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        (!inputs.is_at_delete()).then_some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.timing.repetition
+    }
+
+    fn is_at_delete(inputs: &Inputs) -> bool {
+        inputs.timing.is_at_delete()
     }
 
     fn conceal(inputs: &Value, outputs: &mut Value) {
@@ -75,16 +79,10 @@ impl Waiter for Wait {
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, (place, ()): (&mut Place, ())) -> Result<Outputs> {
-        if inputs.is_at_delete() {
-            return Ok(Outputs::default());
-        }
         Ok(Outputs::of(&wait(&self.0, operation, inputs, &place.namespace).await?))
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, place: &Place) -> Result<Option<Sighting<Self>>> {
-        if inputs.is_at_delete() {
-            return Ok(None);
-        }
         let Some(place) = place.revisit(&self.0, operation, &inputs.subject()).await? else { return Ok(None) };
         let mut watch = Watch::new(&self.0, operation, inputs.query(&place.namespace));
         let selection = operation.wait(&mut watch, |_| Judgement::READY).await?;
@@ -94,9 +92,6 @@ impl Waiter for Wait {
     }
 
     async fn wait_at_delete(&self, operation: &Operation, inputs: &Inputs, place: &Place) -> Result<()> {
-        if !inputs.is_at_delete() {
-            return Ok(());
-        }
         let (Place { server: home, namespace }, policy) = (place, self.0.policy());
         let why_not = match self.0.identify(operation).await {
             Ok(server) if home.is(&server) => return wait(&self.0, operation, inputs, namespace).await.map(drop),

@@ -37,7 +37,7 @@ pub struct Inputs {
     pub repetition: Repetition,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Outputs {
     /// The text of a kubeconfig that has only the chosen context, for a provider to take.
     #[schemars(extend("x-observed" = true, "x-secret" = true))]

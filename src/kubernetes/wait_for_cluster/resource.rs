@@ -49,8 +49,8 @@ impl Waiter for WaitForCluster {
         ..Description::of("ready:kubernetes:WaitForCluster")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        Some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.repetition
     }
 
     fn validate(operation: &Operation, _: &Inputs) -> Result<()> {
