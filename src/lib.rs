@@ -15,6 +15,7 @@ pub mod libvirt;
 pub mod lifecycle;
 mod machine;
 pub mod package;
+mod process;
 pub mod pulumi;
 mod registry;
 pub mod remote;

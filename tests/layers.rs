@@ -17,13 +17,15 @@ const BACK_END: &[&str] = &[
     "document",
     "digest",
     "registry",
+    "process",
 ];
 /// What puts the others together, and may use them all.
 const TOP: [&str; 2] = ["cli", "package"];
-const MAY_USE: [(&str, &[&str]); 18] = [
+const MAY_USE: [(&str, &[&str]); 19] = [
     ("digest", &[]),
     ("document", &[]),
     ("registry", &[]),
+    ("process", &[]),
     ("condition", &[]),
     ("pulumi", &[]),
     ("web", &[]),

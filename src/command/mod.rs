@@ -1,6 +1,5 @@
 //! `Command`: runs a program where Pulumi runs, until it tells that something is ready.
 
-mod group;
 mod inputs;
 mod resource;
 mod runner;

@@ -10,9 +10,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::group::{Group, shell};
 use super::inputs::Inputs;
 use crate::machine::Tail;
+use crate::process::{Group, shell};
 use crate::wait::{Extent, Polled};
 
 pub const MAX_OUTPUT_BYTES: usize = 4 << 20;

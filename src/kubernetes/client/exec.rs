@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
+use crate::process::GroupKiller;
 use crate::remote::prompt;
 
 #[derive(Default, Deserialize)]
@@ -25,19 +26,6 @@ struct Printed {
     status: Credential,
 }
 
-/// A plugin is often a script, whose own children would outlive it after Ctrl-C.
-struct KillGroupOnDrop(#[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has groups"))] Option<u32>);
-
-impl Drop for KillGroupOnDrop {
-    fn drop(&mut self) {
-        #[cfg(unix)]
-        if let Some(leader) = self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
-            // They may all have ended.
-            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
-        }
-    }
-}
-
 pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
     let program = plugin.command.as_deref().context("the kubeconfig's exec plugin has no command")?;
     let mut request =
@@ -51,7 +39,8 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
     #[cfg(unix)]
     command.process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot start the kubeconfig's exec plugin {program}"))?;
-    let unfinished = KillGroupOnDrop(child.id());
+    // A plugin is often a script, whose own children would outlive it after Ctrl-C.
+    let killer = GroupKiller::of(&child);
 
     let (mut stderr, mut said) = (child.stderr.take().context("it has no standard error")?, Vec::with_capacity(4096));
     // It may ask the user to sign in.
@@ -63,7 +52,7 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential> {
     };
     let (output, ()) = tokio::join!(child.wait_with_output(), pass_on);
     // A browser or an agent that it has started may stay.
-    std::mem::forget(unfinished);
+    killer.disarm();
     let (output, said) = (output?, String::from_utf8_lossy(&said));
     ensure!(output.status.success(), "the kubeconfig's exec plugin failed ({}): {}", output.status, said.trim());
     let printed = serde_saphyr::from_slice::<Printed>(&output.stdout);

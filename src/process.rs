@@ -2,14 +2,39 @@
 
 pub use platform::{Group, shell};
 
+/// Kills a process group when it is dropped. Unlike a [`Group`], it needs no shell, and dies with the provider.
+pub struct GroupKiller(#[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has groups"))] Option<u32>);
+
+impl GroupKiller {
+    pub fn of(leader: &tokio::process::Child) -> Self {
+        Self(leader.id())
+    }
+
+    pub fn disarm(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for GroupKiller {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) = self.0.and_then(platform::pid) {
+            // They may all have ended.
+            let _ = rustix::process::kill_process_group(leader, rustix::process::Signal::KILL);
+        }
+    }
+}
+
 #[cfg(unix)]
 mod platform {
     use std::io;
     use std::process::{ExitStatus, Stdio};
 
-    use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+    use rustix::process::{Pid, Signal, kill_process};
     use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
     use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+
+    use super::GroupKiller;
 
     /// Its input closes however the provider ends, even by `kill -9`. The program may signal its own group.
     const GUARD: &str = "trap '' HUP INT TERM TTIN TTOU; read -r _; kill -KILL 0";
@@ -21,8 +46,10 @@ mod platform {
     }
 
     pub struct Group {
+        /// It comes first, so that it is dropped before the guard is reaped.
+        _killer: GroupKiller,
         /// The group's leader. While it is not reaped, no other group can get this one's id.
-        guard: Child,
+        _guard: Child,
         program: Child,
     }
 
@@ -31,9 +58,9 @@ mod platform {
             let mut guard = Command::new("/bin/sh");
             guard.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
             let guard = guard.process_group(0).spawn()?;
-            let id = id_of(&guard).ok_or(io::ErrorKind::Interrupted)?;
+            let id = guard.id().and_then(pid).ok_or(io::ErrorKind::Interrupted)?;
             let program = command.process_group(id.as_raw_pid()).spawn()?;
-            Ok(Self { guard, program })
+            Ok(Self { _killer: GroupKiller::of(&guard), _guard: guard, program })
         }
 
         pub fn take_streams(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
@@ -48,10 +75,9 @@ mod platform {
     impl Drop for Group {
         fn drop(&mut self) {
             // These may have left the group, as `timeout` does. Any of them may have ended by now.
-            for process in id_of(&self.program).map(family_of).unwrap_or_default() {
+            for process in self.program.id().and_then(pid).map(family_of).unwrap_or_default() {
                 let _ = kill_process(process, Signal::KILL);
             }
-            let _ = id_of(&self.guard).map(|leader| kill_process_group(leader, Signal::KILL));
         }
     }
 
@@ -63,7 +89,7 @@ mod platform {
             false,
             ProcessRefreshKind::nothing().without_tasks(),
         );
-        let as_ours = |id: sysinfo::Pid| Pid::from_raw(id.as_u32().try_into().ok()?);
+        let as_ours = |id: sysinfo::Pid| pid(id.as_u32());
         let (mut family, mut searched) = (vec![ancestor], 0);
         while let Some(&parent) = family.get(searched) {
             let children =
@@ -74,8 +100,8 @@ mod platform {
         family
     }
 
-    fn id_of(child: &Child) -> Option<Pid> {
-        Pid::from_raw(child.id()?.try_into().ok()?)
+    pub fn pid(id: u32) -> Option<Pid> {
+        Pid::from_raw(id.try_into().ok()?)
     }
 }
 
