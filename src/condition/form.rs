@@ -7,6 +7,7 @@ use super::json_path::JsonPath;
 use super::operator::Operator;
 use super::probe::Probe;
 use super::spec::Quantifier;
+use super::verdict::Judgement;
 
 /// What a wait is for, and what ends it early.
 #[derive(Clone, Debug, Default)]
@@ -121,6 +122,23 @@ impl Criteria {
         self.ready.iter().chain(&self.fail).for_each(|condition| needs.add(condition));
         needs
     }
+
+    /// Those of the conditions that keep the judgement from being ready.
+    pub fn needs_of_unmet(&self, judgement: &Judgement) -> Needs {
+        let is_unmet = |condition: &&Condition| judgement.unmet().any(|finding| finding.path == condition.at);
+        let mut needs = Needs::default();
+        self.ready.iter().chain(&self.fail).filter(is_unmet).for_each(|condition| needs.add(condition));
+        needs
+    }
+}
+
+impl Field {
+    /// Says so if it lies in a key of `status` that is not among the known ones.
+    pub fn unknown_status_key(&self, known: &[&str]) -> Option<String> {
+        let [Some(root), Some(key), ..] = &self.keys[..] else { return None };
+        (root == "status" && !known.contains(&key.as_str()))
+            .then(|| format!("status has no key \"{key}\", only {}", known.join(", ")))
+    }
 }
 
 impl Needs {
@@ -130,12 +148,8 @@ impl Needs {
 
     /// A fail condition on a field that never comes would never hold, and nobody would notice.
     pub fn check_status_keys(&self, known: &[&str]) -> Result<(), String> {
-        self.fields.iter().try_for_each(|Field { at, keys }| match &keys[..] {
-            [Some(root), Some(key), ..] if root == "status" && !known.contains(&key.as_str()) => {
-                Err(format!("{at}: status has no key \"{key}\", only {}", known.join(", ")))
-            }
-            _ => Ok(()),
-        })
+        let mistake = |field: &Field| Some(format!("{}: {}", field.at, field.unknown_status_key(known)?));
+        self.fields.iter().find_map(mistake).map_or(Ok(()), Err)
     }
 
     fn add(&mut self, condition: &Condition) {

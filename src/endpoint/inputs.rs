@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -194,16 +194,15 @@ impl Inputs {
 /// A fail condition on a field that never comes would never hold, and nobody would notice.
 pub fn check_fields(address: &Address, criteria: &Criteria) -> Result<()> {
     let known = address.status_keys();
-    for Field { at, keys } in criteria.needs().fields {
-        match &Vec::from_iter(keys.iter().map(Option::as_deref))[..] {
-            _ if known.is_empty() => bail!("{at}: with this scheme, the answer has no data to test"),
-            [Some("status"), Some(key), ..] if !known.contains(key) => {
-                bail!("{at}: with this scheme, status has no key \"{key}\", only {}", known.join(", "))
-            }
-            [Some("status"), Some("headers"), Some(name), ..] if *name != name.to_lowercase() => {
-                bail!("{at}: the names of headers are in lower case here; write \"{}\"", name.to_lowercase())
-            }
-            _ => {}
+    for field @ Field { at, keys } in &criteria.needs().fields {
+        ensure!(!known.is_empty(), "{at}: with this scheme, the answer has no data to test");
+        if let Some(mistake) = field.unknown_status_key(known) {
+            bail!("{at}: with this scheme, {mistake}");
+        }
+        if let [Some("status"), Some("headers"), Some(name), ..] = Vec::from_iter(keys.iter().map(Option::as_deref))[..]
+        {
+            let lower = name.to_lowercase();
+            ensure!(name == lower, "{at}: the names of headers are in lower case here; write \"{lower}\"");
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ use super::inputs::{Inputs, Outputs};
 use super::shell::Shell;
 use super::systemd;
 use super::visitor::{KnownKeys, Visit, Visitor};
-use crate::condition::{Verdict, Vocabulary};
+use crate::condition::{Criteria, Verdict, Vocabulary};
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::machine::{COMMAND_TIMEOUT, cloud_init};
 use crate::wait::{Polled, Polling, SINGLE_TIME_LIMIT};
@@ -55,7 +55,7 @@ impl Waiter for Host {
     async fn wait(&self, operation: &Operation, inputs: &Inputs, (known, ()): (&mut KnownKeys, ())) -> Result<Outputs> {
         let (mut visitor, mut logs) = (Visitor::new(inputs, operation.criteria(), known, true)?, Logs::default());
         let goal = |visit: &Visit| {
-            logs = Logs::behind(visit);
+            logs = Logs::behind(visit, operation.criteria());
             let advice = logs.units.first().filter(|_| visit.judgement.verdict == Verdict::Failed);
             visit.judgement.clone().with_notes(advice.map(|_| IF_DEGRADED_WILL_DO.to_owned()))
         };
@@ -86,10 +86,11 @@ struct Logs {
 }
 
 impl Logs {
-    fn behind(visit: &Visit) -> Self {
-        let is_unmet = |r#type: &str| visit.judgement.unmet().any(|finding| finding.wanted.contains(r#type));
-        let units = visit.system.iter().flat_map(|system| system.failed_units()).filter(|_| is_unmet(systemd::TYPE));
-        Self { of_cloud_init: is_unmet(cloud_init::TYPE), units: units.cloned().collect() }
+    fn behind(visit: &Visit, criteria: &Criteria) -> Self {
+        let unmet = criteria.needs_of_unmet(&visit.judgement);
+        let units =
+            visit.system.iter().flat_map(|system| system.failed_units()).filter(|_| unmet.has_type(systemd::TYPE));
+        Self { of_cloud_init: unmet.has_type(cloud_init::TYPE), units: units.cloned().collect() }
     }
 
     /// A machine that has failed may be too busy to answer in the moment that follows a deadline.
