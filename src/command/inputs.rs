@@ -92,9 +92,7 @@ impl Inputs {
             check.refuse_at(path, "must not hold a NUL character");
         }
         for (name, value) in self.environment.iter().flatten() {
-            // The keys of a secret map are secret too.
-            let all = self.environment.path();
-            let path = if self.environment.marks().is_secret() { all.clone() } else { all.key(name) };
+            let path = self.environment.path_of_entry(name);
             if name.is_empty() || name.contains(['=', '\0']) {
                 check.refuse_at(path, "a variable's name must not be empty, or hold \"=\"");
             } else if value.contains('\0') {

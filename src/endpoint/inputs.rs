@@ -167,12 +167,7 @@ impl Inputs {
     pub fn headers(&self) -> Result<HeaderMap, Problem> {
         let mut headers = HeaderMap::new();
         for (name, value) in self.headers.iter().flatten() {
-            // The keys of a secret map are secret too.
-            let path = if self.headers.marks().is_secret() {
-                self.headers.path().clone()
-            } else {
-                self.headers.path().key(name)
-            };
+            let path = self.headers.path_of_entry(name);
             let problem = |message| Problem::new(path.clone(), message);
             let name = HeaderName::try_from(name).map_err(|_| problem("is not the name of a header"))?;
             // A token that was read from a file often ends in a line break.

@@ -1,6 +1,5 @@
 //! Opens a connection for HTTP or gRPC: to the `address`, through a proxy, and with TLS, as far as each applies.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,8 +16,6 @@ use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_rustls::TlsConnector;
-use tokio_rustls::client::TlsStream;
 use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
@@ -108,14 +105,10 @@ impl Route {
         }
         let mut config = self.tls.clone();
         config.alpn_protocols = Vec::from_iter((protocol == Protocol::Grpc).then(|| b"h2".to_vec()));
-        let stream = secure(config, host, stream).await?;
+        let stream = tls::connect(config, &host.name, stream).await?;
         let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first).cloned();
         Ok(Connection { stream: Box::new(stream), certificate, forwarder })
     }
-}
-
-async fn secure(config: ClientConfig, host: &Host, stream: Box<dyn Stream>) -> Result<TlsStream<Box<dyn Stream>>> {
-    Ok(TlsConnector::from(Arc::new(config)).connect(host.name.clone().try_into()?, stream).await?)
 }
 
 async fn reach(proxy: &Proxy) -> Result<Box<dyn Stream>> {
@@ -123,7 +116,7 @@ async fn reach(proxy: &Proxy) -> Result<Box<dyn Stream>> {
     if proxy.kind != Kind::Https {
         return Ok(stream);
     }
-    Ok(Box::new(secure(tls::config(Trust::System, None)?, &proxy.host, stream).await?))
+    Ok(Box::new(tls::connect(tls::config(Trust::System, None)?, &proxy.host.name, stream).await?))
 }
 
 async fn tunnel(proxy: &Proxy, target: &Host) -> Result<Box<dyn Stream>> {

@@ -55,8 +55,7 @@ impl Checkable for Inputs {
             server.check(check, may_be_insecure);
         }
         for (name, path) in self.read.iter().flatten() {
-            // The keys of a secret map are secret too.
-            let at = if self.read.marks().is_secret() { self.read.path().clone() } else { self.read.path().key(name) };
+            let at = self.read.path_of_entry(name);
             if path.starts_with("~/") {
                 check.refuse_at(at, "no shell expands \"~\" here; leave out \"~/\", as a relative path starts at home");
             } else if path.contains('\0') || (path.is_empty() && self.read.marks().is_known_at(&at)) {

@@ -11,7 +11,6 @@ use hyper_util::rt::TokioIo;
 use reqwest::Url;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::interfaces::Interfaces;
@@ -82,9 +81,7 @@ fn unanswered(host: &str, error: &anyhow::Error) -> ProbeResult {
 async fn send(host: &str, request: &HttpRequest, mut stream: Box<dyn Stream>) -> Result<ProbeResult> {
     if request.https {
         let config = tls::config(if request.insecure { Trust::Anyone } else { Trust::System }, None)?;
-        stream = Box::new(
-            TlsConnector::from(std::sync::Arc::new(config)).connect(host.to_owned().try_into()?, stream).await?,
-        );
+        stream = Box::new(tls::connect(config, host, stream).await?);
     }
     let (scheme, authority) =
         (if request.https { "https" } else { "http" }, Host { name: host.to_owned(), port: request.port });

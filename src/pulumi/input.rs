@@ -85,6 +85,11 @@ impl<T> Input<T> {
         self.marks.is_known().then_some(&self.value)
     }
 
+    /// Where to report a mistake in one entry of a map. The keys of a secret map are secret too.
+    pub fn path_of_entry(&self, key: &str) -> Path {
+        if self.marks.is_secret() { self.path().clone() } else { self.path().key(key) }
+    }
+
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem::new(self.path().clone(), message)
     }

@@ -11,8 +11,11 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SigningKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
 use super::curves;
+use super::host::Stream;
 
 pub type Certificates = Vec<CertificateDer<'static>>;
 
@@ -58,6 +61,10 @@ pub fn config(trust: Trust, identity: Option<CertifiedKey>) -> Result<ClientConf
         Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
         None => builder.with_no_client_auth(),
     })
+}
+
+pub async fn connect<S: Stream>(config: ClientConfig, host: &str, stream: S) -> Result<TlsStream<S>> {
+    Ok(TlsConnector::from(Arc::new(config)).connect(host.to_owned().try_into()?, stream).await?)
 }
 
 #[derive(Debug)]
