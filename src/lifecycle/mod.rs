@@ -11,6 +11,7 @@ mod operation;
 mod ownership;
 mod planned;
 mod preflight;
+mod requests;
 mod resource;
 mod run_secrets;
 mod waiting;
