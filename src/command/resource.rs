@@ -62,7 +62,7 @@ impl Waiter for Command {
         let run = Runner::new(inputs).run().await;
         let judgement = judge(operation, inputs, &run);
         if !judgement.is_ready() {
-            show(operation, inputs, &Printed::by(&run));
+            show(operation, inputs, &Printed::by(operation, &run));
         }
         Ok(Some(Sighting { outputs: outputs_of(operation, &run), judgement, place: () }))
     }
@@ -75,13 +75,13 @@ impl Waiter for Command {
 async fn wait(operation: &Operation, inputs: &Inputs) -> Result<Run> {
     let (runner, mut last) = (Runner::new(inputs), None);
     let goal = |run: &Run| {
-        let (judgement, printed) = (judge(operation, inputs, run), last.insert(Printed::by(run)));
-        with_complaint(operation, inputs, judgement, printed)
+        let (judgement, printed) = (judge(operation, inputs, run), last.insert(Printed::by(operation, run)));
+        with_complaint(inputs, judgement, printed)
     };
     let waited = operation.wait_until_ready(&mut Polling::new(&runner, inputs.cadence.interval()), goal).await;
     waited.map_err(|error| {
         let unfinished = last.is_none().then(|| Judgement::pending(wanted(inputs), "its first run has not ended"));
-        show(operation, inputs, &last.unwrap_or_else(|| Printed::on_stderr(&runner.take_stderr())));
+        show(operation, inputs, &last.unwrap_or_else(|| Printed::on_stderr(operation, &runner.take_stderr())));
         with_last_word(error, unfinished)
     })
 }
@@ -145,25 +145,25 @@ fn outputs_of(operation: &Operation, run: &Run) -> Outputs {
     Outputs { status }
 }
 
-/// The end of the stream that is likeliest to say why a run has not passed.
+/// The redacted end of the stream that is likeliest to say why a run has not passed.
 struct Printed {
     stream: &'static str,
     text: String,
 }
 
 impl Printed {
-    fn by(run: &Run) -> Self {
+    fn by(operation: &Operation, run: &Run) -> Self {
         match run {
             Run::Ended { status, stdout, stderr } if !status.success() && stderr.is_empty() => {
-                Self { stream: "stdout", text: stdout.last_text(SHOWN_BYTES) }
+                Self { stream: "stdout", text: stdout.redacted(operation, SHOWN_BYTES) }
             }
-            Run::Ended { stderr, .. } | Run::Overdue { stderr } => Self::on_stderr(stderr),
-            Run::NotStarted { .. } => Self::on_stderr(&Stream::default()),
+            Run::Ended { stderr, .. } | Run::Overdue { stderr } => Self::on_stderr(operation, stderr),
+            Run::NotStarted { .. } => Self::on_stderr(operation, &Stream::default()),
         }
     }
 
-    fn on_stderr(stderr: &Stream) -> Self {
-        Self { stream: "stderr", text: stderr.last_text(SHOWN_BYTES) }
+    fn on_stderr(operation: &Operation, stderr: &Stream) -> Self {
+        Self { stream: "stderr", text: stderr.redacted(operation, SHOWN_BYTES) }
     }
 
     /// A program's complaints are redacted and shown, but its results only if it has been given no secret.
@@ -183,11 +183,9 @@ fn show(operation: &Operation, inputs: &Inputs, printed: &Printed) {
 }
 
 /// Adds the program's last line to the status line alone, because Pulumi stores an error in the state.
-fn with_complaint(operation: &Operation, inputs: &Inputs, judgement: Judgement, printed: &Printed) -> Judgement {
+fn with_complaint(inputs: &Inputs, judgement: Judgement, printed: &Printed) -> Judgement {
     let is_of_use = judgement.verdict == Verdict::Pending && printed.may_be_shown(inputs);
-    let Some(line) = is_of_use.then(|| operation.log_lines(&printed.text, 1).pop()).flatten() else {
-        return judgement;
-    };
+    let Some(line) = printed.text.lines().next_back().filter(|_| is_of_use) else { return judgement };
     let cause = Some(format!("{line}; {}", status_line(&judgement)));
     Judgement { wording: Some(Wording { cause, ..Wording::default() }.into()), ..judgement }
 }

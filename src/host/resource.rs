@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
 use super::inputs::{Inputs, Outputs};
-use super::shell::Shell;
+use super::shell::{LOG_LINES, Shell};
 use super::systemd;
 use super::visitor::{KnownKeys, Visit, Visitor};
 use crate::condition::{Criteria, Verdict, Vocabulary};
@@ -53,7 +53,7 @@ impl Waiter for Host {
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, (known, ()): (&mut KnownKeys, ())) -> Result<Outputs> {
-        let (mut visitor, mut logs) = (Visitor::new(inputs, operation.criteria(), known, true)?, Logs::default());
+        let (mut visitor, mut logs) = (Visitor::new(inputs, operation, known, true)?, Logs::default());
         let goal = |visit: &Visit| {
             logs = Logs::behind(visit, operation.criteria());
             let advice = logs.units.first().filter(|_| visit.judgement.verdict == Verdict::Failed);
@@ -70,7 +70,7 @@ impl Waiter for Host {
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, known: &KnownKeys) -> Result<Option<Sighting<Self>>> {
-        let mut visitor = Visitor::new(inputs, operation.criteria(), known, false)?;
+        let mut visitor = Visitor::new(inputs, operation, known, false)?;
         let Visit { judgement, files, .. } = visitor.attempt(SINGLE_TIME_LIMIT).await;
         let place = visitor.known_keys();
         let outputs = Outputs { files, host_key: place.machine.clone().unwrap_or_default() };
@@ -107,10 +107,11 @@ impl Logs {
     async fn show(&self, operation: &Operation, shell: &Shell) {
         let of_cloud_init = async {
             if self.of_cloud_init
-                && let Ok(exit) = shell.run(&["tail", "-n", "30", CLOUD_INIT_LOG], COMMAND_TIMEOUT).await
+                && let Ok(exit) =
+                    shell.run(&["tail", "-n", &LOG_LINES.to_string(), CLOUD_INIT_LOG], COMMAND_TIMEOUT).await
             {
                 match exit.code {
-                    Some(0) => operation.show_log(format!("the end of {CLOUD_INIT_LOG}"), &exit.text()),
+                    Some(0) => exit.show_as_log(operation, CLOUD_INIT_LOG),
                     _ if exit.text().contains("denied") => {
                         operation.warn(format!(
                             "this user cannot read {CLOUD_INIT_LOG}; with sudo: true its end would be shown"
@@ -121,7 +122,9 @@ impl Logs {
             }
         };
         let of_units = self.units.iter().map(async |unit| {
-            operation.show_log(format!("the end of the journal of {unit}"), &systemd::journal(shell, unit).await);
+            if let Ok(exit) = systemd::journal(shell, unit).await {
+                exit.show_as_log(operation, &format!("the journal of {unit}"));
+            }
         });
         tokio::join!(of_cloud_init, futures::future::join_all(of_units));
     }

@@ -10,8 +10,11 @@ use tokio::time::{sleep, timeout};
 
 use super::session::Ssh;
 use crate::digest::random_token;
+use crate::lifecycle::Operation;
 
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// How much of a log to ask for. It is more than is shown, because the first lines may have to go.
+pub const LOG_LINES: usize = 30;
 /// A hardened sshd allows only one or two sessions at a time.
 const BETWEEN_REFUSED_SESSIONS: Duration = Duration::from_millis(250);
 
@@ -138,7 +141,18 @@ impl Exit {
         String::from_utf8_lossy(&self.output).into_owned()
     }
 
-    pub fn last_line(&self) -> String {
+    /// What may be shown of it. `is_cut` is set if the command itself has left out the start.
+    pub fn redacted(&self, operation: &Operation, is_cut: bool) -> String {
+        operation.redact_log(&self.text(), is_cut || self.output.len() > MAX_OUTPUT_BYTES)
+    }
+
+    /// For a command that has asked for the last [`LOG_LINES`] lines of a log.
+    pub fn show_as_log(&self, operation: &Operation, name: &str) {
+        let is_cut = self.text().lines().count() >= LOG_LINES;
+        operation.show_log(format!("the end of {name}"), &self.redacted(operation, is_cut));
+    }
+
+    fn last_line(&self) -> String {
         self.text().trim_end().rsplit(['\n', '\r']).next().unwrap_or_default().to_owned()
     }
 }

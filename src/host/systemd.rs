@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value as Json, json};
 
-use super::shell::Shell;
+use super::shell::{Exit, LOG_LINES, Shell};
 use crate::machine::{COMMAND_TIMEOUT, FAILED, IS_GOING_DOWN};
 
 pub const TYPE: &str = "Booted";
@@ -58,9 +58,8 @@ impl System {
     }
 }
 
-/// The end of a unit's journal, or an empty string if it cannot be read.
-pub async fn journal(shell: &Shell, unit: &str) -> String {
-    let arguments =
-        ["journalctl", "--boot", "--quiet", "--no-pager", "--output=cat", "--lines=10", &format!("--unit={unit}")];
-    shell.run(&arguments, COMMAND_TIMEOUT).await.map(|exit| exit.text()).unwrap_or_default()
+/// The end of a unit's journal.
+pub async fn journal(shell: &Shell, unit: &str) -> Result<Exit> {
+    let (lines, unit) = (format!("--lines={LOG_LINES}"), format!("--unit={unit}"));
+    shell.run(&["journalctl", "--boot", "--quiet", "--no-pager", "--output=cat", &lines, &unit], COMMAND_TIMEOUT).await
 }

@@ -18,7 +18,8 @@ use super::inputs::Inputs;
 use super::session::{Session, Ssh, reach};
 use super::shell::Shell;
 use super::systemd::{self, System};
-use crate::condition::{Criteria, Finding, Judgement, Needs, Probe, ProbeResult, Snapshot, Verdict};
+use crate::condition::{Finding, Judgement, Needs, Probe, ProbeResult, Snapshot, Verdict};
+use crate::lifecycle::Operation;
 use crate::machine::cloud_init::{self, Outcome};
 use crate::machine::{self, COMMAND_TIMEOUT, snapshot_of};
 use crate::pulumi::Path;
@@ -61,7 +62,7 @@ impl Visit {
 
 pub struct Visitor<'a> {
     inputs: &'a Inputs,
-    criteria: &'a Criteria,
+    operation: &'a Operation,
     needs: Needs,
     /// False for a refresh, which does not wait for cloud-init to end.
     waits: bool,
@@ -84,15 +85,15 @@ struct Login {
 }
 
 impl<'a> Visitor<'a> {
-    pub fn new(inputs: &'a Inputs, criteria: &'a Criteria, known: &KnownKeys, waits: bool) -> Result<Self> {
+    pub fn new(inputs: &'a Inputs, operation: &'a Operation, known: &KnownKeys, waits: bool) -> Result<Self> {
         let (Connection { server, proxy }, is_insecure) = (&*inputs.connection, inputs.is_insecure());
         let machine = Session::new(server, proxy.get(), known.machine.as_deref(), is_insecure)?;
         let proxy =
             proxy.get().map(|proxy| Session::new(proxy, None, known.proxy.as_deref(), is_insecure)).transpose()?;
         Ok(Self {
             inputs,
-            criteria,
-            needs: criteria.needs(),
+            operation,
+            needs: operation.criteria().needs(),
             waits,
             state: State { machine, proxy, login: None }.into(),
         })
@@ -140,7 +141,7 @@ impl<'a> Visitor<'a> {
         conditions.extend(system.as_ref().map(System::entry));
         let systemd = system.as_ref().map(|system| &system.state);
         let document = json!({"status": {"phase": "Running", "conditions": conditions, "systemd": systemd}});
-        let judgement = self.criteria.judge(&Snapshot { probed: &probed, ..snapshot_of(&document) });
+        let judgement = self.operation.criteria().judge(&Snapshot { probed: &probed, ..snapshot_of(&document) });
         let mut visit = Visit { document, system, ..Visit::of(judgement) };
         // Until the conditions hold, a file may be half written.
         if visit.judgement.is_ready() {
@@ -190,7 +191,10 @@ impl<'a> Visitor<'a> {
         let (host, bastion) = (self.inputs.connection.server.host(), login.bastion.as_ref());
         match probe {
             Probe::Command(arguments) => match login.shell.run(arguments, COMMAND_TIMEOUT).await {
-                Ok(exit) => machine::result_of_command(exit.code, exit.last_line()),
+                Ok(exit) => {
+                    let printed = exit.redacted(self.operation, false);
+                    machine::result_of_command(exit.code, printed.lines().next_back().unwrap_or_default().to_owned())
+                }
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             },
             Probe::TcpPort(port) => machine::try_port(host, reach(bastion, host, *port)).await,

@@ -4,6 +4,7 @@
 
 mod adapter;
 mod check;
+mod cut_log;
 mod description;
 mod ledger;
 mod leftovers;

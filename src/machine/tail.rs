@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use crate::lifecycle::Operation;
+
 /// Keeps the last `BYTES` bytes of what it is given.
 #[derive(Default)]
 pub struct Tail<const BYTES: usize> {
@@ -17,20 +19,26 @@ impl<const BYTES: usize> Tail<BYTES> {
         self.bytes.drain(..excess);
     }
 
-    /// Leaves out a UTF-8 character whose start has been cut off.
     pub fn text(&self) -> String {
-        let is_cut_off = |byte: &u8| self.truncated && byte & 0xc0 == 0x80;
-        String::from_utf8_lossy(&self.bytes.iter().copied().skip_while(is_cut_off).collect::<Vec<_>>()).into_owned()
+        self.end(BYTES).0
+    }
+
+    /// What may be shown of its last `bytes` bytes.
+    pub fn redacted(&self, operation: &Operation, bytes: usize) -> String {
+        let (text, is_cut) = self.end(bytes);
+        operation.redact_log(&text, is_cut)
+    }
+
+    /// Also tells whether anything came before. It leaves out a UTF-8 character whose start has been cut off.
+    fn end(&self, bytes: usize) -> (String, bool) {
+        let start = self.bytes.len().saturating_sub(bytes);
+        let is_cut = self.truncated || start > 0;
+        let kept = self.bytes.range(start..).copied().skip_while(|byte| is_cut && byte & 0xc0 == 0x80);
+        (String::from_utf8_lossy(&Vec::from_iter(kept)).into_owned(), is_cut)
     }
 
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
-    }
-
-    /// At most this many bytes of its end.
-    pub fn last_text(&self, bytes: usize) -> String {
-        let text = self.text();
-        text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].to_owned()
     }
 
     /// The last lines that are not blank, oldest first.
@@ -50,6 +58,7 @@ mod tests {
         let mut tail = Tail::<8>::default();
         tail.push("né\n".as_bytes());
         assert_eq!((tail.text().as_str(), tail.truncated), ("né\n", false));
+        assert_eq!([tail.end(4), tail.end(2)], [("né\n".to_owned(), false), ("\n".to_owned(), true)]);
         tail.push(b"a\r\nb\nc");
         assert_eq!((tail.text().as_str(), tail.truncated), ("\na\r\nb\nc", true));
         assert_eq!(tail.last_lines(2), ["b", "c"]);

@@ -1,5 +1,7 @@
 //! The engine's Delete.
 
+use std::sync::Arc;
+
 use super::context::Context;
 use super::notices::Notice;
 use super::secrecy::redactor;
@@ -40,7 +42,8 @@ pub async fn delete<R: Resource>(context: &Context<R>, call: Call, stored: Store
     // An explicit limit for the delete is meant to stand, however short the waits for readiness are.
     let waiting = Waiting { timeout: call.timeout.or(deletion.old.waiting.timeout), ..waiting };
     let redactor = redactor.except(waiting.criteria.descriptions());
-    let operation = Operation::new(call, redactor, waiting, context.defaults.ready_timeout);
+    let mut operation = Operation::new(call, redactor, waiting, context.defaults.ready_timeout);
+    operation.run_secrets = Arc::clone(&context.run.secrets);
     if let Some(importer) = importer {
         let name = Urn(&importer).name();
         operation.inform(format!("its object is not deleted, because the resource {name} has imported it"));

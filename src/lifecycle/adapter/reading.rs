@@ -1,5 +1,6 @@
 //! The engine's Read, which is a refresh or an import.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -26,6 +27,7 @@ pub async fn read<R: Resource>(context: &Context<R>, call: Call, stored: Stored)
     let waiting = old.as_ref().map_or_else(Waiting::default, |old| Waiting { timeout: None, ..old.waiting.clone() });
     let mut operation = Operation::new(call, redactor.except(waiting.criteria.descriptions()), waiting, READ_TIMEOUT);
     operation.is_refresh = true;
+    operation.run_secrets = Arc::clone(&context.run.secrets);
 
     // The advice to run `up` again is cut off, because this read may be part of a destroy.
     let unfinished = old.as_ref().and_then(|old| old.unfinished.as_ref()?.split(private::STAYS).next());
