@@ -120,6 +120,10 @@ impl<'a> Session<'a> {
         Err(SourceError::Transient(anyhow!(why)))
     }
 
+    pub fn log_out(&mut self) {
+        self.logged_in = None;
+    }
+
     fn open_connection(&self) -> Option<Ssh> {
         self.logged_in.clone().filter(|ssh| !ssh.is_closed())
     }

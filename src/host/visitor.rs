@@ -29,6 +29,9 @@ use crate::wait::{Extent, Polled, SourceError};
 const PROBES_AT_ONCE: usize = 6;
 /// How long a look waits for the query of cloud-init. The query goes on until a later look takes its result.
 const CLOUD_INIT_PATIENCE: Duration = Duration::from_millis(800);
+/// What cloud-init has sshd print for root, in place of any command. It ends only ten seconds later.
+const OTHER_USER_NEEDED: &str = "Please login as the user";
+const OTHER_USER_PATIENCE: Duration = Duration::from_secs(5);
 const BETWEEN_PINGS: Duration = Duration::from_secs(1);
 const A_DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -123,8 +126,24 @@ impl<'a> Visitor<'a> {
         let ssh = log_in(&mut state.machine, bastion.as_ref(), time_limit, "").await?;
         state.login.take_if(|login| !Arc::ptr_eq(&login.shell.ssh, &ssh));
         let shell = Shell { ssh, sudo: *self.inputs.sudo == Some(true) };
+        if state.login.is_none()
+            && let Some(why) = self.why_turned_away(&shell).await
+        {
+            // A forced command lasts as long as the connection, and the machine's setup may yet remove it.
+            state.machine.log_out();
+            return Err(Visit::of(Judgement::pending(format!("a login to {}", state.machine.server), why)));
+        }
         let cloud_init = Outcome::unfinished();
         Ok(state.login.get_or_insert(Login { shell, bastion, cloud_init, query: None, has_been_judged: false }))
+    }
+
+    /// Cloud images accept root's key only to name another user. Any other server without a shell will do.
+    async fn why_turned_away(&self, shell: &Shell) -> Option<String> {
+        if self.runs_commands() || self.inputs.connection.server.user() != "root" {
+            return None;
+        }
+        let error = shell.run(&["true"], OTHER_USER_PATIENCE).await.err()?;
+        Some(error.to_string()).filter(|why| why.contains(OTHER_USER_NEEDED))
     }
 
     async fn inspect(&self, login: &mut Login) -> Result<Visit> {

@@ -117,6 +117,22 @@ fn each_way_of_failing_says_why() {
 }
 
 #[test]
+fn a_login_that_only_names_another_user_is_not_ready_but_one_without_a_shell_is() {
+    needs!("libvirt", "sshd");
+    let (mut stack, port) = (stack_with_keys(), free_port());
+    let _sshd = stack.start_sshd(port, "");
+    let force = |stack: &Stack, command: &str| {
+        stack.write("authorized", format!("command=\"{command}\" {}", stack.read("user.pub")));
+    };
+    force(&stack, "echo Please login as the user ubuntu.; exit 142");
+    stack.set_host("it", stack.connection(port), json!({}));
+    let mut up = stack.start_up();
+    up.until_it_says("runs no shell: Please login as the user ubuntu.");
+    force(&stack, "echo Only git is served here.; exit 1");
+    up.finish().ok();
+}
+
+#[test]
 fn an_interrupt_leaves_no_process_on_the_machine() {
     needs!("libvirt", "sshd");
     let (mut stack, port) = (stack_with_keys(), free_port());
