@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use crate::lifecycle::{Check, Checkable, check_positive_duration};
 use crate::pulumi::{Input, Path};
-use crate::waiter::{Cadence, Repetition};
+use crate::waiter::{Cadence, Timing};
 
 const DEFAULT_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -36,13 +36,10 @@ pub struct Inputs {
     attempt_timeout: Input<Option<String>>,
     /// Whether what the program prints is secret, and so never shown.
     pub secret_output: Input<Option<bool>>,
-    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
-    /// deleted only afterwards.
-    at_delete: Input<Option<bool>>,
     #[serde(flatten)]
     pub cadence: Cadence,
     #[serde(flatten)]
-    pub repetition: Repetition,
+    pub timing: Timing,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -56,10 +53,6 @@ pub struct Outputs {
 impl Inputs {
     pub fn attempt_timeout(&self) -> Duration {
         check_positive_duration(&self.attempt_timeout, &mut Vec::new()).unwrap_or(DEFAULT_ATTEMPT_TIMEOUT)
-    }
-
-    pub fn is_at_delete(&self) -> bool {
-        *self.at_delete == Some(true)
     }
 
     /// Whether the program is given a secret, so that what it prints may be one too.
@@ -99,9 +92,7 @@ impl Inputs {
             check.refuse_at(path, "must not hold a NUL character");
         }
         for (name, value) in self.environment.iter().flatten() {
-            // The keys of a secret map are secret too.
-            let all = self.environment.path();
-            let path = if self.environment.marks().is_secret() { all.clone() } else { all.key(name) };
+            let path = self.environment.path_of_entry(name);
             if name.is_empty() || name.contains(['=', '\0']) {
                 check.refuse_at(path, "a variable's name must not be empty, or hold \"=\"");
             } else if value.contains('\0') {
@@ -137,6 +128,6 @@ impl Checkable for Inputs {
         }
         check_positive_duration(&self.attempt_timeout, &mut check.problems);
         self.cadence.check(check);
-        self.repetition.check(check, self.is_at_delete());
+        self.timing.check(check);
     }
 }

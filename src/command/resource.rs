@@ -29,8 +29,12 @@ impl Waiter for Command {
         ..Description::of("ready:index:Command")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        (!inputs.is_at_delete()).then_some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.timing.repetition
+    }
+
+    fn is_at_delete(inputs: &Inputs) -> bool {
+        inputs.timing.is_at_delete()
     }
 
     fn validate(operation: &Operation, _: &Inputs) -> Result<()> {
@@ -48,39 +52,36 @@ impl Waiter for Command {
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, _: (&mut (), ())) -> Result<Outputs> {
-        if inputs.is_at_delete() {
-            return Ok(Outputs::default());
-        }
         Ok(outputs_of(operation, &wait(operation, inputs).await?))
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<Option<Sighting<Self>>> {
-        if inputs.is_at_delete() || !operation.is_told_to_recheck() {
+        if !operation.is_told_to_recheck() {
             return Ok(None);
         }
         let run = Runner::new(inputs).run().await;
         let judgement = judge(operation, inputs, &run);
         if !judgement.is_ready() {
-            show(operation, inputs, &Printed::by(&run));
+            show(operation, inputs, &Printed::by(operation, &run));
         }
         Ok(Some(Sighting { outputs: outputs_of(operation, &run), judgement, place: () }))
     }
 
     async fn wait_at_delete(&self, operation: &Operation, inputs: &Inputs, (): &()) -> Result<()> {
-        if inputs.is_at_delete() { wait(operation, inputs).await.map(drop) } else { Ok(()) }
+        wait(operation, inputs).await.map(drop)
     }
 }
 
 async fn wait(operation: &Operation, inputs: &Inputs) -> Result<Run> {
     let (runner, mut last) = (Runner::new(inputs), None);
     let goal = |run: &Run| {
-        let (judgement, printed) = (judge(operation, inputs, run), last.insert(Printed::by(run)));
-        with_complaint(operation, inputs, judgement, printed)
+        let (judgement, printed) = (judge(operation, inputs, run), last.insert(Printed::by(operation, run)));
+        with_complaint(inputs, judgement, printed)
     };
     let waited = operation.wait_until_ready(&mut Polling::new(&runner, inputs.cadence.interval()), goal).await;
     waited.map_err(|error| {
         let unfinished = last.is_none().then(|| Judgement::pending(wanted(inputs), "its first run has not ended"));
-        show(operation, inputs, &last.unwrap_or_else(|| Printed::on_stderr(&runner.take_stderr())));
+        show(operation, inputs, &last.unwrap_or_else(|| Printed::on_stderr(operation, &runner.take_stderr())));
         with_last_word(error, unfinished)
     })
 }
@@ -144,25 +145,25 @@ fn outputs_of(operation: &Operation, run: &Run) -> Outputs {
     Outputs { status }
 }
 
-/// The end of the stream that is likeliest to say why a run has not passed.
+/// The redacted end of the stream that is likeliest to say why a run has not passed.
 struct Printed {
     stream: &'static str,
     text: String,
 }
 
 impl Printed {
-    fn by(run: &Run) -> Self {
+    fn by(operation: &Operation, run: &Run) -> Self {
         match run {
             Run::Ended { status, stdout, stderr } if !status.success() && stderr.is_empty() => {
-                Self { stream: "stdout", text: stdout.last_text(SHOWN_BYTES) }
+                Self { stream: "stdout", text: stdout.redacted(operation, SHOWN_BYTES) }
             }
-            Run::Ended { stderr, .. } | Run::Overdue { stderr } => Self::on_stderr(stderr),
-            Run::NotStarted { .. } => Self::on_stderr(&Stream::default()),
+            Run::Ended { stderr, .. } | Run::Overdue { stderr } => Self::on_stderr(operation, stderr),
+            Run::NotStarted { .. } => Self::on_stderr(operation, &Stream::default()),
         }
     }
 
-    fn on_stderr(stderr: &Stream) -> Self {
-        Self { stream: "stderr", text: stderr.last_text(SHOWN_BYTES) }
+    fn on_stderr(operation: &Operation, stderr: &Stream) -> Self {
+        Self { stream: "stderr", text: stderr.redacted(operation, SHOWN_BYTES) }
     }
 
     /// A program's complaints are redacted and shown, but its results only if it has been given no secret.
@@ -182,11 +183,9 @@ fn show(operation: &Operation, inputs: &Inputs, printed: &Printed) {
 }
 
 /// Adds the program's last line to the status line alone, because Pulumi stores an error in the state.
-fn with_complaint(operation: &Operation, inputs: &Inputs, judgement: Judgement, printed: &Printed) -> Judgement {
+fn with_complaint(inputs: &Inputs, judgement: Judgement, printed: &Printed) -> Judgement {
     let is_of_use = judgement.verdict == Verdict::Pending && printed.may_be_shown(inputs);
-    let Some(line) = is_of_use.then(|| operation.log_lines(&printed.text, 1).pop()).flatten() else {
-        return judgement;
-    };
+    let Some(line) = printed.text.lines().next_back().filter(|_| is_of_use) else { return judgement };
     let cause = Some(format!("{line}; {}", status_line(&judgement)));
     Judgement { wording: Some(Wording { cause, ..Wording::default() }.into()), ..judgement }
 }

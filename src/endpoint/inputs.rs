@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::route::Detour;
 use crate::condition::{Criteria, Field};
 use crate::lifecycle::{Check, Checkable};
 use crate::pulumi::{Input, Problem};
-use crate::waiter::{Cadence, Repetition, storable};
+use crate::waiter::{Cadence, Timing, storable};
 
 /// Waits until a URL, a port, a DNS name, an SSH server, PostgreSQL or a gRPC service answers, from where Pulumi runs.
 /// It makes nothing, and a preview does not connect. `readyConditions` must hold besides its being up, and
@@ -32,9 +32,6 @@ pub struct Inputs {
     /// Whether to wait until the endpoint is gone: it refuses the connection, its name does not exist, or it answers 404
     /// or 410. One that is merely silent is not gone.
     absent: Input<Option<bool>>,
-    /// Whether to wait when this resource is deleted, and not when it is created or changed. What it depends on is
-    /// deleted only afterwards.
-    at_delete: Input<Option<bool>>,
     /// HTTP only: the request's method. The default is `GET`, or `POST` if there is a `body`. The request is sent again
     /// and again, so it should change nothing.
     method: Input<Option<String>>,
@@ -59,7 +56,7 @@ pub struct Inputs {
     #[serde(flatten)]
     pub cadence: Cadence,
     #[serde(flatten)]
-    pub repetition: Repetition,
+    pub timing: Timing,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -68,6 +65,12 @@ pub struct Outputs {
     /// longer than that) and `certificate`; for DNS, `records`; and for SSH, `banner`. It is secret if any input is.
     #[schemars(extend("x-observed" = true, "x-secret-with" = ["*"]))]
     status: Json,
+}
+
+impl Default for Outputs {
+    fn default() -> Self {
+        Self::of(None)
+    }
 }
 
 impl Outputs {
@@ -79,10 +82,6 @@ impl Outputs {
 impl Inputs {
     pub fn is_absent(&self) -> bool {
         *self.absent == Some(true)
-    }
-
-    pub fn is_at_delete(&self) -> bool {
-        *self.at_delete == Some(true)
     }
 
     pub fn detour(&self) -> Result<Option<Detour>, Problem> {
@@ -101,7 +100,7 @@ impl Inputs {
                 check.refuse(&self.expect_status, "does not go with absent, which expects 404 or 410");
             }
         }
-        self.repetition.check(check, self.is_at_delete());
+        self.timing.check(check);
     }
 
     fn check_scheme(&self, address: &Address, check: &mut Check) {
@@ -168,12 +167,7 @@ impl Inputs {
     pub fn headers(&self) -> Result<HeaderMap, Problem> {
         let mut headers = HeaderMap::new();
         for (name, value) in self.headers.iter().flatten() {
-            // The keys of a secret map are secret too.
-            let path = if self.headers.marks().is_secret() {
-                self.headers.path().clone()
-            } else {
-                self.headers.path().key(name)
-            };
+            let path = self.headers.path_of_entry(name);
             let problem = |message| Problem::new(path.clone(), message);
             let name = HeaderName::try_from(name).map_err(|_| problem("is not the name of a header"))?;
             // A token that was read from a file often ends in a line break.
@@ -195,16 +189,15 @@ impl Inputs {
 /// A fail condition on a field that never comes would never hold, and nobody would notice.
 pub fn check_fields(address: &Address, criteria: &Criteria) -> Result<()> {
     let known = address.status_keys();
-    for Field { at, keys } in criteria.needs().fields {
-        match &Vec::from_iter(keys.iter().map(Option::as_deref))[..] {
-            _ if known.is_empty() => bail!("{at}: with this scheme, the answer has no data to test"),
-            [Some("status"), Some(key), ..] if !known.contains(key) => {
-                bail!("{at}: with this scheme, status has no key \"{key}\", only {}", known.join(", "))
-            }
-            [Some("status"), Some("headers"), Some(name), ..] if *name != name.to_lowercase() => {
-                bail!("{at}: the names of headers are in lower case here; write \"{}\"", name.to_lowercase())
-            }
-            _ => {}
+    for field @ Field { at, keys } in &criteria.needs().fields {
+        ensure!(!known.is_empty(), "{at}: with this scheme, the answer has no data to test");
+        if let Some(mistake) = field.unknown_status_key(known) {
+            bail!("{at}: with this scheme, {mistake}");
+        }
+        if let [Some("status"), Some("headers"), Some(name), ..] = Vec::from_iter(keys.iter().map(Option::as_deref))[..]
+        {
+            let lower = name.to_lowercase();
+            ensure!(name == lower, "{at}: the names of headers are in lower case here; write \"{lower}\"");
         }
     }
     Ok(())

@@ -6,10 +6,10 @@ use anyhow::Result;
 use tokio::time::{Instant, sleep_until};
 
 use super::inputs::{Inputs, Outputs};
-use super::shell::Shell;
+use super::shell::{LOG_LINES, Shell};
 use super::systemd;
 use super::visitor::{KnownKeys, Visit, Visitor};
-use crate::condition::{Verdict, Vocabulary};
+use crate::condition::{Criteria, Verdict, Vocabulary};
 use crate::lifecycle::{Description, Operation, Readiness};
 use crate::machine::{COMMAND_TIMEOUT, cloud_init};
 use crate::wait::{Polled, Polling, SINGLE_TIME_LIMIT};
@@ -40,8 +40,8 @@ impl Waiter for Host {
         ..Description::of("ready:index:Host")
     };
 
-    fn repetition(inputs: &Inputs) -> Option<&Repetition> {
-        Some(&inputs.repetition)
+    fn repetition(inputs: &Inputs) -> &Repetition {
+        &inputs.repetition
     }
 
     fn validate(operation: &Operation, _: &Inputs) -> Result<()> {
@@ -53,9 +53,9 @@ impl Waiter for Host {
     }
 
     async fn wait(&self, operation: &Operation, inputs: &Inputs, (known, ()): (&mut KnownKeys, ())) -> Result<Outputs> {
-        let (mut visitor, mut logs) = (Visitor::new(inputs, operation.criteria(), known, true)?, Logs::default());
+        let (mut visitor, mut logs) = (Visitor::new(inputs, operation, known, true)?, Logs::default());
         let goal = |visit: &Visit| {
-            logs = Logs::behind(visit);
+            logs = Logs::behind(visit, operation.criteria());
             let advice = logs.units.first().filter(|_| visit.judgement.verdict == Verdict::Failed);
             visit.judgement.clone().with_notes(advice.map(|_| IF_DEGRADED_WILL_DO.to_owned()))
         };
@@ -70,7 +70,7 @@ impl Waiter for Host {
     }
 
     async fn look(&self, operation: &Operation, inputs: &Inputs, known: &KnownKeys) -> Result<Option<Sighting<Self>>> {
-        let mut visitor = Visitor::new(inputs, operation.criteria(), known, false)?;
+        let mut visitor = Visitor::new(inputs, operation, known, false)?;
         let Visit { judgement, files, .. } = visitor.attempt(SINGLE_TIME_LIMIT).await;
         let place = visitor.known_keys();
         let outputs = Outputs { files, host_key: place.machine.clone().unwrap_or_default() };
@@ -86,10 +86,11 @@ struct Logs {
 }
 
 impl Logs {
-    fn behind(visit: &Visit) -> Self {
-        let is_unmet = |r#type: &str| visit.judgement.unmet().any(|finding| finding.wanted.contains(r#type));
-        let units = visit.system.iter().flat_map(|system| system.failed_units()).filter(|_| is_unmet(systemd::TYPE));
-        Self { of_cloud_init: is_unmet(cloud_init::TYPE), units: units.cloned().collect() }
+    fn behind(visit: &Visit, criteria: &Criteria) -> Self {
+        let unmet = criteria.needs_of_unmet(&visit.judgement);
+        let units =
+            visit.system.iter().flat_map(|system| system.failed_units()).filter(|_| unmet.has_type(systemd::TYPE));
+        Self { of_cloud_init: unmet.has_type(cloud_init::TYPE), units: units.cloned().collect() }
     }
 
     /// A machine that has failed may be too busy to answer in the moment that follows a deadline.
@@ -106,10 +107,11 @@ impl Logs {
     async fn show(&self, operation: &Operation, shell: &Shell) {
         let of_cloud_init = async {
             if self.of_cloud_init
-                && let Ok(exit) = shell.run(&["tail", "-n", "30", CLOUD_INIT_LOG], COMMAND_TIMEOUT).await
+                && let Ok(exit) =
+                    shell.run(&["tail", "-n", &LOG_LINES.to_string(), CLOUD_INIT_LOG], COMMAND_TIMEOUT).await
             {
                 match exit.code {
-                    Some(0) => operation.show_log(format!("the end of {CLOUD_INIT_LOG}"), &exit.text()),
+                    Some(0) => exit.show_as_log(operation, CLOUD_INIT_LOG),
                     _ if exit.text().contains("denied") => {
                         operation.warn(format!(
                             "this user cannot read {CLOUD_INIT_LOG}; with sudo: true its end would be shown"
@@ -120,7 +122,9 @@ impl Logs {
             }
         };
         let of_units = self.units.iter().map(async |unit| {
-            operation.show_log(format!("the end of the journal of {unit}"), &systemd::journal(shell, unit).await);
+            if let Ok(exit) = systemd::journal(shell, unit).await {
+                exit.show_as_log(operation, &format!("the journal of {unit}"));
+            }
         });
         tokio::join!(of_cloud_init, futures::future::join_all(of_units));
     }

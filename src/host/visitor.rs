@@ -18,7 +18,8 @@ use super::inputs::Inputs;
 use super::session::{Session, Ssh, reach};
 use super::shell::Shell;
 use super::systemd::{self, System};
-use crate::condition::{Criteria, Finding, Judgement, Needs, Probe, ProbeResult, Snapshot, Verdict};
+use crate::condition::{Finding, Judgement, Needs, Probe, ProbeResult, Snapshot, Verdict};
+use crate::lifecycle::Operation;
 use crate::machine::cloud_init::{self, Outcome};
 use crate::machine::{self, COMMAND_TIMEOUT, snapshot_of};
 use crate::pulumi::Path;
@@ -28,6 +29,9 @@ use crate::wait::{Extent, Polled, SourceError};
 const PROBES_AT_ONCE: usize = 6;
 /// How long a look waits for the query of cloud-init. The query goes on until a later look takes its result.
 const CLOUD_INIT_PATIENCE: Duration = Duration::from_millis(800);
+/// What cloud-init has sshd print for root, in place of any command. It ends only ten seconds later.
+const OTHER_USER_NEEDED: &str = "Please login as the user";
+const OTHER_USER_PATIENCE: Duration = Duration::from_secs(5);
 const BETWEEN_PINGS: Duration = Duration::from_secs(1);
 const A_DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -61,7 +65,7 @@ impl Visit {
 
 pub struct Visitor<'a> {
     inputs: &'a Inputs,
-    criteria: &'a Criteria,
+    operation: &'a Operation,
     needs: Needs,
     /// False for a refresh, which does not wait for cloud-init to end.
     waits: bool,
@@ -84,15 +88,15 @@ struct Login {
 }
 
 impl<'a> Visitor<'a> {
-    pub fn new(inputs: &'a Inputs, criteria: &'a Criteria, known: &KnownKeys, waits: bool) -> Result<Self> {
+    pub fn new(inputs: &'a Inputs, operation: &'a Operation, known: &KnownKeys, waits: bool) -> Result<Self> {
         let (Connection { server, proxy }, is_insecure) = (&*inputs.connection, inputs.is_insecure());
         let machine = Session::new(server, proxy.get(), known.machine.as_deref(), is_insecure)?;
         let proxy =
             proxy.get().map(|proxy| Session::new(proxy, None, known.proxy.as_deref(), is_insecure)).transpose()?;
         Ok(Self {
             inputs,
-            criteria,
-            needs: criteria.needs(),
+            operation,
+            needs: operation.criteria().needs(),
             waits,
             state: State { machine, proxy, login: None }.into(),
         })
@@ -122,8 +126,24 @@ impl<'a> Visitor<'a> {
         let ssh = log_in(&mut state.machine, bastion.as_ref(), time_limit, "").await?;
         state.login.take_if(|login| !Arc::ptr_eq(&login.shell.ssh, &ssh));
         let shell = Shell { ssh, sudo: *self.inputs.sudo == Some(true) };
+        if state.login.is_none()
+            && let Some(why) = self.why_turned_away(&shell).await
+        {
+            // A forced command lasts as long as the connection, and the machine's setup may yet remove it.
+            state.machine.log_out();
+            return Err(Visit::of(Judgement::pending(format!("a login to {}", state.machine.server), why)));
+        }
         let cloud_init = Outcome::unfinished();
         Ok(state.login.get_or_insert(Login { shell, bastion, cloud_init, query: None, has_been_judged: false }))
+    }
+
+    /// Cloud images accept root's key only to name another user. Any other server without a shell will do.
+    async fn why_turned_away(&self, shell: &Shell) -> Option<String> {
+        if self.runs_commands() || self.inputs.connection.server.user() != "root" {
+            return None;
+        }
+        let error = shell.run(&["true"], OTHER_USER_PATIENCE).await.err()?;
+        Some(error.to_string()).filter(|why| why.contains(OTHER_USER_NEEDED))
     }
 
     async fn inspect(&self, login: &mut Login) -> Result<Visit> {
@@ -140,7 +160,7 @@ impl<'a> Visitor<'a> {
         conditions.extend(system.as_ref().map(System::entry));
         let systemd = system.as_ref().map(|system| &system.state);
         let document = json!({"status": {"phase": "Running", "conditions": conditions, "systemd": systemd}});
-        let judgement = self.criteria.judge(&Snapshot { probed: &probed, ..snapshot_of(&document) });
+        let judgement = self.operation.criteria().judge(&Snapshot { probed: &probed, ..snapshot_of(&document) });
         let mut visit = Visit { document, system, ..Visit::of(judgement) };
         // Until the conditions hold, a file may be half written.
         if visit.judgement.is_ready() {
@@ -190,7 +210,10 @@ impl<'a> Visitor<'a> {
         let (host, bastion) = (self.inputs.connection.server.host(), login.bastion.as_ref());
         match probe {
             Probe::Command(arguments) => match login.shell.run(arguments, COMMAND_TIMEOUT).await {
-                Ok(exit) => machine::result_of_command(exit.code, exit.last_line()),
+                Ok(exit) => {
+                    let printed = exit.redacted(self.operation, false);
+                    machine::result_of_command(exit.code, printed.lines().next_back().unwrap_or_default().to_owned())
+                }
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             },
             Probe::TcpPort(port) => machine::try_port(host, reach(bastion, host, *port)).await,

@@ -4,6 +4,7 @@
 
 mod adapter;
 mod check;
+mod cut_log;
 mod description;
 mod ledger;
 mod leftovers;
@@ -11,6 +12,7 @@ mod operation;
 mod ownership;
 mod planned;
 mod preflight;
+mod requests;
 mod resource;
 mod run_secrets;
 mod waiting;
