@@ -16,11 +16,15 @@ rules:
     explainBy:
       - {path: .spec.secretStoreRef, kind: SecretStore}
       - {path: ".spec['data','dataFrom'][*].sourceRef.storeRef", kind: SecretStore}
+      - {path: ".spec.dataFrom[*].sourceRef.generatorRef", group: generators.external-secrets.io}
   - kinds: [PushSecret]
     means: Ready, and pushed since its last change
     ready: [{type: Ready}]
     current: [{cel: *synced}]
-    explainBy: [{path: .spec.secretStoreRefs, kind: SecretStore}, {path: .spec.selector.secret, kind: Secret}]
+    explainBy:
+      - {path: .spec.secretStoreRefs, kind: SecretStore}
+      - {path: .spec.selector.secret, kind: Secret}
+      - {path: .spec.selector.generatorRef, group: generators.external-secrets.io}
   - kinds: [SecretStore, ClusterSecretStore]
     means: Ready
     ready: [{type: Ready}]

@@ -14,8 +14,8 @@ rules:
       - {path: .spec.imageRepositoryRef, kind: ImageRepository}
       - {path: ".spec.dependsOn[?$.kind == 'Kustomization']", kind: Kustomization}
       - {path: ".spec.dependsOn[?$.kind == 'HelmRelease']", kind: HelmRelease}
-      # With a kubeConfig, its objects are in another cluster.
-      - ".spec.healthChecks[?!$.spec.kubeConfig]"
+      # With a kubeConfig, its objects are in another cluster. With `wait`, Flux ignores the health checks.
+      - ".spec.healthChecks[?!$.spec.kubeConfig && $.spec.wait != true]"
       - path: ".status.inventory.entries[?!$.spec.kubeConfig].id"
         pattern: "(?<namespace>[^_]*)_(?<name>[^_]+)_(?<group>[^_]*)_(?<kind>[^_]+)"
   - kinds: [HelmRepository]
