@@ -115,6 +115,11 @@ impl ApiError {
         self.missing_name().and(self.refusal()).is_some_and(|refusal| refusal.status["details"]["kind"] == "namespaces")
     }
 
+    /// Whether this user's role, or the kind itself, does not allow the verb.
+    pub fn is_not_allowed(&self) -> bool {
+        self.is(StatusCode::FORBIDDEN) || self.is(StatusCode::METHOD_NOT_ALLOWED)
+    }
+
     /// Whether a webhook or a policy has refused the request.
     pub fn is_denial(&self) -> bool {
         let message = self.refusal().and_then(|refusal| refusal.status["message"].as_str()).unwrap_or_default();

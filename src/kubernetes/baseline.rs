@@ -114,7 +114,8 @@ impl Baseline {
         };
         if has_old_deadline {
             let mut rest = live.clone();
-            rest["status"]["conditions"] = entries(live).filter(|entry| Some(*entry) != deadline).cloned().collect();
+            rest["status"]["conditions"] =
+                object::conditions(live).filter(|entry| Some(*entry) != deadline).cloned().collect();
             if criteria.judge(&Snapshot { object: &rest, ..snapshot }).verdict != Verdict::Failed {
                 return criteria.judge(&Snapshot { failures_are_stale: true, ..snapshot });
             }
@@ -134,7 +135,7 @@ pub fn tested_entries<'a>(criteria: &Criteria, live: &'a Json) -> Vec<&'a Json> 
     let needs = criteria.needs();
     let is_tested =
         |r#type: &str| needs.has_type(r#type) || (needs.health_rule && ["Ready", "Available"].contains(&r#type));
-    entries(live).filter(|entry| entry["type"].as_str().is_some_and(is_tested)).collect()
+    object::conditions(live).filter(|entry| entry["type"].as_str().is_some_and(is_tested)).collect()
 }
 
 /// They do not if they pass without any, as a Service that is no load balancer does.
@@ -149,11 +150,8 @@ fn reads_status(criteria: &Criteria, snapshot: Snapshot) -> bool {
 
 /// A controller keeps this entry for a moment after it has seen the change that mends the rollout.
 fn missed_deadline(live: &Json) -> Option<&Json> {
-    entries(live).find(|entry| entry["type"] == "Progressing" && entry["reason"] == "ProgressDeadlineExceeded")
-}
-
-fn entries(live: &Json) -> impl Iterator<Item = &Json> {
-    live["status"]["conditions"].as_array().into_iter().flatten()
+    object::conditions(live)
+        .find(|entry| entry["type"] == "Progressing" && entry["reason"] == "ProgressDeadlineExceeded")
 }
 
 /// Whether a write has given the controller nothing to do. Some kinds, such as claims, have no generation to tell.

@@ -9,10 +9,13 @@ use super::api_error::ApiError;
 use super::cluster::Cluster;
 use super::kind::{DEFINITIONS, Kind};
 use super::locator::{Locator, is_built_in};
-use super::object::{self, LiveContainer};
+use super::object::{self, LiveContainer, owners};
 use crate::lifecycle::Container;
 use crate::web::encoded;
 
+/// Each is an API group and a kind.
+pub const NAMESPACE: (&str, &str) = ("", "Namespace");
+pub const DEFINITION: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
 const CLAIM: &str = "PersistentVolumeClaim";
 const SNAPSHOT_GROUP: &str = "snapshot.storage.k8s.io";
 
@@ -28,8 +31,9 @@ pub fn definition_of(group: &str, kind: &str) -> Container {
 /// Whether deleting such an object deletes stored data, its own or that of its contents.
 pub fn holds_data(group: &str, kind: &str, spec: &Json) -> bool {
     match (group, kind) {
-        ("", "PersistentVolumeClaim" | "PersistentVolume" | "Namespace")
-        | ("apiextensions.k8s.io", "CustomResourceDefinition")
+        NAMESPACE
+        | DEFINITION
+        | ("", CLAIM | "PersistentVolume")
         | (SNAPSHOT_GROUP, "VolumeSnapshot" | "VolumeSnapshotContent") => true,
         ("apps", "StatefulSet") => spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete",
         _ => false,
@@ -92,7 +96,7 @@ impl Cluster {
 
     /// Whether some stack's resource stands for this object, or for one that it belongs to.
     pub(super) async fn is_held_by_a_resource(&self, live: &Json) -> Result<bool, ApiError> {
-        let namespace = live["metadata"]["namespace"].as_str();
+        let namespace = object::namespace(live);
         // A StatefulSet owns its claims only if it is to delete them.
         let url = format!("/apis/apps/v1/namespaces/{}/statefulsets", encoded(namespace.unwrap_or_default()));
         let mut holders: Vec<Json> = unless_hidden(self.list_metadata(&url).await)?.unwrap_or_default();
@@ -130,10 +134,6 @@ impl Content {
         let kept = objects.into_iter().filter(|live| !object::is_terminating(live));
         kept.map(move |live| Self { label: format!("{kind} {}", object::name(&live)), live, holds_data })
     }
-}
-
-pub fn owners(live: &Json) -> &[Json] {
-    live["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
 }
 
 /// Such a claim is named `<template>-<set>-<ordinal>`.

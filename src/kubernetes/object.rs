@@ -28,6 +28,10 @@ pub fn name(object: &Json) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
+pub fn namespace(object: &Json) -> Option<&str> {
+    object["metadata"]["namespace"].as_str()
+}
+
 /// Tells objects of one kind apart. Those that are all in one namespace need none.
 pub fn key(namespace: Option<&str>, name: &str) -> String {
     namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}/{name}"))
@@ -47,6 +51,15 @@ pub fn generation(object: &Json) -> Option<i64> {
 
 pub fn version_of(object: &Json) -> Option<String> {
     object["metadata"]["resourceVersion"].as_str().filter(|version| !version.is_empty()).map(str::to_owned)
+}
+
+pub fn owners(object: &Json) -> &[Json] {
+    object["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of `status.conditions`.
+pub fn conditions(object: &Json) -> impl Iterator<Item = &Json> {
+    object["status"]["conditions"].as_array().into_iter().flatten()
 }
 
 pub fn is_terminating(object: &Json) -> bool {
@@ -77,9 +90,8 @@ pub fn why_still_there(subject: impl std::fmt::Display, object: &Json) -> String
     let finalizers: Vec<_> =
         finalizers.into_iter().filter_map(Json::as_array).flatten().filter_map(Json::as_str).collect();
     // A Namespace tells in its conditions what is left in it.
-    let conditions =
-        object["status"]["conditions"].as_array().filter(|_| object["kind"] == "Namespace").into_iter().flatten();
-    let remaining = conditions.filter(|entry| entry["status"] == "True").filter_map(|entry| entry["message"].as_str());
+    let holding = conditions(object).filter(|entry| object["kind"] == "Namespace" && entry["status"] == "True");
+    let remaining = holding.filter_map(|entry| entry["message"].as_str());
     let own = match finalizers[..] {
         [] => format!("{subject} is still terminating"),
         [one] => format!("the finalizer {one} holds {subject}, which is terminating"),

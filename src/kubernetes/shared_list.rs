@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use http::StatusCode;
 use serde_json::Value as Json;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -66,7 +65,7 @@ impl SharedList {
         tokio::task::yield_now().await;
         let began = Instant::now();
         let mut list = match cluster.get(&format!("{collection}?limit={}", self.limit)).await {
-            Err(error) if error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::METHOD_NOT_ALLOWED) => {
+            Err(error) if error.is_not_allowed() => {
                 return Ok(Last::Impossible);
             }
             answer => answer?,

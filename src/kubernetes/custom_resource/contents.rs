@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
 
 use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::containment::{Content, owners, unless_hidden};
+use crate::kubernetes::containment::{Content, DEFINITION, NAMESPACE, unless_hidden};
 use crate::kubernetes::locator::{Locator, group_of};
 use crate::kubernetes::object;
 use crate::lifecycle::{Operation, Token};
@@ -16,15 +16,12 @@ const MAX_NAMED: usize = 10;
 const GRACE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(250);
 
-const NAMESPACE: (&str, &str) = ("", "Namespace");
-const DEFINITION: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
-
 /// Names the other objects that hold data, and that nothing would make again.
 pub async fn loss_by_replacing(cluster: &Cluster, operation: &Operation, old: &Locator) -> Result<Option<String>> {
     // A token of the first release does not tell its stack.
     let comes_back = |Content { live, .. }: &Content| {
         let token = object::token(live);
-        !owners(live).is_empty()
+        !object::owners(live).is_empty()
             || (token.is_some() && Token::read(token).is_none_or(|token| token.is_from_stack_of(operation.urn())))
     };
     let list = || async {

@@ -15,6 +15,7 @@ mod plan;
 mod preflight;
 mod state;
 mod store;
+mod waiting;
 mod write;
 mod yaml;
 

@@ -46,7 +46,7 @@ impl Outputs {
         Self {
             metadata: CompletedMetadata {
                 name: object::name(live).to_owned(),
-                namespace: live["metadata"]["namespace"].as_str().map(str::to_owned),
+                namespace: object::namespace(live).map(str::to_owned),
                 uid: object::uid(live).unwrap_or_default().to_owned(),
                 tags: declared.tags.clone(),
             },

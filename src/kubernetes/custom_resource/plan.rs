@@ -78,8 +78,8 @@ impl Plan for CustomResource {
     fn containment(&self, inputs: &Inputs, state: Option<&State>) -> Containment {
         let (group, spec) = (group_of(&inputs.api_version), inputs.spec.get().unwrap_or_default());
         let is = match (group, inputs.kind.as_str()) {
-            ("", "Namespace") => inputs.metadata.name.as_deref().map(containment::namespace),
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+            containment::NAMESPACE => inputs.metadata.name.as_deref().map(containment::namespace),
+            containment::DEFINITION => {
                 let defined = spec["group"].as_str().zip(spec["names"]["kind"].as_str());
                 defined.map(|(group, kind)| containment::definition_of(group, kind))
             }

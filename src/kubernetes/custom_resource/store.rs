@@ -13,18 +13,17 @@ use super::outputs::Outputs;
 use super::plan::CustomResource;
 use super::preflight::preflight;
 use super::state::{Live, State};
+use super::waiting::{judge_once, until_gone, until_ready};
 use super::write::{Writer, being_deleted};
 use super::{drift, dropped, ignored, mark};
-use crate::condition::{Judgement, Snapshot, Verdict};
+use crate::condition::Judgement;
 use crate::kubernetes::baseline::{Baseline, is_unchanged};
 use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::diagnosis::{Diagnosed, Diagnosis, Role, what_is_left_in};
-use crate::kubernetes::freshness::Freshness;
 use crate::kubernetes::health::Facts;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::{Locator, is_built_in};
 use crate::kubernetes::object;
-use crate::kubernetes::watch::{Prober, Selection, Watch, refuse_unprobeable};
+use crate::kubernetes::watch::refuse_unprobeable;
 use crate::lifecycle::{
     Claim, ContainerNews, Desired, Findings, Imported, Lookup, Loss, ObjectStore, Operation, Origin, Owned, Owner,
     Ownership, Prior, Proposal, Uid,
@@ -53,20 +52,6 @@ impl CustomResource {
             Ok(Ok(containers)) => containers.into_iter().map(|container| container.uid).collect(),
             _ => state.containers.clone(),
         }
-    }
-
-    /// Also gives the generation that a status must speak for, whoever has changed the object since our write.
-    fn freshness<'a>(
-        &'a self,
-        operation: &'a Operation,
-        inputs: &Inputs,
-        state: &State,
-        live: &Live,
-    ) -> (Option<i64>, Freshness<'a>) {
-        let baseline = state.baseline.clone().filter(|_| !*inputs.ignore_observed_generation).unwrap_or_default();
-        let is_live = live.kind.has_status_subresource && !*inputs.ignore_observed_generation;
-        let generation = if is_live { object::generation(&live.object) } else { baseline.generation };
-        (generation, Freshness::new(&self.0, operation).after_own_write(&live.object, baseline))
     }
 }
 
@@ -199,23 +184,10 @@ impl ObjectStore for CustomResource {
             own.containers = self.container_uids(&live.kind, own).await;
             return Ok(outputs(&live.object));
         }
-        let (generation, mut freshness) = self.freshness(operation, &desired.inputs, own, &live);
-        let watch = Watch::new(&self.0, operation, own.query(&live.kind));
-        let source = Diagnosed::new(watch.starting_at(live.kind.clone(), live.object), operation, &freshness.alarm);
-        let goal = |selection: &Selection, diagnosis: &Diagnosis| match selection.objects().next() {
-            Some(object) if object::uid(object) != own.claim.uid.as_deref() => Judgement::because(
-                Verdict::Failed,
-                format!("{} was deleted and made again by someone else", own.locator),
-            ),
-            Some(object) if !object::is_terminating(object) => {
-                let (pods_stuck_for, snapshot) = (diagnosis.pods_stuck_for(object), selection.snapshot(object, true));
-                freshness.judge(operation.criteria(), Snapshot { generation, pods_stuck_for, ..snapshot }, None)
-            }
-            _ => Judgement::deleted(&own.locator),
-        };
+        let kind = live.kind.clone();
         // A watch that began after this read would be behind the one that it shares, and would have to list.
         let (passed, containers) =
-            tokio::join!(source.until_ready(Role::Owner, goal), self.container_uids(&live.kind, own));
+            tokio::join!(until_ready(&self.0, operation, &desired.inputs, own, live), self.container_uids(&kind, own));
         own.containers = containers;
         Ok(outputs(passed?.objects().next().unwrap_or(&Json::Null)))
     }
@@ -244,20 +216,7 @@ impl ObjectStore for CustomResource {
         if writer.delete(uid, inputs.deletion_propagation.unwrap_or_default()).await? {
             return Ok(());
         }
-        let gone = |selection: &Selection| match selection.objects().find(|live| object::uid(live) == Some(uid)) {
-            Some(live) => Judgement::because(Verdict::Pending, object::why_still_there(&own.locator, live)),
-            None => Judgement::READY,
-        };
-        let Err(error) = operation.wait(&mut Watch::new(&self.0, operation, own.query(&kind)), gone).await else {
-            return Ok(());
-        };
-        let mut left = Vec::new();
-        if (kind.api_version.as_str(), kind.name.as_str()) == ("v1", "Namespace") {
-            let looked = operation.post_mortem(what_is_left_in(&self.0, &own.locator.name)).await;
-            left = looked.and_then(Result::ok).unwrap_or_default();
-        }
-        let left: String = left.iter().map(|line| format!("\n  {line}")).collect();
-        Err(anyhow!("{error:#}{left}\nA delete waits as long as customTimeouts.delete says, or else readyTimeout."))
+        until_gone(&self.0, operation, own, &kind, uid).await
     }
 
     fn drift(inputs: &Inputs, state: &State, Live { object, .. }: &Live, raw: &mut Value) {
@@ -277,17 +236,7 @@ impl ObjectStore for CustomResource {
         if state.applied_at.is_some() && old.unfinished.is_none() {
             state.applied_at = applied_at(&live.object);
         }
-        let learn = || async { Ok(self.0.health_facts(&live.kind, [&live.object].into_iter()).await?) };
-        let facts =
-            if operation.criteria().needs().health_rule { operation.persist(learn).await? } else { Facts::default() };
-        let (generation, mut freshness) = self.freshness(operation, &old.inputs, state, &live);
-        let ask = || async {
-            let Some(mut prober) = Prober::of(operation.criteria(), true) else { return Ok(None) };
-            Ok(prober.ask(&self.0, vec![&live.object]).await?.into_values().next())
-        };
-        let probed = &operation.persist(ask).await?.unwrap_or_default();
-        let snapshot = Snapshot { generation, probed, ..facts.added_to(object::snapshot_of(&live.object, true)) };
-        let judgement = freshness.judge(operation.criteria(), snapshot, None);
+        let judgement = judge_once(&self.0, operation, &old.inputs, state, &live).await?;
         Ok((Outputs::of(&old.inputs.metadata, &live.object).with_live_tags(&live.object), judgement))
     }
 

@@ -72,7 +72,8 @@ async fn look(
     let Some(pods) = pods else { return Ok(None) };
     let has_own_delay = operation.stable_for().is_some() || live["spec"]["minReadySeconds"].as_u64() > Some(0);
     let shortfalls = pods.iter().filter_map(|pod| shortfall(pod, has_own_delay, cluster.clock.now()));
-    let longest = shortfalls.chain(lack_of_pooler(live, &pods)).max_by_key(|it| it.left);
+    let lack = if is_pooler(live) { lack_of_pooler(live, &pods) } else { None };
+    let longest = shortfalls.chain(lack).max_by_key(|it| it.left);
     Ok(longest.map(|it| (it.why, Instant::now() + it.left)))
 }
 
@@ -80,13 +81,11 @@ fn has_available(workload: &Json) -> bool {
     ["readyReplicas", "numberReady"].iter().any(|key| workload["status"][key].as_u64() > Some(0))
 }
 
-fn lack_of_pooler(live: &Json, pods: &[Json]) -> Option<Shortfall> {
-    let is_ready = |pod: &&Json| {
-        let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-        !object::is_terminating(pod) && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
-    };
-    let (ready, wanted) =
-        (pods.iter().filter(is_ready).count() as u64, live["spec"]["instances"].as_u64().unwrap_or(1));
-    let why = format!("{ready} of its {wanted} pods are ready");
-    (is_pooler(live) && ready < wanted).then_some(Shortfall { left: uptime::WHILE_DOWN, why })
+fn lack_of_pooler(pooler: &Json, pods: &[Json]) -> Option<Shortfall> {
+    let says_ready = |entry: &Json| entry["type"] == "Ready" && entry["status"] == "True";
+    let ready =
+        pods.iter().filter(|pod| !object::is_terminating(pod) && object::conditions(pod).any(says_ready)).count();
+    let wanted = pooler["spec"]["instances"].as_u64().unwrap_or(1);
+    let why = || format!("{ready} of its {wanted} pods are ready");
+    ((ready as u64) < wanted).then(|| Shortfall { left: uptime::WHILE_DOWN, why: why() })
 }

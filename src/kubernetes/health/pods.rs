@@ -35,7 +35,7 @@ pub(super) fn is_pooler(live: &Json) -> bool {
 
 /// All the pods of an object's namespace.
 pub(super) fn pods_url(beside: &Json) -> String {
-    format!("/api/v1/namespaces/{}/pods", encoded(beside["metadata"]["namespace"].as_str().unwrap_or_default()))
+    format!("/api/v1/namespaces/{}/pods", encoded(object::namespace(beside).unwrap_or_default()))
 }
 
 /// A map of labels, as a URL's parameter.
@@ -75,8 +75,7 @@ impl PodReader<'_> {
 /// Others may share its labels. A Deployment names each of its ReplicaSets after itself and the pods' hash.
 fn is_owned(pod: &Json, workload: &Json) -> bool {
     let hash = pod["metadata"]["labels"]["pod-template-hash"].as_str().unwrap_or_default();
-    let mut owners = pod["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-    owners.any(|owner| match workload["kind"].as_str() {
+    object::owners(pod).iter().any(|owner| match workload["kind"].as_str() {
         Some("Deployment" | "Pooler") => owner["name"] == format!("{}-{hash}", object::name(workload)),
         _ => owner["uid"] == workload["metadata"]["uid"],
     })

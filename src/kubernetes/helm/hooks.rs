@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 use super::manifest;
 use super::record::StoredRelease;
 use crate::kubernetes::locator::Locator;
+use crate::kubernetes::object;
 
 /// A hook that was interrupted has the phase `Unknown`.
 const UNSUCCESSFUL: [&str; 2] = ["Failed", "Unknown"];
@@ -25,7 +26,7 @@ pub fn failed_hooks(secret: &Json) -> Vec<Locator> {
 
 fn hooks_with(secret: &Json, has_phase: impl Fn(&str) -> bool) -> Vec<Locator> {
     let Ok(record) = StoredRelease::of(secret) else { return Vec::new() };
-    let namespace = record.namespace_or(secret["metadata"]["namespace"].as_str().unwrap_or_default());
+    let namespace = record.namespace_or(object::namespace(secret).unwrap_or_default());
     // A rollback copies the results of `helm test` too.
     let hooks = record.hooks.iter().flatten().filter(|hook| hook.events != ["test"]);
     let chosen = hooks.filter(|hook| has_phase(&hook.last_run.phase));

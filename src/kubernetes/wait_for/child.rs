@@ -1,129 +1,27 @@
 //! The resource that waits for a `WaitFor`. It is not in the schema, so no program declares one.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
+use super::inputs::{Inputs, Outputs};
+use super::plan::{WaitForTargets, saved_objects};
 use super::state::State;
-use super::target::{Connection, Target, Written};
+use super::target::{Target, Written};
 use crate::condition::Criteria;
-use crate::kubernetes::client::Settings;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::group::{Goal, Group, Member, Object};
-use crate::kubernetes::helm::{self, History, OwnRevision, Release, Skip};
+use crate::kubernetes::helm::{self, History, OwnRevision, Release};
 use crate::kubernetes::locator::Locator;
-use crate::kubernetes::object::{self, LAST_APPLIED_ANNOTATION, VOCABULARY};
+use crate::kubernetes::object::{self, LAST_APPLIED_ANNOTATION};
 use crate::kubernetes::wait_for_release;
-use crate::kubernetes::watch::refuse_unprobeable;
-use crate::lifecycle::{
-    Applied, Check, Checkable, Container, Containment, Description, Desired, Ledger, Operation, Plan, PlannedOutputs,
-    Prior, Readiness, Refreshed, Resource,
-};
-use crate::pulumi::{Diff, Input, Path, Value};
-use crate::registry::Registry;
-use crate::waiter::{Repetition, by_one_deadline};
-
-pub const TOKEN: &str = "ready:kubernetes:WaitForTargets";
-
-pub struct WaitForTargets {
-    /// Our own provider's settings. Those that choose a cluster are replaced by each target's.
-    settings: Settings,
-    /// By connection, so that all the waits in one cluster share their watches.
-    clusters: Registry<OnceLock<Arc<Cluster>>>,
-}
-
-/// The inputs that the component passes on as they are.
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Shared {
-    #[serde(flatten)]
-    repetition: Repetition,
-    /// The objects of a release or a chart not to wait for, each as `Kind` or `Kind/name`.
-    skip: Input<Option<Vec<String>>>,
-    /// Whether to trust a status although it may be from before the target's last change.
-    ignore_observed_generation: Input<Option<bool>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Inputs {
-    /// New credentials are no reason to wait again, and another cluster shows in the targets' uids.
-    #[schemars(extend("x-input-only" = true, "x-policy" = true))]
-    #[schemars(with = "Input<Option<Vec<Connection>>>")]
-    connections: Input<Option<Vec<Option<Connection>>>>,
-    #[schemars(extend("x-input-only" = true))]
-    #[schemars(with = "Input<Option<Vec<Target>>>")]
-    targets: Input<Option<Vec<Option<Target>>>>,
-    #[serde(rename = "__written")]
-    #[schemars(extend("x-input-only" = true))]
-    written: Input<Option<Vec<Written>>>,
-    #[serde(flatten)]
-    shared: Shared,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Outputs {
-    /// The targets' objects as they were when they passed, in the order of `targets`. For a release it is a summary,
-    /// whose `status` has `revision` and `resources`.
-    #[schemars(extend("x-observed" = true))]
-    objects: Vec<Json>,
-    /// The status of the first target.
-    #[schemars(extend("x-observed" = true))]
-    status: Option<Json>,
-}
-
-impl WaitForTargets {
-    pub fn new(settings: &Settings) -> Self {
-        Self { settings: Settings { kube_namespace: None, ..settings.clone() }, clusters: Registry::default() }
-    }
-
-    fn clusters(&self, inputs: &Inputs) -> Vec<Arc<Cluster>> {
-        let connect = |connection: &Connection| {
-            let Connection { kubeconfig, context: kube_context, cluster: cluster_override } = connection.clone();
-            let settings = Settings { kubeconfig, kube_context, cluster_override, ..self.settings.clone() };
-            Arc::clone(self.clusters.of(&json!(connection).to_string()).get_or_init(|| Cluster::new(settings).into()))
-        };
-        inputs.connections.items().iter().flatten().map(connect).collect()
-    }
-}
+use crate::lifecycle::{Applied, Desired, Ledger, Operation, Prior, Refreshed, Resource};
+use crate::pulumi::Value;
+use crate::waiter::by_one_deadline;
 
 impl Inputs {
-    fn targets(&self) -> impl Iterator<Item = &Target> {
-        self.targets.items().iter().flatten()
-    }
-
-    fn releases(&self) -> impl Iterator<Item = &Target> {
-        self.targets().filter(|target| target.revision.is_some())
-    }
-
-    fn refuse_unprobeable(&self, criteria: &Criteria) -> Result<()> {
-        let objects = self.targets().filter(|target| target.revision.is_none());
-        let mut kinds = objects.filter_map(|target| target.api_version.as_ref().zip(target.kind.as_ref()));
-        kinds.try_for_each(|(api_version, kind)| refuse_unprobeable(criteria, api_version, kind))
-    }
-
-    fn targets_as_written(&self) -> impl Iterator<Item = (&Target, Option<&Written>)> {
-        let targets = self.targets.items().iter().enumerate();
-        targets.filter_map(|(index, target)| Some((target.as_ref()?, self.written.items().get(index))))
-    }
-
-    /// Whether a target's provider has written it since the last wait, although it may be as it was then.
-    fn has_news_for(&self, old: &Prior<WaitForTargets>) -> bool {
-        // A state of an earlier release has no times, but its inputs have gained them in a run without changes.
-        let before = BTreeMap::from_iter(old.inputs.write_times().chain(&old.state.written));
-        let is_later = |(uid, at)| before.get(uid).is_some_and(|before| *before != at);
-        let objects = old.outputs.field("objects").map_or(&[][..], Value::items);
-        let has_passed = |target: &Option<Target>| target.as_ref().is_some_and(|it| old.state.has_passed(it, objects));
-        old.state.has_lost_release || self.write_times().any(is_later) || !self.targets.items().iter().all(has_passed)
-    }
-
-    fn write_times(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.targets_as_written().filter_map(|(target, written)| target.uid.as_ref().zip(written?.at.as_ref()))
-    }
-
     fn group<'a>(
         &self,
         clusters: &'a [Arc<Cluster>],
@@ -166,8 +64,7 @@ impl Inputs {
         if let Some((old, uid)) = old.zip(target.uid.as_deref()).filter(|_| object.is_job())
             && old.state.passed.get(uid) == Some(&target.spec_digest)
         {
-            let saved = old.outputs.field("objects").map_or(&[][..], Value::items);
-            let saved = saved.iter().find(|it| it.str_at(&["metadata", "uid"]) == Some(uid));
+            let saved = saved_objects(old).iter().find(|it| it.str_at(&["metadata", "uid"]) == Some(uid));
             // A failure may have had no room for the outputs.
             object.completed = Some(saved.map_or_else(|| object.locator.as_object(), Value::to_json));
         }
@@ -199,70 +96,6 @@ fn without_applied_copy(live: &Json) -> Json {
     let annotations = object.pointer_mut("/metadata/annotations").and_then(Json::as_object_mut);
     annotations.map(|annotations| annotations.remove(LAST_APPLIED_ANNOTATION));
     object
-}
-
-impl Checkable for Inputs {
-    fn check(&self, check: &mut Check) {
-        Skip::check_all(&self.shared.skip, check);
-    }
-}
-
-impl Plan for WaitForTargets {
-    type Inputs = Inputs;
-    type Outputs = Outputs;
-    type State = State;
-
-    const DESCRIPTION: Description =
-        Description { readiness: Some(Readiness::of(VOCABULARY)), ..Description::of(TOKEN) };
-
-    fn diff(old: &Prior<Self>, new: &Inputs, diff: &mut Diff) -> Result<()> {
-        new.shared.repetition.amend(diff);
-        // A release has no uid by which another cluster would show.
-        let may_have_moved = new.releases().next().is_some() && diff.touches(new.connections.path());
-        diff.needs_update |= may_have_moved || new.has_news_for(old);
-        Ok(())
-    }
-
-    fn preview(
-        operation: &Operation,
-        old: Option<(&Prior<Self>, &Diff)>,
-        new: &Inputs,
-        planned: &mut PlannedOutputs<'_>,
-    ) -> Result<()> {
-        new.refuse_unprobeable(operation.criteria())?;
-        new.shared.repetition.announce(operation, old.map(|(_, diff)| diff));
-        let only_reconnects = |(old, diff): (&Prior<Self>, &Diff)| {
-            old.is_current()
-                && !diff.needs_update
-                && diff.changes.keys().all(|path| path.starts_with(new.connections.path()))
-        };
-        if old.is_some_and(only_reconnects) {
-            ["objects", "status"].into_iter().for_each(|key| planned.keep(key));
-        }
-        Ok(())
-    }
-
-    /// What has passed of a release goes with it when it is uninstalled.
-    fn containment(&self, inputs: &Inputs, _: Option<&State>) -> Containment {
-        let inside = inputs.releases().filter_map(|target| Container::named("release", target.name.as_ref())).collect();
-        Containment { inside, ..Containment::default() }
-    }
-
-    fn conceal(_: Option<&State>, inputs: &Value, outputs: &mut Value) {
-        for (index, secrets) in inputs.field("__secrets").map_or(&[][..], Value::items).iter().enumerate() {
-            let path = Path::of(&["objects"]).index(index);
-            outputs.get_mut(&path).into_iter().for_each(|object| object.conceal_like(secrets));
-            object::conceal_in_anothers(outputs, &path);
-            if let Some(status) = outputs.get_mut(&Path::of(&["status"])).filter(|_| index == 0) {
-                let is_all_secret = matches!(secrets, Value::Secret(_));
-                status.conceal_like(if is_all_secret {
-                    secrets
-                } else {
-                    secrets.field("status").unwrap_or(&Value::Null)
-                });
-            }
-        }
-    }
 }
 
 impl Resource for WaitForTargets {

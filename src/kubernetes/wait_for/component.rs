@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::child::{Outputs, Shared, TOKEN};
+use super::inputs::{Outputs, Shared};
+use super::plan::TOKEN;
 use super::resolving::Resolved;
 use crate::lifecycle::Waiting;
 use crate::pulumi::schema::ResourceSchema;

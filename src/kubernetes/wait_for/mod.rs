@@ -5,10 +5,12 @@
 
 mod child;
 mod component;
+mod inputs;
+mod plan;
 mod resolving;
 mod secrets;
 mod state;
 mod target;
 
-pub use child::WaitForTargets;
 pub use component::WaitFor;
+pub use plan::WaitForTargets;

@@ -98,7 +98,7 @@ impl Prober {
 
 fn url_of(live: &Json, request: &HttpRequest) -> Option<String> {
     let plural = plural_of(live["apiVersion"].as_str()?, live["kind"].as_str()?)?;
-    let (namespace, name) = (encoded(live["metadata"]["namespace"].as_str()?), encoded(object::name(live)));
+    let (namespace, name) = (encoded(object::namespace(live)?), encoded(object::name(live)));
     let (scheme, port) = (if request.https { "https" } else { "http" }, request.port);
     // Resolved by itself, a path with `..` cannot lead to another part of the API.
     let own = Url::parse(&format!("http://localhost{}", request.path)).ok()?;

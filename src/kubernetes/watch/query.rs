@@ -94,7 +94,7 @@ impl Selection {
     }
 
     fn name_of(&self, live: &Json) -> String {
-        object::key(live["metadata"]["namespace"].as_str().filter(|_| self.spans_namespaces), object::name(live))
+        object::key(object::namespace(live).filter(|_| self.spans_namespaces), object::name(live))
     }
 
     pub(super) fn of(kind: Kind, spans_namespaces: bool) -> Self {

@@ -1,39 +1,31 @@
 //! Follows the objects that a query selects: reads them once, and then takes their changes from a watch.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use http::StatusCode;
 use serde_json::Value as Json;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::batch::Batch;
+use super::learner::Learner;
 use super::probes::Prober;
 use super::query::{Query, Selection};
+use super::subscriber::{Outcome, Start, Subscriber, Subscription};
 use crate::condition::Criteria;
 use crate::kubernetes::api_error::ApiError;
 use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::feeds::{Change, End, Feed, Hub, Interest, LIFETIME, Mail, Mailbox, Selector};
-use crate::kubernetes::health::{PodChecks, PodReader, has_pods};
+use crate::kubernetes::feeds::{Change, End};
+use crate::kubernetes::health::PodReader;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::object::version_of;
 use crate::lifecycle::Operation;
 use crate::wait::{Observation, Source, SourceError};
-use crate::web::encoded;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// An object that has changed more often than this may have left a backlog anywhere between the server and us.
 const MAX_TRUSTED_EVENTS: usize = 8;
-
-struct Subscription {
-    mailbox: Arc<Mailbox>,
-    /// A feed is read for as long as someone holds it.
-    _feed: Arc<Feed>,
-    unread: Mail,
-}
 
 /// All that outlasts a call of `next` is kept here, so the call may be dropped at any point.
 pub struct Watch<'a> {
@@ -46,9 +38,7 @@ pub struct Watch<'a> {
     /// The version from which the next subscription starts. If there is none, the objects must be read first.
     resource_version: Option<String>,
     subscription: Option<Subscription>,
-    own_watch: Option<OwnedSemaphorePermit>,
-    /// How often in a row the shared watch could not tell what we have missed.
-    failed_joins: usize,
+    subscriber: Subscriber,
     is_newly_read: bool,
     events_since_read: usize,
     is_lagging: bool,
@@ -59,10 +49,7 @@ pub struct Watch<'a> {
     next_poll: Instant,
     /// What the objects are to be judged by.
     pub criteria: &'a Criteria,
-    needs_facts: bool,
-    /// When to learn the facts for `healthy` again, if they were incomplete or pods have yet to stay up.
-    relearn_at: Option<Instant>,
-    pods: PodChecks,
+    learner: Option<Learner>,
     prober: Option<Prober>,
 }
 
@@ -77,8 +64,7 @@ impl<'a> Watch<'a> {
             selection: Selection::default(),
             resource_version: None,
             subscription: None,
-            own_watch: None,
-            failed_joins: 0,
+            subscriber: Subscriber::default(),
             is_newly_read: false,
             events_since_read: 0,
             is_lagging: false,
@@ -88,9 +74,7 @@ impl<'a> Watch<'a> {
             may_watch: true,
             next_poll: Instant::now(),
             criteria: operation.criteria(),
-            needs_facts: operation.criteria().needs().health_rule,
-            relearn_at: None,
-            pods: PodChecks::default(),
+            learner: Learner::of(operation.criteria()),
             prober: Prober::of(operation.criteria(), operation.is_refresh()),
         }
     }
@@ -98,7 +82,7 @@ impl<'a> Watch<'a> {
     /// For objects that the resource's own conditions do not judge.
     pub fn judged_by(self, criteria: &'a Criteria) -> Self {
         let prober = Prober::of(criteria, self.operation.is_refresh());
-        Self { criteria, needs_facts: criteria.needs().health_rule, prober, ..self }
+        Self { criteria, learner: Learner::of(criteria), prober, ..self }
     }
 
     /// Starts from the answer to our own write, which saves a read.
@@ -124,14 +108,11 @@ impl<'a> Watch<'a> {
         !self.may_watch
     }
 
-    fn hub(&self, kind: &Kind) -> Arc<Hub> {
-        self.cluster.hubs.of(&kind.collection_url(self.query.namespace.as_deref()))
-    }
-
     async fn step(&mut self) -> Result<(), ApiError> {
         match (self.selection.kind.clone(), self.resource_version.clone()) {
             _ if self.subscription.is_some() => {
-                let due = self.relearn_at.into_iter().chain(self.prober.as_ref().and_then(|prober| prober.due)).min();
+                let relearn_at = self.learner.as_ref().and_then(|learner| learner.due);
+                let due = relearn_at.into_iter().chain(self.prober.as_ref().and_then(|prober| prober.due)).min();
                 let Some(due) = due else { return self.take_mail().await };
                 let taken = timeout_at(due, self.take_mail()).await;
                 self.unreported |= taken.is_err();
@@ -145,98 +126,17 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// How the shared watch could serve this query, if it can.
-    fn shared_interest(&self) -> Option<Interest> {
-        match &self.query {
-            Query { name: Some(name), .. } => Some(Interest::Name(name.clone())),
-            Query { label_selector: Some(labels), field_selector: None, .. } => {
-                Some(Interest::Labels(Selector::parse(labels)?, self.selection.by_name.keys().cloned().collect()))
-            }
-            _ => None,
-        }
-    }
-
     async fn subscribe(&mut self, kind: &Kind, version: &str) -> Result<(), ApiError> {
         // Any change may be a break in `stableFor`, so such a wait must not skip to the newest state.
         let needs_every_change = self.operation.stable_for().is_some_and(|time| !time.is_zero());
-        let (hub, mailbox) = (self.hub(kind), Arc::new(Mailbox::new(needs_every_change)));
-        self.own_watch = self.own_watch.take().or_else(|| hub.own_watch());
-        let may_share = self.own_watch.is_none() && self.failed_joins < 2;
-        // Joining a watch that is under way takes comparing versions, which only numbers allow.
-        let shareable = self.shared_interest().zip(version.parse::<u64>().ok()).filter(|_| may_share);
-        let feed = match shareable {
-            Some((interest, number)) if !hub.is_forbidden.load(Ordering::Relaxed) => {
-                self.join_shared_watch(&hub, kind, (version, number), interest, &mailbox).await?
-            }
-            _ => self.open_own_watch(kind, version, &mailbox).await?,
-        };
-        if let Some(feed) = feed {
-            self.subscription = Some(Subscription { mailbox, _feed: feed, unread: Mail::default() });
-            self.failed_joins = 0;
+        let start = Start { cluster: self.cluster, query: &self.query, selection: &self.selection, kind, version };
+        match self.subscriber.subscribe(&start, needs_every_change).await? {
+            Outcome::Subscribed(subscription) => self.subscription = Some(subscription),
+            Outcome::TooLate => (self.resource_version, self.after_gap) = (None, true),
+            Outcome::MayNotShare => {}
+            Outcome::MayNotWatch(denial) => self.fall_back_to_polling(&denial),
         }
         Ok(())
-    }
-
-    /// Opens it if nobody has. Gives nothing if the next step must read again, or open a watch of its own.
-    async fn join_shared_watch(
-        &mut self,
-        hub: &Arc<Hub>,
-        kind: &Kind,
-        (version, number): (&str, u64),
-        interest: Interest,
-        mailbox: &Arc<Mailbox>,
-    ) -> Result<Option<Arc<Feed>>, ApiError> {
-        let mut shared = hub.feed.lock().await;
-        if let Some(feed) = shared.clone().filter(|feed| !feed.has_ended()) {
-            if feed.join(interest, number, mailbox) {
-                return Ok(Some(feed));
-            }
-            (self.resource_version, self.after_gap) = (None, true);
-            self.failed_joins += 1;
-            return Ok(None);
-        }
-        // Another wait may have been refused while this one waited for the lock.
-        if hub.is_forbidden.load(Ordering::Relaxed) {
-            return Ok(None);
-        }
-        let url = format!("{}?", kind.collection_url(self.query.namespace.as_deref()));
-        let feed = match self.open(&url, version, interest, mailbox).await {
-            Err(error) if is_denial(&error) => {
-                hub.is_forbidden.store(true, Ordering::Relaxed);
-                return Ok(None);
-            }
-            opened => opened?,
-        };
-        hub.close_when_unneeded(&feed);
-        Ok(Some(Arc::clone(shared.insert(feed))))
-    }
-
-    /// Gives nothing if this user may not watch.
-    async fn open_own_watch(
-        &mut self,
-        kind: &Kind,
-        version: &str,
-        mailbox: &Arc<Mailbox>,
-    ) -> Result<Option<Arc<Feed>>, ApiError> {
-        match self.open(&format!("{}&", self.query.url(kind)), version, Interest::All, mailbox).await {
-            Err(error) if is_denial(&error) => {
-                self.fall_back_to_polling(&error);
-                Ok(None)
-            }
-            opened => opened.map(Some),
-        }
-    }
-
-    async fn open(
-        &self,
-        url: &str,
-        version: &str,
-        interest: Interest,
-        mailbox: &Arc<Mailbox>,
-    ) -> Result<Arc<Feed>, ApiError> {
-        let options = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", LIFETIME.as_secs());
-        let url = format!("{url}{options}&resourceVersion={}", encoded(version));
-        Ok(Feed::start(self.cluster.open(&url).await?, version, self.query.namespace.is_none(), (interest, mailbox)))
     }
 
     fn fall_back_to_polling(&mut self, denial: &ApiError) {
@@ -280,7 +180,7 @@ impl<'a> Watch<'a> {
                     list["items"].as_array_mut().into_iter().flatten().for_each(|item| selection.insert(item.take()));
                     return Ok((selection, version_of(&list)));
                 }
-                Err(error) if is_denial(&error) && name.is_some() => self.fall_back_to_polling(&error),
+                Err(error) if error.is_not_allowed() && name.is_some() => self.fall_back_to_polling(&error),
                 Err(error) => return Err(error),
             }
         }
@@ -327,24 +227,11 @@ impl<'a> Watch<'a> {
     }
 
     async fn hand_out(&mut self) -> Result<Selection, ApiError> {
-        if let Some(kind) = self.selection.kind.as_ref().filter(|_| self.needs_facts) {
-            let mut facts = Box::pin(self.cluster.health_facts(kind, self.selection.objects())).await?;
-            let selection = &self.selection;
-            let passes_otherwise = |live: &&Json| {
-                has_pods(live) && Criteria::healthy().judge(&facts.added_to(selection.snapshot(live, false))).is_ready()
-            };
-            let workloads =
-                selection.objects().filter(passes_otherwise).map(|live| (live, selection.write_times(live).status));
+        if let Some(learner) = &mut self.learner {
             // After a change of one workload, the pods of all the others are of no use.
             let shared = self.batch.as_ref().filter(|_| self.is_newly_read).map(|batch| &batch.pods);
             let pods = PodReader { cluster: self.cluster, operation: self.operation, shared };
-            let pods_due = Box::pin(self.pods.renew(&pods, workloads.collect())).await?;
-            facts.unproven_pods = self.pods.unproven();
-            // What was missing may have come, and that concerns every object.
-            self.selection.changed.take_if(|_| self.relearn_at.is_some());
-            self.relearn_at =
-                facts.is_incomplete.then(|| Instant::now() + POLL_INTERVAL).into_iter().chain(pods_due).min();
-            self.selection.facts = facts.into();
+            Box::pin(learner.learn(&mut self.selection, &pods)).await?;
         }
         if let Some(prober) = &mut self.prober {
             Box::pin(self.selection.probe(prober, self.cluster)).await?;
@@ -367,10 +254,6 @@ impl<'a> Watch<'a> {
         }
         SourceError::Transient(anyhow!(error))
     }
-}
-
-fn is_denial(error: &ApiError) -> bool {
-    error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::METHOD_NOT_ALLOWED)
 }
 
 impl Source for Watch<'_> {
