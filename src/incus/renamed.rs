@@ -15,8 +15,8 @@ pub async fn look_among<Live>(
     subject: &str,
     is_ours: impl Fn(&Document) -> bool,
 ) -> Result<Lookup<Live>> {
-    let listed = incus.read_as::<Option<Vec<Document>>>(operation, &collection.with("recursion", "1")).await?;
-    let Some(name) = listed.flatten().into_iter().flatten().find(is_ours).and_then(|live| live.name) else {
+    let listed = incus.list::<Document>(operation, collection).await?;
+    let Some(name) = listed.into_iter().find(is_ours).and_then(|live| live.name) else {
         return Ok(Lookup::NotFound);
     };
     let message = format!(

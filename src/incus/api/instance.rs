@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::is_true;
-use super::values::{Config, Devices, or_default};
+use super::values::{Config, Devices, is_true, or_default, volume_of};
 
 const STOPPED: u32 = 102;
 const RUNNING: u32 = 103;
@@ -61,7 +60,7 @@ impl Instance {
 
     /// Whether a custom volume is among its devices or those of its profiles.
     pub fn has_volume(&self) -> bool {
-        self.expanded_devices.values().any(|device| device.contains_key("pool") && device.contains_key("source"))
+        self.expanded_devices.values().any(|device| volume_of(device).is_some())
     }
 
     pub fn is_on(&self, key: &str) -> bool {

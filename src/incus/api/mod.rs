@@ -14,5 +14,4 @@ pub use instance::*;
 pub use server::*;
 pub use task::*;
 pub use user::User;
-pub use values::is_true;
-pub use values::{Config, Devices};
+pub use values::{Config, Devices, is_true, volume_of};

@@ -16,3 +16,8 @@ pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(fiel
 pub fn is_true(value: &str) -> bool {
     ["true", "1", "yes", "on"].contains(&&*value.to_lowercase())
 }
+
+/// The pool and the name of the custom volume that a device attaches, if it does.
+pub fn volume_of(device: &Config) -> Option<(&String, &String)> {
+    device.get("pool").zip(device.get("source"))
+}

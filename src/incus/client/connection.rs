@@ -125,6 +125,15 @@ impl Incus {
         Ok(self.read(operation, url).await?.map(|reply| reply.decode()).transpose()?)
     }
 
+    /// The objects of a collection. One that does not exist has none.
+    pub(in crate::incus) async fn list<T: DeserializeOwned>(
+        &self,
+        operation: &Operation,
+        collection: Url,
+    ) -> Result<Vec<T>> {
+        Ok(self.read_as(operation, &collection.with("recursion", "1")).await?.flatten().unwrap_or_default())
+    }
+
     pub(in crate::incus) async fn write(
         &self,
         operation: &Operation,

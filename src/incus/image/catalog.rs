@@ -29,7 +29,7 @@ impl Catalog<'_> {
     }
 
     pub async fn images(&self) -> Result<Vec<Image>> {
-        Ok(self.read(self.url(&[]).with("recursion", "1")).await?.flatten().unwrap_or_default())
+        self.incus.list(self.operation, self.url(&[])).await
     }
 
     pub async fn alias(&self, name: &str) -> Result<Option<Alias>> {

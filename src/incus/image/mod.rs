@@ -5,6 +5,7 @@ mod bringing;
 mod catalog;
 mod files;
 mod hold;
+mod holding;
 mod inputs;
 mod plan;
 mod preflight;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::incus::api::{Config, Devices, InstanceType};
+use crate::incus::api::{Config, Devices, InstanceType, volume_of};
 use crate::incus::shared_keys::{self, Declared};
 use crate::incus::steps::{self, Schedule, Step};
 use crate::lifecycle::{Check, Checkable, check_duration};
@@ -87,11 +87,7 @@ impl Inputs {
 
     /// The pool and the name of each custom volume that it uses.
     pub fn volumes(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.devices
-            .get()
-            .into_iter()
-            .flat_map(Devices::values)
-            .filter_map(|device| device.get("pool").zip(device.get("source")))
+        self.devices.get().into_iter().flat_map(Devices::values).filter_map(volume_of)
     }
 }
 

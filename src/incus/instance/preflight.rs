@@ -66,12 +66,11 @@ pub async fn refuse_second_writer(
     let Some(old) = replaced.guest(incus).read(operation, None).await?.filter(|old| !old.live.is_stopped()) else {
         return Ok(());
     };
-    let volume = |device: &Config| device.get("pool").cloned().zip(device.get("source").cloned());
     let is_written = |device: &&Config| !device.get("readonly").is_some_and(|value| api::is_true(value));
     let devices = with_profiles(incus, operation, project, new).await?.devices.unwrap_or_default();
-    for (pool, name) in devices.values().filter(is_written).filter_map(volume) {
+    for (pool, name) in devices.values().filter(is_written).filter_map(api::volume_of) {
         ensure!(
-            !old.live.expanded_devices.values().filter_map(volume).any(|used| used == (pool.clone(), name.clone())),
+            !old.live.expanded_devices.values().filter_map(api::volume_of).any(|used| used == (pool, name)),
             "the instance {}, which this one replaces, still runs with the volume {pool}/{name}. Set the option \
              deleteBeforeReplace",
             replaced.name

@@ -61,20 +61,14 @@ impl ObjectStore for Instance {
             return Ok(Lookup::Undecided);
         }
         let found = state.guest(&self.0).read_any(operation, state.boot.ready_boot.as_deref()).await?;
-        match found {
-            Some(view) => {
-                let ownership = marks::instance_ownership(&view.document);
-                Ok(Lookup::Found(view, ownership))
-            }
-            None if state.was_created() => {
-                let is_ours = |live: &Document| {
-                    let ownership = marks::instance_ownership(live);
-                    matches!(ownership.uid, Uid::Own(_)) && state.claim.covers(&ownership)
-                };
-                renamed::look_among(&self.0, operation, state.collection(), &state.address().subject, is_ours).await
-            }
-            None => Ok(Lookup::NotFound),
+        if found.is_some() || !state.was_created() {
+            return Ok(Lookup::of(found, |view| marks::instance_ownership(&view.document)));
         }
+        let is_ours = |live: &Document| {
+            let ownership = marks::instance_ownership(live);
+            matches!(ownership.uid, Uid::Own(_)) && state.claim.covers(&ownership)
+        };
+        renamed::look_among(&self.0, operation, state.collection(), &state.address().subject, is_ours).await
     }
 
     async fn preflight(

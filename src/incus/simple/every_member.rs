@@ -8,7 +8,7 @@ use http::Method;
 use serde_json::json;
 
 use super::kind::{Kind, Parts};
-use super::member_keys::{self, Split, Views};
+use super::member_keys::{self, MemberKeys, Split, Views};
 use super::plan::Simple;
 use super::state::State;
 use crate::incus::api::Document;
@@ -69,7 +69,7 @@ impl<K: Kind> Simple<K> {
         state: &mut State<K>,
         mut document: Document,
     ) -> Write<()> {
-        let split = Split::of(K::IN_CLUSTER, parts.fixed, parts.target(), self.0.has_tunnels_by_member());
+        let split = MemberKeys::of::<K>(&self.0, parts.fixed).map(|keys| keys.split(parts.target()));
         let undefined = self.undefined_members(operation, parts, state, split).await.map_err(WriteError::Refused)?;
         let collection = state.collection();
         state.may_be_pending = true;

@@ -43,9 +43,7 @@ impl<K: Kind> Simple<K> {
         }
         // The member may be down or renamed, the object may have been moved, or several members may have one of its
         // name. Any member can list them all.
-        let all = state.on_any_member().with("recursion", "1");
-        let listed = self.0.read_as::<Option<Vec<Document>>>(operation, &all).await?;
-        let mut namesakes = listed.flatten().unwrap_or_default();
+        let mut namesakes = self.0.list::<Document>(operation, state.on_any_member()).await?;
         namesakes.retain(|live| live.name.as_deref().or(live.string(K::NAME_FIELD)) == Some(state.name()));
         if let Some(own) = namesakes.iter().find(|live| state.has_token_on(live)) {
             return Ok(Some(own.clone()));

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::kind::{InCluster, Kind, Parts};
+use super::kind::{Kind, Parts};
 use crate::incus::api::{Config, Document};
+use crate::incus::client::Incus;
 use crate::incus::marks::OWN_PREFIX;
 use crate::incus::shared_keys::{self, Declared, DeclaredKeys, is_among, is_in_effect};
 use crate::lifecycle::Check;
@@ -48,26 +49,37 @@ pub fn require_named(parts: &Parts, members: &[String]) -> Result<()> {
     Ok(())
 }
 
+/// The keys that each member has for itself, in one variant of a kind and on one server.
+#[derive(Clone, Copy)]
+pub struct MemberKeys {
+    names: &'static [&'static str],
+    has_tunnels: bool,
+}
+
+impl MemberKeys {
+    /// Gives nothing if the server is not clustered, or the variant has no such keys.
+    pub fn of<K: Kind>(incus: &Incus, variant: Option<&str>) -> Option<Self> {
+        let names = K::IN_CLUSTER.member_keys(variant).filter(|_| incus.is_clustered())?;
+        Some(Self { names, has_tunnels: incus.has_tunnels_by_member() })
+    }
+
+    /// `target` is the only member that gets those in `config`. Without one, all do.
+    pub fn split(self, target: Option<&str>) -> Split<'_> {
+        Split { member_keys: self, target }
+    }
+}
+
 /// Tells which keys of `config` are for which member.
 #[derive(Clone, Copy)]
 pub struct Split<'a> {
-    member_keys: &'static [&'static str],
-    has_tunnels_by_member: bool,
+    member_keys: MemberKeys,
     target: Option<&'a str>,
 }
 
-impl<'a> Split<'a> {
-    pub fn of(
-        placement: InCluster,
-        variant: Option<&str>,
-        target: Option<&'a str>,
-        has_tunnels_by_member: bool,
-    ) -> Option<Self> {
-        Some(Self { member_keys: placement.member_keys(variant)?, has_tunnels_by_member, target })
-    }
-
+impl Split<'_> {
     fn is_for_members(self, key: &str) -> bool {
-        is_among(key, self.member_keys) && (self.has_tunnels_by_member || !key.starts_with("tunnel."))
+        let MemberKeys { names, has_tunnels } = self.member_keys;
+        is_among(key, names) && (has_tunnels || !key.starts_with("tunnel."))
     }
 
     fn gives(self, key: &str, member: &str) -> bool {
@@ -129,9 +141,11 @@ mod tests {
     #[test]
     fn a_tunnels_own_end_is_a_members_key_only_on_a_server_that_has_it_so() {
         let keys = ["parent", "tunnel.a.local", "tunnel.a.remote"].map(|key| (key.to_owned(), String::new()));
-        for (is_new, shared) in [(true, &["tunnel.a.remote"][..]), (false, &["tunnel.a.local", "tunnel.a.remote"])] {
+        let names = Network::IN_CLUSTER.member_keys(Some("bridge")).unwrap();
+        for (has_tunnels, shared) in [(true, &["tunnel.a.remote"][..]), (false, &["tunnel.a.local", "tunnel.a.remote"])]
+        {
             let mut document = Document { config: keys.clone().into(), ..Document::default() };
-            Split::of(Network::IN_CLUSTER, Some("bridge"), None, is_new).unwrap().keep_shared(&mut document);
+            MemberKeys { names, has_tunnels }.split(None).keep_shared(&mut document);
             assert_eq!(Vec::from_iter(document.config.keys()), shared);
         }
     }

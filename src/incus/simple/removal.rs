@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail};
 use super::kind::{InCluster, Kind};
 use super::plan::Simple;
 use super::state::State;
-use crate::incus::api::{Document, User};
+use crate::incus::api::{Document, Image, User};
 use crate::incus::client::{ApiError, Url, retry_known_races};
 use crate::incus::marks;
 use crate::lifecycle::Operation;
@@ -67,11 +67,8 @@ impl<K: Kind> Simple<K> {
         for user in Self::users(live) {
             let Some(fingerprint) = user.name_in("images") else { continue };
             let url = Url::to(&["images", fingerprint]).with("project", project.name());
-            let is_cached = |image: Document| {
-                let aliases = image.rest.get("aliases").and_then(|aliases| aliases.as_array());
-                image.rest.get("cached").is_some_and(|cached| *cached == true) && aliases.is_none_or(Vec::is_empty)
-            };
-            if self.read(operation, &url).await?.is_some_and(is_cached) {
+            let image = self.0.read_as::<Image>(operation, &url).await?;
+            if image.is_some_and(|image| image.cached && image.aliases.is_empty()) {
                 self.0.delete(operation, &url).await?;
             }
         }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::built_in;
 use super::kind::{InCluster, Kind, Parts, place_of};
-use super::member_keys::{self, Split, Views};
+use super::member_keys::{self, MemberKeys, Views};
 use super::plan::Simple;
 use super::preflight::preflight;
 use super::state::{State, TARGET_IN_ID};
@@ -28,8 +28,7 @@ use crate::remote::{Write, WriteError};
 pub struct Live {
     document: Document,
     /// For a pool or a network in a cluster: what the members show on which the stack has set keys.
-    views: Option<Views>,
-    has_tunnels_by_member: bool,
+    on_members: Option<(MemberKeys, Views)>,
 }
 
 impl<K: Kind> Simple<K> {
@@ -38,13 +37,11 @@ impl<K: Kind> Simple<K> {
     }
 
     fn project(&self, named: Option<&str>) -> Result<Option<String>> {
-        let project = || named.map_or_else(|| Ok(self.0.destination()?.project.clone()), |named| Ok(named.to_owned()));
-        K::IN_PROJECT.then(project).transpose()
+        Ok(K::IN_PROJECT.then(|| self.0.project(named, None)).transpose()?.map(str::to_owned))
     }
 
-    fn split<'a>(&self, live: &Document, target: Option<&'a str>) -> Option<Split<'a>> {
-        Split::of(K::IN_CLUSTER, Self::variant(live), target, self.0.has_tunnels_by_member())
-            .filter(|_| self.0.is_clustered())
+    fn member_keys(&self, live: &Document) -> Option<MemberKeys> {
+        MemberKeys::of::<K>(&self.0, Self::variant(live))
     }
 
     async fn require_named_members(&self, operation: &Operation, parts: &Parts<'_>) -> Result<()> {
@@ -119,14 +116,15 @@ impl<K: Kind> ObjectStore for Simple<K> {
         let Some(document) = found.filter(|live| !live.is_pending() && (is_imported || !is_free(live))) else {
             return Ok(Lookup::NotFound);
         };
-        let (ownership, has_tunnels_by_member) = (marks::ownership(&document), self.0.has_tunnels_by_member());
-        let Some(split) = self.split(&document, state.target.as_deref()) else {
-            return Ok(Lookup::Found(Live { document, views: None, has_tunnels_by_member }, ownership));
+        let ownership = marks::ownership(&document);
+        let Some(member_keys) = self.member_keys(&document) else {
+            return Ok(Lookup::Found(Live { document, on_members: None }, ownership));
         };
+        let split = member_keys.split(state.target.as_deref());
         let has_our_keys = |member: &&str| state.confirmed && !split.ours(&state.keys, member).is_empty();
         let members: Vec<_> = document.strings("locations").filter(has_our_keys).collect();
-        let views = Some(self.views(operation, state, &members).await?);
-        Ok(Lookup::Found(Live { document, views, has_tunnels_by_member }, ownership))
+        let on_members = Some((member_keys, self.views(operation, state, &members).await?));
+        Ok(Lookup::Found(Live { document, on_members }, ownership))
     }
 
     async fn preflight(
@@ -189,8 +187,8 @@ impl<K: Kind> ObjectStore for Simple<K> {
         if let Some((member, target)) = document.location().zip(parts.target()).filter(|(own, wanted)| own != wanted) {
             operation.warn(format!("target is {target}, but {} is on {member} and stays there", own.subject()));
         }
-        let (split, earlier_split) =
-            (self.split(document, parts.target()), self.split(document, earlier_target.as_deref()));
+        let [split, earlier_split] =
+            [parts.target(), earlier_target.as_deref()].map(|target| Some(self.member_keys(document)?.split(target)));
         if !wanted.members.is_empty() {
             self.require_named_members(operation, &parts).await.map_err(WriteError::Refused)?;
         }
@@ -271,10 +269,10 @@ impl<K: Kind> ObjectStore for Simple<K> {
         Ok(self.0.find(&container).await?.map_or(ContainerNews::None, |_| ContainerNews::MayBeNew))
     }
 
-    fn drift(inputs: &K, _: &State<K>, Live { document, views, has_tunnels_by_member }: &Live, raw: &mut Value) {
+    fn drift(inputs: &K, _: &State<K>, Live { document, on_members }: &Live, raw: &mut Value) {
         let parts = inputs.parts();
-        match Split::of(K::IN_CLUSTER, parts.fixed, parts.target(), *has_tunnels_by_member).zip(views.as_ref()) {
-            Some((split, views)) => split.drift(&parts.declared, document, views, raw),
+        match on_members {
+            Some((keys, views)) => keys.split(parts.target()).drift(&parts.declared, document, views, raw),
             None => parts.declared.drift(document, raw),
         }
     }
@@ -304,7 +302,7 @@ impl<K: Kind> ObjectStore for Simple<K> {
         (state.confirmed, state.member) = (true, live.location().map(str::to_owned));
 
         let mut declared = Declared::describing(&live);
-        if self.split(&live, None).is_some() {
+        if self.member_keys(&live).is_some() {
             let views = self.views(operation, &state, &Vec::from_iter(live.strings("locations"))).await?;
             declared.members = member_keys::describe(&live, &views);
         }

@@ -21,7 +21,7 @@ impl Scope {
     }
 
     pub fn marker_path(&self) -> String {
-        format!("{TRACES}/{}", self.0.as_deref().unwrap_or("instance"))
+        format!("{TRACES}/{}", self.name())
     }
 
     pub fn results_path(&self) -> String {
@@ -39,11 +39,15 @@ impl Scope {
     }
 
     pub fn stamps_key(&self) -> String {
-        format!("{STAMPS_PREFIX}{}", self.0.as_deref().unwrap_or("instance"))
+        format!("{STAMPS_PREFIX}{}", self.name())
     }
 
     pub fn checkpoint_key(&self) -> String {
-        format!("{OWN_PREFIX}steps.{}", self.0.as_deref().unwrap_or("instance"))
+        format!("{OWN_PREFIX}steps.{}", self.name())
+    }
+
+    fn name(&self) -> &str {
+        self.0.as_deref().unwrap_or("instance")
     }
 
     fn output_path(&self, file: &str) -> String {

@@ -17,13 +17,17 @@ fn entry_name(path: &str) -> String {
     digest(&[path.as_bytes()])
 }
 
+fn entry_path(name: &str) -> String {
+    format!("{TRACES}/files/{name}")
+}
+
 async fn read(guest: &Guest<'_>, name: &str) -> Result<Option<(String, String)>> {
-    let entry = guest.read_file(&format!("{TRACES}/files/{name}"), LARGEST_READ_BYTES).await?.unwrap_or_default();
+    let entry = guest.read_file(&entry_path(name), LARGEST_READ_BYTES).await?.unwrap_or_default();
     Ok(String::from_utf8(entry)?.split_once(' ').map(|(fingerprint, path)| (fingerprint.to_owned(), path.to_owned())))
 }
 
 pub async fn note(guest: &Guest<'_>, path: &str, fingerprint: &str) {
-    let entry = format!("{TRACES}/files/{}", entry_name(path));
+    let entry = entry_path(&entry_name(path));
     if let Err(error) = file::keep(guest, &entry, format!("{fingerprint} {path}").into()).await {
         tracing::debug!("cannot note how the steps left a file: {error:#}");
     }
@@ -59,5 +63,5 @@ pub async fn note_others(guest: &Guest<'_>, own_paths: &[&str]) {
 /// Removes a file with its entry, from which its contents could be guessed.
 pub async fn remove(guest: &Guest<'_>, path: &str) -> Result<()> {
     file::remove(guest, path).await?;
-    file::remove(guest, &format!("{TRACES}/files/{}", entry_name(path))).await
+    file::remove(guest, &entry_path(&entry_name(path))).await
 }

@@ -1,5 +1,5 @@
-//! Finds a resource that has the same delete steps, and a step in common, in the same instance, as after a rename without an alias. The old
-//! one's delete steps would undo what the new one has just done.
+//! Finds a resource that has the same delete steps, and a step in common, in the same instance, as after a rename
+//! without an alias. The old one's delete steps would undo what the new one has just done.
 
 use anyhow::Result;
 use serde_json::json;
