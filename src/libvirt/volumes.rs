@@ -35,6 +35,8 @@ const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(3);
 
 /// How the name of a domain's cloud-init seed starts.
 pub const SEED_PREFIX: &str = "pulumi-ready-seed-";
+/// How the name of the tag of an imported volume starts.
+pub const TAG_PREFIX: &str = "pulumi-ready-owner-";
 
 pub struct StoredVolume {
     /// The start of the arguments of a call about it.
@@ -83,6 +85,11 @@ impl Search {
             Self::InInactivePool(pool) => Err(inactive_pool(&pool.name)),
         }
     }
+}
+
+/// Whether it is one that the provider makes for itself.
+pub fn is_own_volume(name: &str) -> bool {
+    name.starts_with(SEED_PREFIX) || name.starts_with(TAG_PREFIX)
 }
 
 /// A domain's disk, and then each image below it.

@@ -160,8 +160,12 @@ pub fn keep_ignored(wanted: &mut [DiskXml], saved: &Element, ignored: &[Path]) {
     }
 }
 
+fn seed_element(document: &Element) -> Option<&Element> {
+    document.all("devices/disk").into_iter().find(|disk| is_seed(disk))
+}
+
 pub fn seed(document: &Element) -> Option<Image> {
-    document.all("devices/disk").into_iter().find(|disk| is_seed(disk)).map(|disk| DiskXml::of(disk).image)
+    seed_element(document).map(|disk| DiskXml::of(disk).image)
 }
 
 pub fn detach_seed(document: &mut Element) {
@@ -181,6 +185,6 @@ pub fn attach_seed(document: &mut Element, image: Image) {
 
 /// The seed comes last so that it is never booted from.
 pub fn put_seed_last(document: &mut Element) {
-    let seed = document.all("devices/disk").into_iter().find(|disk| is_seed(disk)).cloned();
+    let seed = seed_element(document).cloned();
     document.ensure("devices").replace_where(is_seed, seed);
 }

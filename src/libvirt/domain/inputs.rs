@@ -152,6 +152,13 @@ pub struct Outputs {
     pub interfaces: Interfaces,
 }
 
+impl Disk {
+    /// Its `volume` or its `path`.
+    pub fn reference(&self) -> Option<&String> {
+        self.volume.get().or(self.path.get())
+    }
+}
+
 impl CloudInit {
     pub fn files(&self) -> [&str; 3] {
         [&self.user_data, &self.meta_data, &self.network_config].map(|file| file.as_deref().unwrap_or_default())

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::addresses::{self, Lease};
-use crate::libvirt::objects::NETWORK;
+use crate::libvirt::objects::{Handle, NETWORK};
 use crate::libvirt::rpc::{Libvirt, RpcError};
 use crate::libvirt::xml::{Element, Tree};
 use crate::pulumi::Value;
@@ -16,14 +16,14 @@ pub async fn of_nic(libvirt: &Libvirt, nic: &Element) -> Result<Vec<Lease>, RpcE
     in_network_of(libvirt, nic, Some(&mac)).await
 }
 
-pub async fn is_taken(libvirt: &Libvirt, nic: &Element, address: IpAddr) -> Result<bool, RpcError> {
-    Ok(in_network_of(libvirt, nic, None).await?.iter().any(|lease| lease.address == address))
-}
-
-/// Without a MAC, it gives the leases of all guests.
 async fn in_network_of(libvirt: &Libvirt, nic: &Element, mac: Option<&str>) -> Result<Vec<Lease>, RpcError> {
     let Some(network) = nic.value("source/@network") else { return Ok(Vec::new()) };
     let Some(network) = libvirt.handle(&NETWORK, &network).await? else { return Ok(Vec::new()) };
+    in_network(libvirt, &network, mac).await
+}
+
+/// Without a MAC, it gives the leases of all guests.
+pub async fn in_network(libvirt: &Libvirt, network: &Handle, mac: Option<&str>) -> Result<Vec<Lease>, RpcError> {
     let answer = libvirt.call(LIST_LEASES, network.arguments().optional_string(mac).u32(1).u32(0)).await?;
     Ok(addresses::leases(&answer)?)
 }

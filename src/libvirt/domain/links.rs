@@ -37,14 +37,15 @@ pub async fn fault(libvirt: &Libvirt, nic: &Element) -> Result<Option<String>, R
             Err(error) => return Err(error),
         }
     }
-    let mac = nic.value("mac/@address").unwrap_or_default();
+    let Some(mac) = nic.value("mac/@address") else { return Ok(None) };
     let is_own = |host: &&Element| host.attribute("mac").is_some_and(|own| own.eq_ignore_ascii_case(&mac));
     let reserved = live.all("ip/dhcp/host").into_iter().find(is_own).and_then(|host| host.attribute("ip"));
     let Some(reserved) = reserved.and_then(|address| address.parse::<IpAddr>().ok()) else { return Ok(None) };
-    let leased = leases::of_nic(libvirt, nic).await?.into_iter().filter(|lease| lease.address.is_ipv4());
+    let leased =
+        leases::in_network(libvirt, &network, Some(&mac)).await?.into_iter().filter(|lease| lease.address.is_ipv4());
     let newest = leased.max_by_key(|lease| lease.expiry).filter(|lease| lease.address != reserved);
     // Until another guest's lease of it has ended, a new start would only get another address again.
-    if newest.is_some() && leases::is_taken(libvirt, nic, reserved).await? {
+    if newest.is_some() && leases::in_network(libvirt, &network, None).await?.iter().any(|it| it.address == reserved) {
         return Ok(None);
     }
     Ok(newest

@@ -181,9 +181,7 @@ impl XmlMapping for DomainXml {
             Part::Graphics => devices::has_graphics(document, self.graphics.as_deref()),
             Part::Tpm => devices::has_tpm(document) == self.tpm.unwrap_or(false),
             Part::Folders => devices::has_folders(document, self.folders.as_deref().unwrap_or_default()),
-            Part::Seed => {
-                disks::seed(document).as_ref().and_then(|seed| seed.path.rsplit('/').next()) == self.seed.as_deref()
-            }
+            Part::Seed => disks::seed(document).as_ref().map(Image::file_name) == self.seed.as_deref(),
         }
     }
 

@@ -114,7 +114,7 @@ impl Seed {
 /// The domain's disks, in the form that [`Libvirt::search`] takes.
 fn disk_references(inputs: &Inputs) -> Vec<String> {
     let Some(document) = inputs.xml.as_deref().and_then(|source| xml::parse(source).ok()) else {
-        return inputs.disks.items().iter().filter_map(|disk| disk.volume.get().or(disk.path.get()).cloned()).collect();
+        return inputs.disks.items().iter().filter_map(|disk| disk.reference().cloned()).collect();
     };
     document.all("devices/disk/source").into_iter().filter_map(reference).collect()
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::disks::{self, DiskXml};
-use super::inputs::Inputs;
+use super::inputs::{Disk, Inputs};
 use crate::digest::digest;
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::volumes::{Search, layers};
@@ -26,11 +26,11 @@ pub async fn declared(
     saved: Option<&Element>,
 ) -> Result<Vec<String>> {
     if let Some(source) = inputs.xml.as_deref() {
-        return Ok(disks::elements(&xml::parse(source)?).into_iter().map(key_of).collect());
+        return Ok(keys_in(&xml::parse(source)?));
     }
     let in_xml = Vec::from_iter(saved.map(disks::elements).into_iter().flatten().flat_map(layers).map(key_of));
     let mut keys = Vec::new();
-    for named in inputs.disks.items().iter().filter_map(|disk| disk.volume.get().or(disk.path.get())) {
+    for named in inputs.disks.items().iter().filter_map(Disk::reference) {
         keys.push(match libvirt.search(operation, named).await? {
             Search::Found(volume) if in_xml.contains(&key(&volume.id())) => key(&volume.id()),
             Search::Found(volume) => key(&volume.path),
@@ -47,6 +47,10 @@ fn key(source: &str) -> String {
 fn key_of(layer: &Element) -> String {
     let parts = ["file", "dev", "pool", "volume", "name"].map(|key| layer.value(&format!("source/@{key}")));
     key(&parts.into_iter().flatten().collect::<Vec<_>>().join("/"))
+}
+
+fn keys_in(document: &Element) -> Vec<String> {
+    disks::elements(document).into_iter().map(key_of).collect()
 }
 
 fn target(disk: &Element) -> Option<String> {
@@ -100,7 +104,7 @@ impl<'a> StandIns<'a> {
 
     /// For a domain that is given by its `xml`.
     pub fn keep_in(&self, document: &mut Element) {
-        let keys: Vec<_> = disks::elements(document).into_iter().map(key_of).collect();
+        let keys = keys_in(document);
         for disk in document.ensure("devices").each_mut("disk") {
             let Some(stand_in) = self.of(&key_of(disk), &keys) else { continue };
             disk.set("type", stand_in.attribute("type").unwrap_or("file"));
@@ -123,7 +127,7 @@ impl<'a> StandIns<'a> {
 
     /// Fails if the new XML swaps a disk that may be a stand-in for the file that it may stand in for.
     pub fn refuse_doubtful_swap(&self, document: &Element) -> Result<()> {
-        let keys: Vec<_> = disks::elements(document).into_iter().map(key_of).collect();
+        let keys = keys_in(document);
         // Nothing is known of the past of a domain that was imported.
         let comes_back = |key: &String| !self.has(key) && (self.earlier.is_empty() || self.earlier.contains_key(key));
         let dropped = self.saved.iter().find(|disk| self.is_undeclared(disk, &keys));

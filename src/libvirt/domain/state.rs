@@ -8,6 +8,7 @@ use super::stand_ins::Places;
 use crate::libvirt::definition::Definition;
 use crate::libvirt::objects::DOMAIN;
 use crate::lifecycle::{Address, Claim, ObjectState};
+use crate::machine::DEFAULT_STOP_SECONDS;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +28,20 @@ pub struct State {
     pub has_foreign_nvram: bool,
     /// Kept here because, after a failed update, the engine holds the old inputs.
     pub stop_timeout_seconds: u64,
+}
+
+impl State {
+    pub fn new(definition: Definition) -> Self {
+        Self {
+            definition,
+            seeds: Vec::new(),
+            seed_naming: Naming::default(),
+            declared_disks: None,
+            boot: Boot::default(),
+            has_foreign_nvram: false,
+            stop_timeout_seconds: DEFAULT_STOP_SECONDS,
+        }
+    }
 }
 
 impl ObjectState for State {

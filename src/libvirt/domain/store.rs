@@ -5,7 +5,6 @@ use futures::FutureExt;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::boot::Boot;
 use super::define::define;
 use super::inputs::{Inputs, Outputs};
 use super::plan::Domain;
@@ -24,7 +23,7 @@ use crate::lifecycle::{
     Claim, ContainerNews, Desired, Findings, Imported, Lookup, ObjectState, ObjectStore, Operation, Owned, Owner,
     Ownership, Prior, Proposal,
 };
-use crate::machine::{DEFAULT_STOP_SECONDS, is_meant_to_be_stopped, stop_timeout_seconds};
+use crate::machine::{is_meant_to_be_stopped, stop_timeout_seconds};
 use crate::pulumi::Value;
 use crate::remote::{Write, WriteError};
 
@@ -110,18 +109,10 @@ impl ObjectStore for Domain {
     async fn locate(&self, _: &Operation, inputs: &Inputs, old: Option<&State>, claim: Claim) -> Result<State> {
         let name = inputs.name.as_deref().unwrap_or_default();
         let definition = Definition::new(name, inputs.xml.as_deref(), old.map(|old| &old.definition), claim)?;
-        let (seeds, boot) = old.map(|old| (old.seeds.clone(), old.boot.clone())).unwrap_or_default();
+        let (seeds, seed_naming, boot) =
+            old.map(|old| (old.seeds.clone(), old.seed_naming.clone(), old.boot.clone())).unwrap_or_default();
         let stop_timeout_seconds = stop_timeout_seconds(&inputs.stop_timeout);
-        let seed_naming = old.map(|old| old.seed_naming.clone()).unwrap_or_default();
-        Ok(State {
-            definition,
-            seeds,
-            seed_naming,
-            declared_disks: None,
-            boot,
-            has_foreign_nvram: false,
-            stop_timeout_seconds,
-        })
+        Ok(State { seeds, seed_naming, boot, stop_timeout_seconds, ..State::new(definition) })
     }
 
     async fn get(&self, operation: &Operation, state: &State) -> Result<Lookup<Live>> {
@@ -247,16 +238,7 @@ impl ObjectStore for Domain {
     async fn describe(&self, operation: &Operation, id: &str, claim: Claim) -> Result<(Imported<Self>, Ownership)> {
         let (definition, object) = Definition::import(&self.0, operation, &DOMAIN, id, claim).await?;
         let inputs = json!({"name": definition.name, "running": object.is_active});
-        let (seeds, boot) = (Vec::new(), Boot::default());
-        let mut state = State {
-            definition,
-            seeds,
-            seed_naming: seed::Naming::default(),
-            declared_disks: None,
-            boot,
-            has_foreign_nvram: false,
-            stop_timeout_seconds: DEFAULT_STOP_SECONDS,
-        };
+        let mut state = State::new(definition);
         let outputs = View::read_now(&self.0, operation, &mut state, &Value::Null).await?.outputs(&Value::Null);
         Ok((Imported { inputs, outputs, state }, owner::ownership(&object)))
     }

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use crate::libvirt::objects::{DOMAIN, Listing, Object, POOL};
 use crate::libvirt::pools::{Storage, type_of};
 use crate::libvirt::rpc::{Libvirt, is_refusal};
+use crate::libvirt::volumes::is_own_volume;
 use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::Operation;
 
@@ -85,5 +86,5 @@ pub async fn can_leave_files(libvirt: &Libvirt, operation: &Operation, pool: &Ob
         source.attribute("pool") == Some(name) || source.attribute("file").is_some_and(|it| it.starts_with(&directory))
     };
     let is_used = domains.iter().flat_map(|(_, domain)| domain.all("devices/disk/source")).any(is_inside);
-    Ok(!is_used && !files.iter().any(|file| file.starts_with("pulumi-ready-")))
+    Ok(!is_used && !files.iter().any(|file| is_own_volume(file)))
 }

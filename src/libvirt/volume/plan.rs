@@ -29,6 +29,10 @@ pub struct State {
 }
 
 impl State {
+    pub fn new(pool: &str, name: &str, claim: Claim) -> Self {
+        Self { pool: pool.to_owned(), name: name.to_owned(), claim, whole: false, imported: false, source_file: None }
+    }
+
     pub fn id(&self) -> String {
         format!("{}/{}", self.pool, self.name)
     }

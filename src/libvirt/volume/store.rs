@@ -112,14 +112,7 @@ impl ObjectStore for Volume {
     }
 
     async fn locate(&self, _: &Operation, inputs: &Inputs, _: Option<&State>, claim: Claim) -> Result<State> {
-        Ok(State {
-            pool: inputs.pool.to_string(),
-            name: inputs.name.get().cloned().unwrap_or_default(),
-            claim,
-            whole: false,
-            imported: false,
-            source_file: None,
-        })
+        Ok(State::new(&inputs.pool, inputs.name.as_deref().unwrap_or_default(), claim))
     }
 
     async fn get(&self, operation: &Operation, state: &State) -> Result<Lookup<Live>> {
@@ -280,14 +273,7 @@ impl ObjectStore for Volume {
     async fn describe(&self, operation: &Operation, id: &str, claim: Claim) -> Result<(Imported<Self>, Ownership)> {
         let (pool, name) =
             id.split_once('/').with_context(|| format!("\"{id}\" is not an id; write it as pool/name"))?;
-        let state = State {
-            pool: pool.to_owned(),
-            name: name.to_owned(),
-            claim,
-            whole: true,
-            imported: true,
-            source_file: None,
-        };
+        let state = State { whole: true, imported: true, ..State::new(pool, name, claim) };
         self.0.search_anew(operation, id).await?;
         let live = self.find(operation, &state).await?.with_context(|| format!("there is no volume {id}"))?;
         let ownership = live.ownership();

@@ -8,13 +8,13 @@ use anyhow::Result;
 use super::plan::State;
 use crate::digest::digest;
 use crate::libvirt::rpc::Libvirt;
-use crate::libvirt::volumes::NewVolume;
+use crate::libvirt::volumes::{NewVolume, TAG_PREFIX};
 use crate::lifecycle::Operation;
 
 const SMALLEST_VOLUME_BYTES: u64 = 512;
 
 fn prefix(state: &State) -> String {
-    format!("pulumi-ready-owner-{:.16}-", digest(&[state.name.as_bytes()]))
+    format!("{TAG_PREFIX}{:.16}-", digest(&[state.name.as_bytes()]))
 }
 
 /// There is more than one only if a run was killed while it changed the tag.

@@ -37,8 +37,7 @@ pub async fn require_writable(libvirt: &Libvirt, operation: &Operation, volume: 
         volume.path,
         Vec::from_iter(overlays).join(", ")
     );
-    let is_user = |document: &Element| document.all("devices/disk").iter().any(|disk| reads(disk, volume));
-    if let Some((domain, _)) = running.iter().find(|(_, document)| is_user(document)) {
+    if let Some((domain, _)) = running.iter().find(|(_, document)| reads(document, volume)) {
         bail!(
             "{} is in use by the running domain {}. If this one replaces that, set the option deleteBeforeReplace",
             volume.path,
@@ -67,13 +66,14 @@ async fn domains(libvirt: &Libvirt, volume: &StoredVolume) -> Result<BTreeSet<St
         libvirt.list(&DOMAIN, Listing::Saved),
     )?;
     let all = running.into_iter().chain(with_saved_memory).chain(defined);
-    let users = all.filter(|(_, document)| document.all("devices/disk").iter().any(|disk| reads(disk, volume)));
+    let users = all.filter(|(_, document)| reads(document, volume));
     Ok(users.map(|(domain, _)| format!("the domain {}", domain.name)).collect())
 }
 
-/// Whether the volume is the disk, or one of the images below it.
-fn reads(disk: &Element, volume: &StoredVolume) -> bool {
-    layers(disk).filter_map(|layer| layer.get_child("source")).any(|source| volume.is_named_by(source))
+/// Whether the volume is one of the domain's disks, or an image below one.
+fn reads(domain: &Element, volume: &StoredVolume) -> bool {
+    let images = domain.all("devices/disk").into_iter().flat_map(layers);
+    images.filter_map(|layer| layer.get_child("source")).any(|source| volume.is_named_by(source))
 }
 
 async fn overlays(libvirt: &Libvirt, volume: &StoredVolume) -> Result<BTreeSet<String>, RpcError> {
