@@ -155,7 +155,7 @@ impl Printed {
     fn by(operation: &Operation, run: &Run) -> Self {
         match run {
             Run::Ended { status, stdout, stderr } if !status.success() && stderr.is_empty() => {
-                Self { stream: "stdout", text: stdout.redacted(operation, SHOWN_BYTES) }
+                Self { stream: "stdout", text: stdout.redacted_end(operation, SHOWN_BYTES) }
             }
             Run::Ended { stderr, .. } | Run::Overdue { stderr } => Self::on_stderr(operation, stderr),
             Run::NotStarted { .. } => Self::on_stderr(operation, &Stream::default()),
@@ -163,7 +163,7 @@ impl Printed {
     }
 
     fn on_stderr(operation: &Operation, stderr: &Stream) -> Self {
-        Self { stream: "stderr", text: stderr.redacted(operation, SHOWN_BYTES) }
+        Self { stream: "stderr", text: stderr.redacted_end(operation, SHOWN_BYTES) }
     }
 
     /// A program's complaints are redacted and shown, but its results only if it has been given no secret.

@@ -4,10 +4,10 @@
 
 mod adapter;
 mod check;
-mod cut_log;
 mod description;
 mod ledger;
 mod leftovers;
+mod logs;
 mod operation;
 mod ownership;
 mod planned;

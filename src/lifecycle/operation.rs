@@ -27,7 +27,6 @@ pub const OVERTIME: Duration = Duration::from_secs(2);
 const SLOW: Duration = Duration::from_secs(2);
 const MAX_STATUS_BYTES: usize = 400;
 const MAX_LINE_BYTES: usize = 1000;
-const LOG_LINES: usize = 10;
 
 pub struct Operation {
     call: Call,
@@ -138,19 +137,6 @@ impl Operation {
         let limit = self.one_deadline.get().map_or(now + POST_MORTEM, |deadline| now.min(*deadline) + OVERTIME);
         let limit = self.deadline.map_or(limit, |whole| limit.min(whole + GRACE * 3 / 4));
         self.call.cancel.run_until_cancelled(tokio::time::timeout_at(limit, work)).await?.ok()
-    }
-
-    /// Shows the end of a log. It is no part of an error, because Pulumi stores those in the state.
-    pub fn show_log(&self, title: impl Display, log: &str) {
-        let lines = self.log_lines(log, LOG_LINES);
-        if !lines.is_empty() {
-            self.warn(format!("{title}:\n  {}", lines.join("\n  ")));
-        }
-    }
-
-    /// The end of a log, without the secrets of this resource or of any other in the run.
-    pub fn log_lines(&self, log: &str, count: usize) -> Vec<String> {
-        self.run_secrets.redactor().last_lines(&self.redactor.last_lines(log, usize::MAX).join("\n"), count)
     }
 
     /// Stands on an object while it is being created, so that the run after a kill knows its own leftover.

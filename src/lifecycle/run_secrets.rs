@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use super::Operation;
 use crate::pulumi::{Redactor, Value, secret_strings};
 
 /// A shorter one, such as `true`, would garble logs that have nothing to do with it.
@@ -24,7 +23,7 @@ impl RunSecrets {
         self.add(secret_strings(inputs));
     }
 
-    fn add(&self, secrets: impl IntoIterator<Item = String>) {
+    pub fn add(&self, secrets: impl IntoIterator<Item = String>) {
         let secrets = secrets.into_iter().filter(|secret| secret.len() >= SHORTEST_BYTES);
         self.0.lock().unwrap_or_else(PoisonError::into_inner).new.extend(secrets);
     }
@@ -33,12 +32,5 @@ impl RunSecrets {
         let Known { redactor, new } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         *redactor = std::mem::take(redactor).with_secrets(std::mem::take(new));
         redactor.clone()
-    }
-}
-
-impl Operation {
-    /// For secrets that are none of the run's inputs.
-    pub fn hide_in_logs(&self, secrets: impl IntoIterator<Item = String>) {
-        self.run_secrets.add(secrets);
     }
 }

@@ -23,8 +23,12 @@ impl<const BYTES: usize> Tail<BYTES> {
         self.end(BYTES).0
     }
 
-    /// What may be shown of its last `bytes` bytes.
-    pub fn redacted(&self, operation: &Operation, bytes: usize) -> String {
+    /// What may be shown of it.
+    pub fn redacted(&self, operation: &Operation) -> String {
+        self.redacted_end(operation, BYTES)
+    }
+
+    pub fn redacted_end(&self, operation: &Operation, bytes: usize) -> String {
         let (text, is_cut) = self.end(bytes);
         operation.redact_log(&text, is_cut)
     }
@@ -41,11 +45,9 @@ impl<const BYTES: usize> Tail<BYTES> {
         self.bytes.is_empty()
     }
 
-    /// The last lines that are not blank, oldest first.
-    pub fn last_lines(&self, count: usize) -> Vec<String> {
-        let text = self.text();
-        let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).collect();
-        lines[lines.len().saturating_sub(count)..].iter().map(ToString::to_string).collect()
+    /// The last one that is not blank.
+    pub fn last_line(&self) -> String {
+        self.text().trim_end().rsplit(['\n', '\r']).next().unwrap_or_default().to_owned()
     }
 }
 
@@ -61,6 +63,7 @@ mod tests {
         assert_eq!([tail.end(4), tail.end(2)], [("né\n".to_owned(), false), ("\n".to_owned(), true)]);
         tail.push(b"a\r\nb\nc");
         assert_eq!((tail.text().as_str(), tail.truncated), ("\na\r\nb\nc", true));
-        assert_eq!(tail.last_lines(2), ["b", "c"]);
+        tail.push(b"\r\n\n");
+        assert_eq!(tail.last_line(), "c");
     }
 }

@@ -113,29 +113,14 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: impl fmt::Display) -> Reason {
-        let text = text.to_string();
-        let mut hidden = vec![false; text.len()];
-        for (at, spelling) in self.occurrences(&text).filter(|(at, spelling)| !is_in_own_phrase(&text, *at, spelling)) {
-            hidden[at..at + spelling.len()].fill(true);
-        }
-        let mut shown = String::with_capacity(text.len());
-        for (at, letter) in text.char_indices() {
-            match (hidden[at], at > 0 && hidden[at - 1]) {
-                (true, true) => {}
-                (true, false) => shown.push_str("[secret]"),
-                // A server's text must not be able to steer the terminal.
-                _ if letter.is_control() && letter != '\n' => shown.push(' '),
-                _ => shown.push(letter),
-            }
-        }
-        Reason(shown.replace(COLOUR_DIRECTIVE, INERT_DIRECTIVE))
+        Reason(inert(&masked(&[self], &text.to_string())))
     }
 
-    /// The end of a log. Lines are dropped only after redaction, or a secret of several lines would not be recognised.
-    pub fn last_lines(&self, log: &str, count: usize) -> Vec<String> {
-        let log = self.redact(TERMINAL_CODE.replace_all(log, ""));
-        let lines: Vec<_> = log.0.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).collect();
-        lines[lines.len().saturating_sub(count)..].iter().map(|line| line.to_string()).collect()
+    /// The lines of a log that are not blank, without the secrets that this or the other redactor knows. It is split
+    /// only after redaction, or a secret of several lines would not be recognised.
+    pub fn log_lines(&self, other: &Self, log: &str) -> Vec<String> {
+        let log = masked(&[self, other], &TERMINAL_CODE.replace_all(log, ""));
+        log.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).map(inert).collect()
     }
 
     pub fn finds_secret_in(&self, string: &str) -> bool {
@@ -169,6 +154,28 @@ impl Redactor {
     }
 }
 
+fn masked(redactors: &[&Redactor], text: &str) -> String {
+    let mut hidden = vec![false; text.len()];
+    let occurrences = redactors.iter().flat_map(|redactor| redactor.occurrences(text));
+    for (at, spelling) in occurrences.filter(|(at, spelling)| !is_in_own_phrase(text, *at, spelling)) {
+        hidden[at..at + spelling.len()].fill(true);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for (at, letter) in text.char_indices() {
+        match (hidden[at], at > 0 && hidden[at - 1]) {
+            (true, true) => {}
+            (true, false) => shown.push_str("[secret]"),
+            (false, _) => shown.push(letter),
+        }
+    }
+    shown
+}
+
+/// A server's text must not be able to steer the terminal.
+fn inert(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ").replace(COLOUR_DIRECTIVE, INERT_DIRECTIVE)
+}
+
 /// The strings and numbers inside the secrets of `value`.
 pub fn secret_strings(value: &Value) -> Vec<String> {
     let secrets = value.secret_paths().into_iter().filter_map(|path| value.get(&path));
@@ -189,11 +196,11 @@ fn spellings_of(secret: &str) -> Vec<String> {
     let direct = [secret.trim().to_owned(), escaped.to_owned(), escaped_by_go];
 
     let decoded = STANDARD_NO_PAD.decode(secret.trim_end_matches('=')).ok().and_then(|b| String::from_utf8(b).ok());
-    let lines = secret.lines().map(|line| line.trim().to_owned());
+    let lines = secret.lines().chain(decoded.iter().flat_map(|it| it.lines())).map(|line| line.trim().to_owned());
     let credentials = CREDENTIAL.captures_iter(secret).map(|found| found.extract::<1>().1[0].to_owned());
     let in_url = utf8_percent_encode(secret, ESCAPED_IN_A_URL).to_string();
     let encoded = [STANDARD_NO_PAD.encode(secret), in_url];
-    let derived = lines.chain(credentials).chain(parts_of_url(secret)).chain(encoded).chain(decoded);
+    let derived = lines.chain(credentials).chain(parts_of_url(secret)).chain(encoded).chain(decoded.clone());
     direct.into_iter().chain(derived.filter(|spelling| spelling.len() >= DISTINCTIVE_LENGTH)).collect()
 }
 
@@ -298,6 +305,13 @@ mod tests {
         let mut outputs = Value::from(json!({"pin": 4711, "users": {"hunter22": 1}, "count": 1, "ip": "192.0.2.1"}));
         knowing(json!(["4711", "hunter22", "1"])).conceal_copies(&mut outputs);
         assert_eq!(outputs.secret_paths(), [Path::of(&["pin"]), Path::of(&["users"])]);
+    }
+
+    #[test]
+    fn a_log_loses_the_secrets_of_both_redactors_whatever_their_lines() {
+        let lines =
+            knowing(json!("hunter22")).log_lines(&knowing(json!("ab\r\n\r\n\tcd")), "hunter22\r1%\nab\r\n\r\n\tcd!");
+        assert_eq!(lines, ["[secret]", "1%", "[secret]!"]);
     }
 
     #[test]

@@ -214,6 +214,8 @@ fn the_operators_rules_name_what_an_object_depends_on() {
         flux(json!({"sourceRef": {"kind": "Bucket", "name": "b"}, "dependsOn": [{"name": "base"}]})),
         "source.toolkit.fluxcd.io:Bucket own/b, :Kustomization own/base, apps:Deployment shop/web"
     );
+    let checks = |wait| flux(json!({"wait": wait, "healthChecks": [{"kind": "Job", "name": "seed"}]}));
+    assert_eq!([false, true].map(|wait| checks(wait).contains("Job own/seed")), [true, false]);
     assert_eq!(flux(json!({"kubeConfig": {"secretRef": {"name": "other"}}})), "");
     let chart = json!({"helmChart": "flux/own-shop"});
     assert_eq!(
@@ -232,6 +234,11 @@ fn the_operators_rules_name_what_an_object_depends_on() {
     assert_eq!(
         links("external-secrets.io/v1", "ExternalSecret", stores, json!({})),
         ":SecretStore own/a, :ClusterSecretStore own/b"
+    );
+    let generated = json!({"dataFrom": [{"sourceRef": {"generatorRef": {"name": "db", "kind": "Password"}}}]});
+    assert_eq!(
+        links("external-secrets.io/v1", "ExternalSecret", generated, json!({})),
+        "generators.external-secrets.io:Password own/db"
     );
     let route = json!({"parentRefs": [{"name": "gw", "namespace": "edge"}], "rules": [{"backendRefs": [{"name": "web", "group": ""}]}]});
     assert_eq!(

@@ -38,7 +38,7 @@ impl Guest<'_> {
             while let Some(chunk) = download.chunk().await.ok()? {
                 end.push(&chunk);
             }
-            Some(end.text())
+            Some(end.redacted(operation))
         };
         operation.post_mortem(read).await.flatten().unwrap_or_default()
     }

@@ -23,7 +23,7 @@ pub async fn try_once(guest: &Guest<'_>, probe: &Probe, view: &View, earlier_out
         Probe::Command(_) if !view.has_agent => ProbeResult::failed("no agent to run it yet"),
         Probe::Command(arguments) => {
             match guest.exec(&Command::of(arguments), sleep(COMMAND_TIMEOUT), &SharedOutput::default()).await {
-                Ok(exit) => result_of_command(exit.code.ok(), exit.output.mixed.last_lines(1).concat()),
+                Ok(exit) => result_of_command(exit.code.ok(), exit.output.mixed.last_line()),
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             }
         }

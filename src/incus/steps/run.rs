@@ -14,7 +14,6 @@ use crate::incus::guest::{Command, Exit, Guest, SharedOutput};
 use crate::lifecycle::Operation;
 use crate::wait::spelled;
 
-const LINES_IN_A_FAILURE: usize = 10;
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// The exit code that the program `timeout` gives.
@@ -65,14 +64,14 @@ pub async fn run(
                 reason = operation.interruption() => return Err(reason),
             }
         }
-        let lines = output.mixed.last_lines(LINES_IN_A_FAILURE);
-        let failure = match lines.is_empty() {
+        let printed = output.mixed.redacted(operation);
+        let failure = match printed.is_empty() {
             _ if is_secret => format!("{failure}; its output is secret"),
             true => format!("`{}` {failure}; it printed nothing", title(run)),
             false => format!("`{}` {failure}", title(run)),
         };
         if !is_secret {
-            operation.show_log(format!("the last output of step \"{name}\""), &lines.join("\n"));
+            operation.show_log(format!("the last output of step \"{name}\""), &printed);
         }
         if *run.on_failure != Some(OnFailure::Continue) {
             let keeping = keep_failure(guest, operation, name, &result, scope.failure_path());

@@ -1,7 +1,6 @@
 //! Why a container is not ready, from what the kubelet reports.
 
 use super::cause::{Cause, Output, Severity};
-use super::probes::{PROBES_THAT_HOLD_BACK, PROBES_THAT_KILL};
 use crate::kubernetes::survey::{ContainerSpec, ContainerStatus, Event, Pod, Termination};
 
 const PULL_FAILURES: [&str; 5] =
@@ -11,6 +10,8 @@ const DENIED: [&str; 5] = ["unauthorized", "denied", "authorization failed", "au
 const NOT_FOUND: [&str; 3] = ["not found", "notfound", "manifest unknown"];
 /// Parts of the names of containers that commonly run beside the one that does the work.
 const HELPERS: [&str; 4] = ["proxy", "sidecar", "envoy", "agent"];
+const PROBES_THAT_HOLD_BACK: [&str; 2] = ["Readiness probe", "Startup probe"];
+const PROBES_THAT_KILL: [&str; 2] = ["Liveness probe", "Startup probe"];
 
 pub struct Container<'a> {
     pub pod: &'a Pod,

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::evidence::Errand;
 use super::excerpt::excerpt;
-use super::logs::LogSource;
+use super::logs::{LogSource, TAIL_LINES};
 use super::surveying::survey;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::object;
@@ -94,7 +94,8 @@ impl Trip<'_> {
             self.hide_secret(&source.namespace, name).await?;
             is_read.store(true, Ordering::Relaxed);
         }
-        Some(excerpt(self.operation.log_lines(&log, usize::MAX)))
+        let shown = self.operation.redact_log(&log, log.lines().count() >= TAIL_LINES);
+        Some(excerpt(shown.lines().map(str::to_owned).collect()))
     }
 
     /// Another provider may have written it, so only the cluster can tell its values. It gives nothing if the cluster

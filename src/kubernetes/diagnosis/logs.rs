@@ -6,8 +6,10 @@ use tokio::time::Instant;
 
 use crate::web::encoded;
 
-/// Enough to reach back to the start of a long stack trace. The limit in bytes would cut off the end.
-const OPTIONS: &str = "tailLines=300&limitBytes=1048576";
+/// Enough to reach back to the start of a long stack trace.
+pub const TAIL_LINES: usize = 300;
+/// This limit would cut off the end.
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, PartialEq)]
 pub struct LogSource {
@@ -23,7 +25,10 @@ pub struct LogSource {
 impl LogSource {
     pub fn url(&self) -> String {
         let (namespace, pod, container) = (encoded(&self.namespace), encoded(&self.pod), encoded(&self.container));
-        let query = format!("container={container}&previous={}&{OPTIONS}", self.is_previous);
+        let query = format!(
+            "container={container}&previous={}&tailLines={TAIL_LINES}&limitBytes={MAX_BYTES}",
+            self.is_previous
+        );
         format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?{query}")
     }
 

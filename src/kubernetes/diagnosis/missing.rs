@@ -30,7 +30,7 @@ pub async fn look_around(trip: &Trip<'_>, kind: &Kind, query: &Query) -> Option<
     if kind.namespaced && query.namespace.is_some() {
         let everywhere = list(Query { namespace: None, ..query.clone() }).await;
         let items = everywhere.iter().flat_map(|reading| reading.items());
-        let namespaces = items.filter_map(|item| item["metadata"]["namespace"].as_str());
+        let namespaces = items.filter_map(object::namespace);
         if let Some(others) = listed(namespaces.filter(|it| Some(*it) != query.namespace.as_deref())) {
             return Some(format!("there is one in the namespace {others}; did you mean that?"));
         }

@@ -44,7 +44,7 @@ impl Evidence<'_> {
 }
 
 fn fault(node: &Json) -> Option<String> {
-    let ready = node["status"]["conditions"].as_array()?.iter().find(|entry| entry["type"] == "Ready")?;
+    let ready = object::conditions(node).find(|entry| entry["type"] == "Ready")?;
     let why = ready["message"].as_str().unwrap_or_default().trim_end_matches('.');
     (ready["status"] != "True").then(|| format!("node \"{}\" is not ready: {why}", object::name(node)))
 }

@@ -3,9 +3,6 @@
 use super::containers::Container;
 use crate::kubernetes::survey::{Event, Pod};
 
-pub const PROBES_THAT_HOLD_BACK: [&str; 2] = ["Readiness probe", "Startup probe"];
-pub const PROBES_THAT_KILL: [&str; 2] = ["Liveness probe", "Startup probe"];
-
 /// Takes a container's own words out of the message of an event, which may end up in the state.
 pub fn set_output_apart(event: &mut Event, pod: Option<&Pod>) {
     if let Some(body) = event.message.find(", Response body:") {

@@ -83,8 +83,7 @@ impl Diagnosis {
         let Wording { headline: own_headline, cause: own_cause, .. } = *judgement.wording.take().unwrap_or_default();
         let headline = own_headline.or_else(|| Some(headline(object?, progress.as_ref(), judgement.verdict)));
         // An object's own conditions are more current than its events.
-        let conditions = object.and_then(|object| object["status"]["conditions"].as_array());
-        let explains_itself = conditions.into_iter().flatten().any(|entry| entry["message"].is_string());
+        let explains_itself = object.into_iter().flat_map(object::conditions).any(|entry| entry["message"].is_string());
         let event = self.events.first().filter(|_| !explains_itself);
         let cause = self.typos.first().cloned().or_else(|| self.brief()).or(event.cloned());
         if let Some(progress) = &progress {
@@ -161,7 +160,7 @@ fn headline(object: &Json, progress: Option<&Progress>, verdict: Verdict) -> Str
         Some(progress) => format!("has {}", progress.spelled()),
         None => if verdict == Verdict::Failed { "has failed" } else { "is not ready" }.to_owned(),
     };
-    let place = object::key(object["metadata"]["namespace"].as_str(), object::name(object));
+    let place = object::key(object::namespace(object), object::name(object));
     format!("{} {place} {state}", object["kind"].as_str().unwrap_or_default())
 }
 

@@ -20,14 +20,15 @@ const LONG_WAIT: Duration = Duration::from_secs(60);
 const MAX_KINDS_OF_A_GROUP: usize = 15;
 
 pub fn is_owned_by(child: &Json, owner: &Json) -> bool {
-    let mut references = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-    references.any(|reference| reference["uid"].as_str().is_some_and(|uid| object::uid(owner) == Some(uid)))
+    object::owners(child)
+        .iter()
+        .any(|reference| reference["uid"].as_str().is_some_and(|uid| object::uid(owner) == Some(uid)))
 }
 
 impl Evidence<'_> {
     /// The collections in which the object has been seen to own something, each with the namespace of that.
     pub fn search_for_children(&mut self, owner: &Json) -> Vec<(Collection, Option<String>)> {
-        let (api_version, namespace) = (owner["apiVersion"].as_str(), owner["metadata"]["namespace"].as_str());
+        let (api_version, namespace) = (owner["apiVersion"].as_str(), object::namespace(owner));
         let Some(api_version) = api_version.filter(|it| !is_built_in(it)) else { return Vec::new() };
         // Of an object without a status, it is likelier that no controller has acted on it yet.
         let is_long = self.waited > LONG_WAIT;
@@ -41,7 +42,7 @@ impl Evidence<'_> {
                 let request = Request { is_for_metadata: true, ..collection.listing(namespace) };
                 let Some(listed) = evidence.read(request, purpose) else { continue };
                 let children = listed.items().iter().filter(|child| is_owned_by(child, owner));
-                let places = BTreeSet::from_iter(children.map(|child| child["metadata"]["namespace"].as_str()));
+                let places = BTreeSet::from_iter(children.map(object::namespace));
                 found.extend(places.into_iter().map(|place| (collection.clone(), place.map(str::to_owned))));
             }
         };

@@ -13,7 +13,7 @@ const MAX_SHOWN: usize = 3;
 /// A line for each of the first few. The namespace's own conditions give only their kinds.
 pub async fn what_is_left_in(cluster: &Cluster, namespace: &str) -> Result<Vec<String>, ApiError> {
     let live = cluster.get(&format!("/api/v1/namespaces/{}", encoded(namespace))).await?;
-    let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = object::conditions(&live);
     let remaining = conditions.find(|entry| entry["type"] == "NamespaceContentRemaining" && entry["status"] == "True");
     // Such as "Some resources are remaining: configmaps. has 1 resource instances, widgets.example.com has 2 …".
     let counts =

@@ -65,7 +65,7 @@ impl<'a> Tracer<'a> {
         } else {
             self.go_on_from(root);
             self.unbound_claim(root);
-            self.maker_of_secret(namespace_of(root).filter(|_| is_kind(root, "Secret")), object::name(root));
+            self.maker_of_secret(object::namespace(root).filter(|_| is_kind(root, "Secret")), object::name(root));
         }
         self.pods.clear();
         std::mem::take(&mut self.traces)
@@ -80,7 +80,7 @@ impl<'a> Tracer<'a> {
 
     fn events_of(&mut self, object: &Json) -> &'a [Event] {
         // Events about an object without a namespace go to the default one.
-        let survey = self.evidence.survey(namespace_of(object).unwrap_or("default"));
+        let survey = self.evidence.survey(object::namespace(object).unwrap_or("default"));
         survey.zip(object::uid(object)).map_or(&[], |(survey, uid)| survey.events_of(uid))
     }
 
@@ -123,7 +123,7 @@ impl<'a> Tracer<'a> {
             self.visit(linked, holder);
             return Some(());
         }
-        let label = label(&link.kind, namespace.filter(|it| Some(*it) != namespace_of(holder)), name);
+        let label = label(&link.kind, namespace.filter(|it| Some(*it) != object::namespace(holder)), name);
         if self.followed < MAX_FOLLOWED && self.visited.insert(label.clone()) {
             self.followed += 1;
             let near = near_name(listed.items(), name).map(|near| format!("; did you mean {near}?"));
@@ -171,7 +171,8 @@ impl<'a> Tracer<'a> {
             return;
         }
         self.followed += usize::from(fact.is_some());
-        let elsewhere = namespace_of(linked).filter(|own| namespace_of(holder).is_some_and(|other| other != *own));
+        let elsewhere =
+            object::namespace(linked).filter(|own| object::namespace(holder).is_some_and(|other| other != *own));
         self.path.push(label(linked["kind"].as_str().unwrap_or_default(), elsewhere, object::name(linked)));
         let before = self.traces.len();
         self.go_on_from(linked);
@@ -203,7 +204,7 @@ impl<'a> Tracer<'a> {
     fn owned_pods(&mut self, holder: &Json) {
         let Ok(owner) = Owner::deserialize(holder) else { return };
         let elsewhere = || self.evidence.namespaces_with_children_of(&owner.metadata.uid);
-        for namespace in namespace_of(holder).map_or_else(elsewhere, |own| vec![own]) {
+        for namespace in object::namespace(holder).map_or_else(elsewhere, |own| vec![own]) {
             let Some(survey) = self.evidence.survey(namespace) else { continue };
             let (descendants, before) = (Descendants::of(&owner, survey), self.traces.len());
             let terminating = descendants.terminating.filter(|_| Progress::of(holder).is_some());
@@ -243,7 +244,7 @@ impl<'a> Tracer<'a> {
         if self.path.is_empty() && service["spec"]["type"] == "LoadBalancer" && !has_address {
             return;
         }
-        let survey = namespace_of(service).and_then(|namespace| self.evidence.survey(namespace));
+        let survey = object::namespace(service).and_then(|namespace| self.evidence.survey(namespace));
         let Some(survey) = survey.filter(|survey| survey.has_pods) else { return };
         let is_selected = |pod: &&Pod| {
             let is_running = pod.metadata.deletion_timestamp.is_none() && pod.status.phase != "Failed";
@@ -291,10 +292,6 @@ impl<'a> Tracer<'a> {
     fn report(&mut self, cause: Cause) {
         self.traces.push(Trace { path: self.path.clone(), pod: None, cause });
     }
-}
-
-fn namespace_of(object: &Json) -> Option<&str> {
-    object["metadata"]["namespace"].as_str()
 }
 
 /// For the kinds of the core group.

@@ -31,7 +31,8 @@ pub async fn listen_during<T>(
         never = listen => never,
     };
     if let Some(console) = console.filter(|_| waited.is_err()) {
-        operation.show_log(format!("the end of the console of the domain {}", domain.name), &console.end());
+        operation
+            .show_log(format!("the end of the console of the domain {}", domain.name), &console.redacted(operation));
     }
     waited
 }

@@ -15,6 +15,7 @@ use super::error::Refusal;
 use super::link::Link;
 use super::message::{self, FRAME_BYTES, Message};
 use super::xdr::{Encoder, Malformed, Uuid};
+use crate::lifecycle::Operation;
 use crate::machine::Tail;
 
 /// What every version of the daemon accepts in one frame of a stream.
@@ -264,6 +265,11 @@ impl Listener {
     /// The end of what the daemon has sent so far.
     pub fn end(&self) -> String {
         self.connection.tails().get(&self.serial).map(Tail::text).unwrap_or_default()
+    }
+
+    /// The same, to be shown.
+    pub fn redacted(&self, operation: &Operation) -> String {
+        self.connection.tails().get(&self.serial).map(|tail| tail.redacted(operation)).unwrap_or_default()
     }
 }
 

@@ -1,12 +1,34 @@
-//! A log that has lost its start may begin in the middle of a secret, which no redactor would recognise.
+//! Shows what containers, guests and commands have printed, without the secrets of the run.
+
+use std::fmt::Display;
 
 use super::operation::Operation;
 
+const LOG_LINES: usize = 10;
 /// A redactor recognises each line of a secret by itself, unless it is shorter than this.
 const RECOGNISED_LINE_BYTES: usize = 6;
 
 impl Operation {
-    /// Redacts a log. If its start has been cut off, the lines go too that could be the rest of a secret.
+    /// Shows the end of a log. It is no part of an error, because Pulumi stores those in the state.
+    pub fn show_log(&self, title: impl Display, log: &str) {
+        let lines = self.log_lines(log, LOG_LINES);
+        if !lines.is_empty() {
+            self.warn(format!("{title}:\n  {}", lines.join("\n  ")));
+        }
+    }
+
+    /// The end of a log, without the secrets of this resource or of any other in the run.
+    pub fn log_lines(&self, log: &str, count: usize) -> Vec<String> {
+        let mut lines = self.redactor().log_lines(&self.run_secrets.redactor(), log);
+        lines.split_off(lines.len().saturating_sub(count))
+    }
+
+    /// For secrets that are none of the run's inputs.
+    pub fn hide_in_logs(&self, secrets: impl IntoIterator<Item = String>) {
+        self.run_secrets.add(secrets);
+    }
+
+    /// Redacts a log. One that has lost its start may begin with the rest of a secret, so its first lines go too.
     pub fn redact_log(&self, log: &str, is_cut: bool) -> String {
         let lines = self.log_lines(log, usize::MAX);
         if !is_cut || !(self.redactor().knows_secrets() || self.run_secrets.redactor().knows_secrets()) {
