@@ -23,7 +23,8 @@ impl Guest<'_> {
 
     pub async fn show_start_log(&self, operation: &Operation, live: &Instance) {
         let file = if live.is_virtual_machine() { "qemu.log" } else { "lxc.log" };
-        let log = self.read_log(operation, &self.url().child("logs").child(file)).await;
+        // Redaction takes off the last line break, which shows that the last line is whole.
+        let log = self.read_log(operation, &self.url().child("logs").child(file)).await + "\n";
         // LXC names the cause first. What follows these lines is its tidying up.
         let log = log.split("An error occurred in another process").next().unwrap_or_default();
         let log = log.split("Received container state").next().unwrap_or_default();

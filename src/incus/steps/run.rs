@@ -65,7 +65,7 @@ pub async fn run(
             }
         }
         let printed = output.mixed.redacted(operation);
-        let failure = match printed.is_empty() {
+        let failure = match output.mixed.last_line().is_empty() {
             _ if is_secret => format!("{failure}; its output is secret"),
             true => format!("`{}` {failure}; it printed nothing", title(run)),
             false => format!("`{}` {failure}", title(run)),

@@ -3,8 +3,14 @@
 use super::containers::Container;
 use crate::kubernetes::survey::{Event, Pod};
 
+/// The kubelet starts an event so after ten that differ, as those of a probe that prints the time do.
+const COMBINED: &str = "(combined from similar events): ";
+
 /// Takes a container's own words out of the message of an event, which may end up in the state.
 pub fn set_output_apart(event: &mut Event, pod: Option<&Pod>) {
+    if let Some(latest) = event.message.strip_prefix(COMBINED) {
+        event.message = latest.to_owned();
+    }
     if let Some(body) = event.message.find(", Response body:") {
         event.message.truncate(body);
     }
@@ -16,11 +22,16 @@ pub fn set_output_apart(event: &mut Event, pod: Option<&Pod>) {
     (event.message, event.output) = match (pod.map(runs_command), detail.trim()) {
         (None, _) => (format!("{probe} probe failed"), String::new()),
         (Some(None | Some(false)), _) => return,
-        (_, detail) if detail.starts_with("command timed out") => {
+        (_, detail) if has_timed_out(detail) => {
             (format!("{probe} probe failed: its command takes longer than timeoutSeconds"), String::new())
         }
         (_, detail) => (format!("{probe} probe failed: its command does not exit with 0"), detail.to_owned()),
     };
+}
+
+/// Older kubelets name the command in the middle.
+fn has_timed_out(detail: &str) -> bool {
+    detail.starts_with("command timed out") || (detail.starts_with("command \"") && detail.ends_with("\" timed out"))
 }
 
 impl Container<'_> {

@@ -225,12 +225,14 @@ fn what_a_probes_command_prints_is_taken_out_of_its_event() {
     for (probe, message, kept, output) in [
         (&exec, "failed: no quorum\n", "failed: its command does not exit with 0", "no quorum"),
         (&exec, "failed: command timed out: \"check -pw\"", "failed: its command takes longer than timeoutSeconds", ""),
+        (&exec, "failed: command \"check\" timed out", "failed: its command takes longer than timeoutSeconds", ""),
         (&Json::Null, "failed: no quorum", "failed", ""),
         (&http, "failed: statuscode: 404", "failed: statuscode: 404", ""),
         (&http, "warning: Probe terminated redirects, Response body: hello", "warning: Probe terminated redirects", ""),
     ] {
         assert_eq!(split(probe.clone(), &format!("Liveness probe {message}")), (kept.to_owned(), output.to_owned()));
     }
+    assert_eq!(split(exec, "(combined from similar events): Liveness probe failed: no quorum").1, "no quorum");
 }
 
 #[test]

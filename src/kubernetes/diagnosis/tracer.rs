@@ -207,7 +207,10 @@ impl<'a> Tracer<'a> {
         for namespace in object::namespace(holder).map_or_else(elsewhere, |own| vec![own]) {
             let Some(survey) = self.evidence.survey(namespace) else { continue };
             let (descendants, before) = (Descendants::of(&owner, survey), self.traces.len());
-            let terminating = descendants.terminating.filter(|_| Progress::of(holder).is_some());
+            // These make the successor of a deleted pod at once.
+            let replaces_at_once =
+                holder["kind"] == "ReplicaSet" || holder["spec"]["strategy"]["type"] == "RollingUpdate";
+            let terminating = descendants.terminating.filter(|_| !replaces_at_once && Progress::of(holder).is_some());
             self.add_descendants(descendants, survey, self.path.is_empty());
             if let Some(pod) = terminating.filter(|_| self.traces.len() == before) {
                 let cause = why_still_there(pod, self.evidence.fault_of_node(pod));
