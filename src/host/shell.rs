@@ -13,7 +13,7 @@ use crate::digest::random_token;
 use crate::lifecycle::Operation;
 
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
-/// How much of a log to ask for. It is more than is shown, because the first lines may have to go.
+/// How much of a log to ask for. It is more than is shown, because blank lines are left out.
 pub const LOG_LINES: usize = 30;
 /// A hardened sshd allows only one or two sessions at a time.
 const BETWEEN_REFUSED_SESSIONS: Duration = Duration::from_millis(250);

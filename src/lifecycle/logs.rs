@@ -5,8 +5,6 @@ use std::fmt::Display;
 use super::operation::Operation;
 
 const LOG_LINES: usize = 10;
-/// A redactor recognises each line of a secret by itself, unless it is shorter than this.
-const RECOGNISED_LINE_BYTES: usize = 6;
 
 impl Operation {
     /// Shows the end of a log. It is no part of an error, because Pulumi stores those in the state.
@@ -19,7 +17,7 @@ impl Operation {
 
     /// The end of a log, without the secrets of this resource or of any other in the run.
     pub fn log_lines(&self, log: &str, count: usize) -> Vec<String> {
-        let mut lines = self.redactor().log_lines(&self.run_secrets.redactor(), log);
+        let mut lines = self.redactor().log_lines(&self.run_secrets.redactor(), log, false);
         lines.split_off(lines.len().saturating_sub(count))
     }
 
@@ -28,15 +26,9 @@ impl Operation {
         self.run_secrets.add(secrets);
     }
 
-    /// Redacts a log. One that has lost its start may begin with the rest of a secret, so its first lines go too.
+    /// For a log of which only a part may have been read, as `is_cut` says.
     pub fn redact_log(&self, log: &str, is_cut: bool) -> String {
-        let lines = self.log_lines(log, usize::MAX);
-        if !is_cut || !(self.redactor().knows_secrets() || self.run_secrets.redactor().knows_secrets()) {
-            return lines.join("\n");
-        }
-        let may_be_inner = |line: &String| line.trim().len() < RECOGNISED_LINE_BYTES || line.contains("[secret]");
-        // That rest is a part of a line, then whole lines, and then the start of one more.
-        Vec::from_iter(lines.into_iter().skip(1).skip_while(may_be_inner).skip(1)).join("\n")
+        self.redactor().log_lines(&self.run_secrets.redactor(), log, is_cut).join("\n")
     }
 }
 
@@ -62,14 +54,16 @@ mod tests {
             for (operation, cut) in (0..=log.find("again").unwrap()).flat_map(|cut| [(&own, cut), (&anothers, cut)]) {
                 let shown = operation.redact_log(&log[cut..], true);
                 assert!(!shown.contains(['Q', 'W', 'Z']) && shown.ends_with("the end"), "{cut}: {shown}");
+                assert!(!operation.redact_log(&log[..cut], true).contains(['Q', 'W', 'Z']), "up to {cut}");
             }
         }
     }
 
     #[test]
-    fn no_line_goes_from_a_whole_log_or_where_there_is_no_secret() {
+    fn only_what_could_be_part_of_a_secret_is_hidden() {
         let with_secret = knowing(Redactor::default().with_secrets(["hunter22".to_owned()]));
         assert_eq!(with_secret.redact_log("a hunter22\nb", false), "a [secret]\nb");
-        assert_eq!(knowing(Redactor::default()).redact_log("a\nb", true), "a\nb");
+        assert_eq!(with_secret.redact_log("r22 a\nb", true), "[secret] a\nb");
+        assert_eq!(with_secret.redact_log("r22 a\nb", false), "r22 a\nb");
     }
 }

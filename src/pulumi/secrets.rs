@@ -113,13 +113,14 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: impl fmt::Display) -> Reason {
-        Reason(inert(&masked(&[self], &text.to_string())))
+        Reason(inert(&masked(&[self], &text.to_string(), false)))
     }
 
     /// The lines of a log that are not blank, without the secrets that this or the other redactor knows. It is split
-    /// only after redaction, or a secret of several lines would not be recognised.
-    pub fn log_lines(&self, other: &Self, log: &str) -> Vec<String> {
-        let log = masked(&[self, other], &TERMINAL_CODE.replace_all(log, ""));
+    /// only after redaction, or a secret of several lines would not be recognised. A log that `is_cut` may begin
+    /// or end in the middle of one.
+    pub fn log_lines(&self, other: &Self, log: &str, is_cut: bool) -> Vec<String> {
+        let log = masked(&[self, other], &TERMINAL_CODE.replace_all(log, ""), is_cut);
         log.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).map(inert).collect()
     }
 
@@ -154,8 +155,13 @@ impl Redactor {
     }
 }
 
-fn masked(redactors: &[&Redactor], text: &str) -> String {
+fn masked(redactors: &[&Redactor], text: &str, is_cut: bool) -> String {
     let mut hidden = vec![false; text.len()];
+    for redactor in redactors.iter().filter(|_| is_cut) {
+        let (at_start, at_end) = redactor.spellings.overlaps(text);
+        hidden[..at_start].fill(true);
+        hidden[text.len() - at_end..].fill(true);
+    }
     let occurrences = redactors.iter().flat_map(|redactor| redactor.occurrences(text));
     for (at, spelling) in occurrences.filter(|(at, spelling)| !is_in_own_phrase(text, *at, spelling)) {
         hidden[at..at + spelling.len()].fill(true);
@@ -309,8 +315,11 @@ mod tests {
 
     #[test]
     fn a_log_loses_the_secrets_of_both_redactors_whatever_their_lines() {
-        let lines =
-            knowing(json!("hunter22")).log_lines(&knowing(json!("ab\r\n\r\n\tcd")), "hunter22\r1%\nab\r\n\r\n\tcd!");
+        let lines = knowing(json!("hunter22")).log_lines(
+            &knowing(json!("ab\r\n\r\n\tcd")),
+            "hunter22\r1%\nab\r\n\r\n\tcd!",
+            false,
+        );
         assert_eq!(lines, ["[secret]", "1%", "[secret]!"]);
     }
 

@@ -31,6 +31,14 @@ impl Spellings {
         self.all.is_empty()
     }
 
+    /// How many bytes at the start of the text are the end of a spelling, and how many at its end are the start of one.
+    pub fn overlaps(&self, text: &str) -> (usize, usize) {
+        let halves = || self.all.iter().flat_map(|it| it.char_indices().skip(1).map(|(at, _)| it.split_at(at)));
+        let at_start = halves().filter(|(_, end)| text.starts_with(end)).map(|(_, end)| end.len()).max();
+        let at_end = halves().filter(|(start, _)| text.ends_with(start)).map(|(start, _)| start.len()).max();
+        (at_start.unwrap_or(0), at_end.unwrap_or(0))
+    }
+
     /// Each place in the text, with the spelling that is there.
     pub fn find_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
         let (short, long) = self.all.split_at(self.all.partition_point(|it| it.len() <= LONGEST_INDEXED_BYTES));

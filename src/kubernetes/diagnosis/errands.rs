@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::evidence::Errand;
 use super::excerpt::excerpt;
-use super::logs::{LogSource, TAIL_LINES};
+use super::logs::{LogSource, MAX_BYTES, TAIL_LINES};
 use super::surveying::survey;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::object;
@@ -19,6 +19,8 @@ use crate::web::encoded;
 
 /// The most Secrets that are read to mask one container's output.
 const MAX_SECRETS: usize = 10;
+/// These do not wait for the budget, so that the log of a wait that has ended is still shown.
+const SECRETS_AT_ONCE: usize = 2;
 
 pub enum Fetched {
     /// It is among the cluster's readings.
@@ -90,18 +92,21 @@ impl Trip<'_> {
                 Err(error) => _ = is_forbidden.fetch_or(error.is(StatusCode::FORBIDDEN), Ordering::Relaxed),
             }
         }
-        for (name, is_read) in unread {
+        for (index, (name, is_read)) in unread.into_iter().enumerate() {
+            match index {
+                ..SECRETS_AT_ONCE => surveys.budget.owe(),
+                _ => surveys.budget.spend_with(self.priority).await?,
+            }
             self.hide_secret(&source.namespace, name).await?;
             is_read.store(true, Ordering::Relaxed);
         }
-        let shown = self.operation.redact_log(&log, log.lines().count() >= TAIL_LINES);
+        let shown = self.operation.redact_log(&log, log.lines().count() >= TAIL_LINES || log.len() >= MAX_BYTES);
         Some(excerpt(shown.lines().map(str::to_owned).collect()))
     }
 
     /// Another provider may have written it, so only the cluster can tell its values. It gives nothing if the cluster
     /// might tell them later.
     async fn hide_secret(&self, namespace: &str, name: &str) -> Option<()> {
-        self.cluster.surveys.budget.owe();
         let url = format!("/api/v1/namespaces/{}/secrets/{}", encoded(namespace), encoded(name));
         match self.cluster.get(&url).await {
             Ok(secret) => self.operation.hide_in_logs(object::secret_data(&secret)?.into_values()),

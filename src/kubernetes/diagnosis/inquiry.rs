@@ -146,12 +146,15 @@ impl<'a> Inquiry<'a> {
         for trace in self.diagnosis.causes() {
             let (Some(output), Some(source)) = (&trace.cause.output, trace.log_source()) else { continue };
             let (log, pod) = (self.logs.lines(&source), &source.pod);
-            if log.is_some() || !output.message_may_be_log {
+            if log.is_none() && !output.secrets.is_empty() {
+                continue;
+            }
+            if self.shows_logs || !output.message_may_be_log {
                 self.operation.show_log(format!("the termination message of {pod}"), &output.message);
             }
-            if let Some(log) = log {
+            if self.shows_logs {
                 self.operation.show_log(format!("what the probe of {pod} printed"), &output.of_probe);
-                self.operation.show_log(format!("the last log lines of {pod}"), &log.join("\n"));
+                self.operation.show_log(format!("the last log lines of {pod}"), &log.unwrap_or_default().join("\n"));
             }
         }
     }

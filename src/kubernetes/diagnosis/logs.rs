@@ -9,7 +9,7 @@ use crate::web::encoded;
 /// Enough to reach back to the start of a long stack trace.
 pub const TAIL_LINES: usize = 300;
 /// This limit would cut off the end.
-const MAX_BYTES: usize = 1 << 20;
+pub const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, PartialEq)]
 pub struct LogSource {

@@ -5,14 +5,16 @@ use crate::kubernetes::survey::{Event, Pod};
 
 /// The kubelet starts an event so after ten that differ, as those of a probe that prints the time do.
 const COMBINED: &str = "(combined from similar events): ";
+/// What follows these is the answer to a redirected request, or what CRI-O has got from a command.
+const QUOTES: [&str; 2] = [", Response body:", ", stdout:"];
 
 /// Takes a container's own words out of the message of an event, which may end up in the state.
 pub fn set_output_apart(event: &mut Event, pod: Option<&Pod>) {
     if let Some(latest) = event.message.strip_prefix(COMBINED) {
         event.message = latest.to_owned();
     }
-    if let Some(body) = event.message.find(", Response body:") {
-        event.message.truncate(body);
+    if let Some(start) = QUOTES.iter().filter_map(|words| event.message.find(words)).min() {
+        event.message.truncate(start);
     }
     let Some((container, (probe, detail))) = event.container_name().zip(event.message.split_once(" probe failed:"))
     else {

@@ -15,7 +15,7 @@ const MAX_SAVED: u32 = 10;
 const RESERVE: u32 = 2;
 
 /// For the requests beside surveys. Only one of each priority is in the queue at a time, so any number of them delay a
-/// survey by three requests.
+/// survey by three turns.
 #[derive(Clone, Copy)]
 pub enum Priority {
     /// For a wait that has ended.
