@@ -229,7 +229,10 @@ impl Container<'_> {
             }
             _ if hook && may_have_been_killed => twice("it is killed because its postStart hook fails".to_owned()),
             (Some(_), Some(probe)) if may_have_been_killed => {
-                (probe.clone(), format!("it is killed because of its probe ({probe})"))
+                let has_no_grace = self.declared().is_some_and(|own| own.startup_probe.is_none());
+                let may_be_slow = has_no_grace && probe.contains("connection refused");
+                let advice = if may_be_slow { "; if it only starts slowly, give it a startupProbe" } else { "" };
+                (probe.clone(), format!("it is killed because of its probe ({probe}){advice}"))
             }
             (Some(Termination { exit_code: 0, .. }), _) => twice("exit code 0, but it must keep running".to_owned()),
             (Some(ended), _) => twice(format!("exit code {}", ended.exit_code)),

@@ -47,8 +47,8 @@ pub struct Due {
 /// In the order in which errands are run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
-    /// What it reads may soon be gone.
-    Fleeting,
+    /// Nothing else can tell the cause.
+    Decisive,
     Usual,
     Search,
 }
@@ -57,9 +57,11 @@ impl Due {
     pub fn priority(&self, has_wait_ended: bool) -> Priority {
         match self.urgency {
             Urgency::Search => Priority::Spare,
-            _ if has_wait_ended => Priority::Final,
-            Urgency::Fleeting => Priority::Fleeting,
-            Urgency::Usual if self.last.is_none_or(|last| last.elapsed() > OVERDUE) => Priority::Usual,
+            Urgency::Decisive => Priority::First,
+            Urgency::Usual if has_wait_ended && self.last.is_none() => Priority::First,
+            Urgency::Usual if has_wait_ended || self.last.is_none_or(|last| last.elapsed() > OVERDUE) => {
+                Priority::Second
+            }
             Urgency::Usual => Priority::Spare,
         }
     }

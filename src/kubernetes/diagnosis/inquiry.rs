@@ -120,8 +120,8 @@ impl<'a> Inquiry<'a> {
             let (pod, source) =
                 trace.pod.as_ref().filter(|it| self.shows_logs && !it.is_gone).zip(trace.log_source())?;
             let last = self.logs.last_read(&source);
-            let has_nothing = self.logs.lines(&source).is_none_or(<[_]>::is_empty);
-            let urgency = if pod.is_of_a_job && has_nothing { Urgency::Fleeting } else { Urgency::Usual };
+            let is_decisive = (pod.is_of_a_job || source.has_crashed) && self.logs.lacks(&source);
+            let urgency = if is_decisive { Urgency::Decisive } else { Urgency::Usual };
             (last < Some(self.since)).then_some(Due { errand: Errand::Log(source), last, urgency })
         };
         diagnosis.causes().filter_map(due).collect()
@@ -139,6 +139,15 @@ impl<'a> Inquiry<'a> {
     /// Until the next look.
     pub fn postpone_errands(&mut self) {
         self.due.clear();
+    }
+
+    pub fn warn_of_unread_logs(&self) {
+        for source in self.diagnosis.causes().filter_map(Trace::log_source).filter(|_| self.shows_logs) {
+            if self.logs.lines(&source).is_none() {
+                let why = "all waits share less than one request a second, so try this resource alone with --target";
+                self.operation.warn(format!("the log of {} has not been read in time: {why}", source.pod));
+            }
+        }
     }
 
     /// Shows what the blamed containers have printed. Their Secrets can be masked only once their log has been read.

@@ -10,6 +10,8 @@ use crate::web::encoded;
 pub const TAIL_LINES: usize = 300;
 /// This limit would cut off the end.
 pub const MAX_BYTES: usize = 1 << 20;
+/// After this many empty answers, a container counts as one that prints nothing.
+const MAX_MISSES: u32 = 3;
 
 #[derive(Clone, PartialEq)]
 pub struct LogSource {
@@ -18,6 +20,7 @@ pub struct LogSource {
     pub container: String,
     /// The log is that of the run before the present one.
     pub is_previous: bool,
+    pub has_crashed: bool,
     /// The names of the Secrets whose values the container could print.
     pub secrets: Vec<String>,
 }
@@ -43,21 +46,40 @@ impl LogSource {
 }
 
 #[derive(Default)]
-pub struct Logs(HashMap<String, (Instant, Vec<String>)>);
+pub struct Logs(HashMap<String, Kept>);
+
+struct Kept {
+    read: Instant,
+    lines: Vec<String>,
+    is_of_a_crash: bool,
+    /// The reads since then that have brought nothing.
+    misses: u32,
+}
 
 impl Logs {
     /// A read that has brought nothing leaves the earlier lines.
     pub fn keep(&mut self, source: &LogSource, lines: Vec<String>) {
-        let earlier = self.0.remove(&source.key()).map(|(_, lines)| lines).filter(|_| lines.is_empty());
-        self.0.insert(source.key(), (Instant::now(), earlier.unwrap_or(lines)));
+        let new = Kept { read: Instant::now(), lines, is_of_a_crash: source.has_crashed, misses: 0 };
+        let kept = match self.0.remove(&source.key()) {
+            Some(earlier) if new.lines.is_empty() => Kept { read: new.read, misses: earlier.misses + 1, ..earlier },
+            _ => new,
+        };
+        self.0.insert(source.key(), kept);
+    }
+
+    /// Whether it has no lines yet, or only those from before the crash.
+    pub fn lacks(&self, source: &LogSource) -> bool {
+        self.0.get(&source.key()).is_none_or(|kept| {
+            kept.misses < MAX_MISSES && (kept.lines.is_empty() || (source.has_crashed && !kept.is_of_a_crash))
+        })
     }
 
     pub fn last_read(&self, source: &LogSource) -> Option<Instant> {
-        Some(self.0.get(&source.key())?.0)
+        Some(self.0.get(&source.key())?.read)
     }
 
     /// Gives nothing until it has been asked for.
     pub fn lines(&self, source: &LogSource) -> Option<&[String]> {
-        Some(&self.0.get(&source.key())?.1)
+        Some(&self.0.get(&source.key())?.lines)
     }
 }

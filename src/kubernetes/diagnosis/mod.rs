@@ -11,6 +11,7 @@ mod errands;
 mod evidence;
 mod excerpt;
 mod inquiry;
+mod lacking;
 mod logs;
 mod makers;
 mod missing;

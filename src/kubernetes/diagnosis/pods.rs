@@ -3,12 +3,32 @@
 use super::cause::{Cause, Severity};
 use super::containers::Container;
 use super::scheduling::why_unscheduled;
-use crate::kubernetes::survey::{Pod, Survey};
+use crate::kubernetes::survey::{ContainerSpec, Pod, Survey};
 
 /// The reasons of the events that keep a pod's containers from being created.
 const BEFORE_CONTAINERS: [&str; 4] = ["FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox"];
 
+/// No container starts with a megabyte, which is this many thousandths of a byte.
+const LEAST_MILLIBYTES: u64 = 1_000_000_000;
+
 pub fn cause_of(pod: &Pod, survey: &Survey) -> Cause {
+    let reported = reported_cause(pod, survey);
+    match limit_in_millibytes(pod).filter(|_| reported.is_fault() && !pod.is_unscheduled()) {
+        Some(mistake) => Cause::plain(reported.severity, mistake),
+        None => reported,
+    }
+}
+
+/// The kubelet's words for such a pod are about a full disk or about cgroups.
+fn limit_in_millibytes(pod: &Pod) -> Option<String> {
+    pod.containers().find_map(|ContainerSpec { name, resources, .. }| {
+        let number: u64 = resources.limits.get("memory")?.strip_suffix('m')?.parse().ok()?;
+        let limit = format!("the memory limit of container \"{name}\" is {number}m");
+        (number < LEAST_MILLIBYTES).then(|| format!("{limit}, in thousandths of a byte; did you mean {number}Mi?"))
+    })
+}
+
+fn reported_cause(pod: &Pod, survey: &Survey) -> Cause {
     let (status, events) = (&pod.status, survey.events_of(&pod.metadata.uid));
     // The kubelet's own verdict, such as an eviction, is why its containers have ended.
     if status.phase == "Failed" && !status.reason.is_empty() {

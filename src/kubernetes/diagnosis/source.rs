@@ -193,7 +193,9 @@ impl<'a> Diagnosed<'a> {
                 self.renew();
             }
         };
-        operation.post_mortem(work).await;
+        if operation.post_mortem(work).await.is_none() {
+            self.inquiry.warn_of_unread_logs();
+        }
         self.inquiry.show_logs();
         is_fresh
     }
@@ -202,7 +204,7 @@ impl<'a> Diagnosed<'a> {
         self.abandon_look();
         self.inquiry.show_logs();
         let since = Instant::now().checked_sub(FIRST_LOOK).unwrap_or_else(Instant::now);
-        let trip = Trip { cluster: self.watch.cluster, operation: self.operation, priority: Priority::Final, since };
+        let trip = Trip { cluster: self.watch.cluster, operation: self.operation, priority: Priority::First, since };
         self.operation.post_mortem(look_around(&trip, self.watch.current().kind.as_ref()?, &self.watch.query)).await?
     }
 

@@ -251,3 +251,20 @@ fn a_containers_secrets_are_those_of_its_variables_and_of_the_pods_volumes() {
     let pod = Pod::deserialize(json!({"spec": {"containers": containers, "volumes": volumes}})).unwrap();
     assert_eq!(Vec::from_iter(pod.secret_names("web")), ["a", "b", "c", "d"]);
 }
+
+#[test]
+fn a_pod_is_not_stuck_on_a_secret_that_has_arrived() {
+    let waiting = json!({"reason": "CreateContainerConfigError", "message": "secret \"database\" not found"});
+    let cause_beside = |secret: &str| {
+        let mut survey = Survey::empty(None);
+        survey.pods.insert("Pod".to_owned(), pod("Always", "False", json!([{"state": {"waiting": waiting}}])));
+        let seen = Seen::new(survey);
+        let request = Request { url: "/api/v1/namespaces/shop/secrets?limit=1000".to_owned(), is_for_metadata: true };
+        let answer = Answer::Found(json!({"items": [{"metadata": {"name": secret}}]}));
+        seen.readings.of(&request).store(Reading { taken: Instant::now(), answer });
+        seen.tracer().trace(&object("v1", "Pod", json!({})), false).remove(0).cause
+    };
+    let (arrived, misspelt) = (cause_beside("database"), cause_beside("databse"));
+    assert!(!arrived.is_fault() && arrived.brief.starts_with("its Secret database exists by now"));
+    assert!(misspelt.severity == Severity::Stuck && misspelt.brief.ends_with("not found; did you mean databse?"));
+}

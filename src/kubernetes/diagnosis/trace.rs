@@ -59,6 +59,7 @@ impl Trace {
             pod: pod.name.clone(),
             container: output.container.clone(),
             is_previous: output.is_previous,
+            has_crashed: !output.is_running,
             secrets: output.secrets.clone(),
         })
     }

@@ -10,7 +10,7 @@ use super::cause::{Cause, Severity};
 use super::claims::why_unbound;
 use super::collections::Collection;
 use super::evidence::Evidence;
-use super::makers::secret_that_is_lacking;
+use super::lacking::Lacking;
 use super::missing::near_name;
 use super::owners::Descendants;
 use super::pods::{cause_of, why_still_there};
@@ -283,9 +283,10 @@ impl<'a> Tracer<'a> {
             self.nodes.insert(pod.spec.node_name.clone());
             cause = self.evidence.cause_in_nodes(pod, &cause).unwrap_or(cause);
         }
-        let (secret, traced) = (secret_that_is_lacking(&cause), TracedPod::of(pod, survey.taken, is_owned));
+        let cause = self.evidence.cause_in_lacking(&pod.metadata.namespace, &cause).unwrap_or(cause);
+        let (lacking, traced) = (Lacking::named_in(&cause), TracedPod::of(pod, survey.taken, is_owned));
         self.traces.push(Trace { path: [&self.path[..], via].concat(), pod: Some(traced), cause });
-        if let Some(secret) = secret {
+        if let Some(Lacking { kind: "Secret", name: secret }) = lacking {
             self.path.push(label("Secret", None, &secret));
             self.maker_of_secret(Some(&pod.metadata.namespace), &secret);
             self.path.pop();

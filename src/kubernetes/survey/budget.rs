@@ -14,15 +14,13 @@ const MAX_SAVED: u32 = 10;
 /// What a request of the lowest priority leaves for the next survey.
 const RESERVE: u32 = 2;
 
-/// For the requests beside surveys. Only one of each priority is in the queue at a time, so any number of them delay a
-/// survey by three turns.
+/// For the requests beside surveys. Only one of them waits for the budget at a time, so any number delay a survey by
+/// one turn.
 #[derive(Clone, Copy)]
 pub enum Priority {
-    /// For a wait that has ended.
-    Final,
-    /// For what may not be there later.
-    Fleeting,
-    Usual,
+    First,
+    /// One of these follows all those of the first priority that were waiting when its turn came.
+    Second,
     /// It is not sent unless there is credit to spare.
     Spare,
 }
@@ -32,8 +30,8 @@ pub struct Budget {
     paid: Mutex<Instant>,
     /// Requests that have been sent, and that the next one waits for.
     owed: AtomicU32,
-    /// By priority.
-    queues: [Mutex<()>; 3],
+    first_queue: Mutex<()>,
+    second_queue: Mutex<()>,
 }
 
 impl Default for Budget {
@@ -41,7 +39,8 @@ impl Default for Budget {
         Self {
             paid: Mutex::new(Instant::now() + INTERVAL * (MAX_SAVED - FIRST_CREDIT)),
             owed: AtomicU32::new(0),
-            queues: Default::default(),
+            first_queue: Mutex::default(),
+            second_queue: Mutex::default(),
         }
     }
 }
@@ -65,12 +64,13 @@ impl Budget {
 
     /// Gives nothing if the request is not to be sent.
     pub async fn spend_with(&self, priority: Priority) -> Option<()> {
-        let _place = match priority {
-            Priority::Final | Priority::Fleeting | Priority::Usual => Some(self.queues[priority as usize].lock().await),
+        let _places = match priority {
+            Priority::First => (None, Some(self.first_queue.lock().await)),
+            Priority::Second => (Some(self.second_queue.lock().await), Some(self.first_queue.lock().await)),
             Priority::Spare => {
                 let paid = *self.paid.try_lock().ok()? + INTERVAL * self.owed.load(Ordering::Relaxed);
                 let is_in_credit = paid <= Instant::now() + INTERVAL * (MAX_SAVED - RESERVE - 1);
-                is_in_credit.then_some(None)?
+                is_in_credit.then_some((None, None))?
             }
         };
         self.spend().await;
@@ -86,7 +86,7 @@ mod tests {
     async fn a_crowd_of_lesser_requests_delays_a_survey_by_one() {
         let budget = Budget::default();
         assert!(budget.spend_with(Priority::Spare).await.is_some());
-        let crowd = futures::future::join_all((0..200).map(|_| budget.spend_with(Priority::Usual)));
+        let crowd = futures::future::join_all((0..200).map(|_| budget.spend_with(Priority::Second)));
         let survey = async {
             tokio::time::sleep(INTERVAL * 10).await;
             assert!(budget.spend_with(Priority::Spare).await.is_none());
@@ -100,7 +100,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_crowd_of_ended_waits_delays_a_survey_by_one() {
         let budget = Budget::default();
-        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::Final)));
+        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::First)));
         let survey = async {
             tokio::time::sleep(INTERVAL).await;
             let asked = Instant::now();
@@ -111,14 +111,14 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn what_is_fleeting_passes_a_crowd() {
+    async fn several_first_requests_pass_a_crowd_together() {
         let budget = Budget::default();
-        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::Usual)));
+        let crowd = futures::future::join_all((0..30).map(|_| budget.spend_with(Priority::Second)));
         let log = async {
             tokio::time::sleep(INTERVAL).await;
             let asked = Instant::now();
-            budget.spend_with(Priority::Fleeting).await;
-            assert!(asked.elapsed() <= INTERVAL * 2);
+            futures::future::join_all((0..5).map(|_| budget.spend_with(Priority::First))).await;
+            assert!(asked.elapsed() <= INTERVAL * 6);
         };
         tokio::join!(crowd, log);
     }

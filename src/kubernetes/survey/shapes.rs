@@ -84,7 +84,7 @@ pub struct ContainerSpec {
     pub resources: Resources,
     readiness_probe: Option<Probe>,
     liveness_probe: Option<Probe>,
-    startup_probe: Option<Probe>,
+    pub startup_probe: Option<Probe>,
     env: Vec<Variable>,
     env_from: Vec<SecretUse>,
 }

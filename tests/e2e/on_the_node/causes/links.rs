@@ -66,11 +66,14 @@ fn a_certificates_misspelt_issuer_is_named_and_the_mended_program_passes() {
     stack.program["resources"]["secret"] = wait(secret);
     let shop = app("shop", json!({"envFrom": [{"secretRef": {"name": "web-tls"}}]}), json!({}));
     stack.program["resources"]["shop"] = until_healthy(shop);
+    let mistaken = app("mistaken", json!({"envFrom": [{"secretRef": {"name": "web"}}]}), json!({}));
+    stack.program["resources"]["mistaken"] = until_healthy(mistaken);
     let allow = |stack: &mut Stack, time: &str| {
-        ["web", "secret", "shop"].iter().for_each(|it| stack.inputs(it)["readyTimeout"] = json!(time));
+        ["web", "secret", "shop", "mistaken"].iter().for_each(|it| stack.inputs(it)["readyTimeout"] = json!(time));
     };
-    allow(&mut stack, "25s");
+    allow(&mut stack, "30s");
     stack.start_all().finish().fails().says("\n      Certificate web → Issuer letsencrpyt: it does not exist");
+    stack.assert_error("mistaken", &["the Certificate of that name makes the Secret web-tls"]);
     stack.assert_error("shop", &["Secret web-tls → Certificate web → Issuer letsencrpyt: it does not exist"]);
     stack.assert_error(
         "web",
@@ -82,6 +85,8 @@ fn a_certificates_misspelt_issuer_is_named_and_the_mended_program_passes() {
     );
 
     stack.inputs("web")["spec"]["issuerRef"]["name"] = json!("letsencrypt");
+    stack.inputs("mistaken")["spec"]["template"]["spec"]["containers"][0]["envFrom"] =
+        json!([{"secretRef": {"name": "web-tls"}}]);
     allow(&mut stack, "2m");
     stack.up().ok();
     stack.destroy().ok();

@@ -91,3 +91,20 @@ fn a_helm_hook_that_cannot_pull_counts_as_stuck_and_one_that_fails_shows_its_log
     run.says("no schema s42");
     stack.end();
 }
+
+#[test]
+#[ignore = "make test-all runs it"]
+fn among_thirty_waits_each_crash_shows_its_log() {
+    needs!("node");
+    let unready = json!({"readinessProbe": {"tcpSocket": {"port": 81}, "periodSeconds": 30}});
+    let idle =
+        (0..22).map(|n| app(&format!("idle{n}"), with(script("echo idle; exec sleep 1d"), unready.clone()), json!({})));
+    let crashing = |n| script(&format!("echo starting; sleep 8; echo fault {n} of $((6 * 7)); exit 1"));
+    let mut stack = stack_of(idle.chain((0..8).map(|n| app(&format!("crash{n}"), crashing(n), json!({})))));
+    for resource in stack.program["resources"].as_object_mut().unwrap().values_mut() {
+        resource["properties"]["readyTimeout"] = json!(60);
+    }
+    let run = stack.start_all().finish().fails();
+    (0..8).fold(run, |run, n| run.says(&format!("starting\n      fault {n} of 42")));
+    stack.end();
+}

@@ -60,6 +60,20 @@ fn a_probes_path_is_named_and_the_old_pod_still_serves_and_a_normal_rollout_has_
 }
 
 #[test]
+fn the_advice_about_a_slow_start_works() {
+    needs!("node");
+    let probe = |failures| json!({"httpGet": {"port": 80}, "periodSeconds": 1, "failureThreshold": failures});
+    let slow =
+        with(script("sleep 4; echo up >/www/index.html; exec httpd -f -h /www"), json!({"livenessProbe": probe(1)}));
+    let mut stack = stack_of([app("web", slow.clone(), json!({}))]);
+    stack.up_until(&["is crashing: Liveness probe failed"]);
+    stack.assert_error("web", &["if it only starts slowly, give it a startupProbe"]);
+    stack.change_inputs("web", app("web", with(slow, json!({"startupProbe": probe(60)})), json!({})));
+    stack.up().ok();
+    stack.end();
+}
+
+#[test]
 fn the_advice_about_a_missing_service_account_works() {
     needs!("node");
     let mut stack = stack_of([app("web", json!({}), json!({"serviceAccountName": "shop"}))]);
@@ -122,6 +136,7 @@ fn pods_that_wait_for_a_node_or_a_volume_say_for_which() {
     let stack = stack_of([
         app("greedy", json!({"resources": {"requests": {"cpu": "500"}}}), json!({})),
         app("picky", json!({}), json!({"nodeSelector": {"kubernetes.io/os": "Linux"}})),
+        app("tiny", json!({"resources": {"limits": {"memory": "128m"}}}), json!({})),
         app("store", json!({}), json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]})),
         claim("bare", ""),
         claim("misspelt", "fsat"),
@@ -135,6 +150,7 @@ fn pods_that_wait_for_a_node_or_a_volume_say_for_which() {
     let lines = [
         ("greedy", "1 Insufficient cpu; container \"web\" requests 500 of cpu"),
         ("picky", "no node has the label kubernetes.io/os=Linux, but some have kubernetes.io/os=linux"),
+        ("tiny", "is 128m, in thousandths of a byte; did you mean 128Mi?"),
         ("store", "claim \"data\" is not bound: the provisioner \"disk.csi.example\" has made no volume yet"),
         ("bare", "it is not bound: it has no storage class, and no volume fits it"),
         ("misspelt", "it is not bound: storage class \"fsat\" not found"),
