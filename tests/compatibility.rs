@@ -1,5 +1,5 @@
 //! Today's schema breaks no program that was written against a release, and every stored state is read whole.
-//! `tests/e2e/promises/released.rs` runs the same states and their programs through the real CLI.
+//! `tests/e2e/across_back_ends/released.rs` runs the same states and their programs through the real CLI.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

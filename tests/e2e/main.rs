@@ -3,6 +3,8 @@
 #[macro_use]
 mod harness;
 
+// Tests start in the order of their names, and these take longest.
+mod across_back_ends;
 mod command;
 mod csharp;
 mod day_two;
@@ -15,7 +17,6 @@ mod kubernetes;
 mod languages;
 mod libvirt;
 mod on_the_node;
-mod promises;
 mod protocol;
 mod recipes;
 mod shop;

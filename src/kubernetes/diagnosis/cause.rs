@@ -40,13 +40,21 @@ pub struct Output {
     /// What the command of its failing probe has printed.
     pub of_probe: String,
     pub restarts: u32,
-    /// The log is that of the run before the present one.
-    pub is_previous: bool,
-    /// Then its latest line tells what it is doing.
-    pub is_running: bool,
+    pub run: Run,
     /// Its termination message.
     pub message: String,
     pub message_may_be_log: bool,
+}
+
+/// The run of a container whose log is meant, in the order in which that log is sure to show a crash.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Run {
+    /// Its latest line tells what the container is doing.
+    #[default]
+    Running,
+    /// The next run may have begun by the time that the log is read.
+    Ended,
+    Previous,
 }
 
 impl Cause {

@@ -1,6 +1,6 @@
 //! Why a container is not ready, from what the kubelet reports.
 
-use super::cause::{Cause, Output, Severity};
+use super::cause::{Cause, Output, Run, Severity};
 use crate::kubernetes::survey::{ContainerSpec, ContainerStatus, Event, Pod, Termination};
 
 const PULL_FAILURES: [&str; 5] =
@@ -37,7 +37,7 @@ impl Container<'_> {
                 let sentence = format!("image \"{}\" is not on the node, and imagePullPolicy is Never", self.image());
                 Cause::plain(Severity::Stuck, sentence)
             }
-            (Some("PostStartHookError"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
+            (Some("PostStartHookError"), _, last) => self.crash(Severity::Stuck, last.as_ref(), Run::Previous),
             // The kubelet shows this for a moment, and then a crash with the same message.
             (Some("RunContainerError"), ..) => Cause::new(
                 Severity::Stuck,
@@ -50,14 +50,14 @@ impl Container<'_> {
                 without_runtimes_preamble(message),
                 format!("{title} cannot start: {message}"),
             ),
-            (Some("CrashLoopBackOff"), _, last) => self.crash(Severity::Stuck, last.as_ref(), true),
+            (Some("CrashLoopBackOff"), _, last) => self.crash(Severity::Stuck, last.as_ref(), Run::Previous),
             (Some(_), ..) => return None,
             (_, Some(ended), _) if ended.exit_code == 0 && self.may_end() => return None,
             (_, Some(ended), _) if self.was_ended_by_deletion(ended) => self.running(None),
             (_, Some(ended), _) if self.pod.status.phase == "Failed" => {
-                self.crash(Severity::Faulty, Some(ended), false)
+                self.crash(Severity::Faulty, Some(ended), Run::Ended)
             }
-            (_, Some(ended), _) => self.crash(Severity::Stuck, Some(ended), false),
+            (_, Some(ended), _) => self.crash(Severity::Stuck, Some(ended), Run::Ended),
             (_, _, last) => self.running(last.as_ref()),
         })
     }
@@ -152,7 +152,7 @@ impl Container<'_> {
         let has_ended = self.status.state.terminated.is_some();
         match last.filter(|_| self.status.has_restarted_lately && !self.pod.is_unready()) {
             _ if has_ended => None,
-            Some(last) => Some(self.crash(Severity::BetweenCrashes, Some(last), true)),
+            Some(last) => Some(self.crash(Severity::BetweenCrashes, Some(last), Run::Previous)),
             None => self.must_finish().then(|| self.running(None)),
         }
     }
@@ -163,7 +163,7 @@ impl Container<'_> {
         let probe = self.probe_failure(probes);
         let cause = match (last, probe) {
             (Some(_), probe) if probe.is_none() || self.status.restart_count > 1 => {
-                return self.crash(Severity::BetweenCrashes, last, true);
+                return self.crash(Severity::BetweenCrashes, last, Run::Previous);
             }
             (_, Some(probe)) => {
                 Cause::new(Severity::Faulty, &probe, format!("{title} is running but not ready: {probe}"))
@@ -171,7 +171,7 @@ impl Container<'_> {
             _ if self.must_finish() => self.unfinished(),
             _ => Cause::plain(Severity::Starting, format!("{title} is running but not ready yet")),
         };
-        Cause { output: Some(Output { is_running: true, ..self.output(probes) }), ..cause }
+        Cause { output: Some(self.output(probes)), ..cause }
     }
 
     fn unfinished(&self) -> Cause {
@@ -186,7 +186,7 @@ impl Container<'_> {
         Cause::new(Severity::Starting, &brief, format!("{brief}. {advice}"))
     }
 
-    fn crash(&self, severity: Severity, ended: Option<&Termination>, is_previous: bool) -> Cause {
+    fn crash(&self, severity: Severity, ended: Option<&Termination>, run: Run) -> Cause {
         let (title, (short, how)) = (self.title(), self.manner_of_end(ended));
         let is_final = severity == Severity::Faulty || (self.pod.spec.restart_policy == "Never" && !self.is_sidecar());
         let (verb, state) = match (is_final, self.status.ready) {
@@ -196,7 +196,7 @@ impl Container<'_> {
         };
         let output = Output {
             restarts: self.status.restart_count,
-            is_previous,
+            run,
             message: ended.map(|it| it.message.clone()).filter(|message| !how.contains(message)).unwrap_or_default(),
             message_may_be_log: self.declared().is_some_and(|own| own.termination_message_policy != "File"),
             ..self.output(&PROBES_THAT_KILL)

@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::cause::Run;
 use super::deleted::DeletedPods;
 use super::errands::{Fetched, Trip};
 use super::evidence::{Due, Errand, Evidence, Urgency};
@@ -103,7 +104,8 @@ impl<'a> Inquiry<'a> {
     /// The first cause's latest output, if its container runs.
     fn last_words(&self, diagnosis: &Diagnosis) -> Option<String> {
         let trace = diagnosis.causes().next()?;
-        let (output, source) = trace.cause.output.as_ref().filter(|it| it.is_running).zip(trace.log_source())?;
+        let (output, source) =
+            trace.cause.output.as_ref().filter(|it| it.run == Run::Running).zip(trace.log_source())?;
         let log = self.logs.lines(&source)?;
         let of_probe = self.operation.log_lines(&output.of_probe, 1);
         let lines = [("probe", of_probe.first()), ("log", latest_line(log))];
@@ -120,7 +122,7 @@ impl<'a> Inquiry<'a> {
             let (pod, source) =
                 trace.pod.as_ref().filter(|it| self.shows_logs && !it.is_gone).zip(trace.log_source())?;
             let last = self.logs.last_read(&source);
-            let is_decisive = (pod.is_of_a_job || source.has_crashed) && self.logs.lacks(&source);
+            let is_decisive = (pod.is_of_a_job || source.run != Run::Running) && self.logs.lacks(&source);
             let urgency = if is_decisive { Urgency::Decisive } else { Urgency::Usual };
             (last < Some(self.since)).then_some(Due { errand: Errand::Log(source), last, urgency })
         };

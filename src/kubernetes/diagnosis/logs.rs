@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tokio::time::Instant;
 
+use super::cause::Run;
 use crate::web::encoded;
 
 /// Enough to reach back to the start of a long stack trace.
@@ -18,9 +19,7 @@ pub struct LogSource {
     pub namespace: String,
     pub pod: String,
     pub container: String,
-    /// The log is that of the run before the present one.
-    pub is_previous: bool,
-    pub has_crashed: bool,
+    pub run: Run,
     /// The names of the Secrets whose values the container could print.
     pub secrets: Vec<String>,
 }
@@ -28,15 +27,14 @@ pub struct LogSource {
 impl LogSource {
     pub fn url(&self) -> String {
         let (namespace, pod, container) = (encoded(&self.namespace), encoded(&self.pod), encoded(&self.container));
-        let query = format!(
-            "container={container}&previous={}&tailLines={TAIL_LINES}&limitBytes={MAX_BYTES}",
-            self.is_previous
-        );
+        let is_previous = self.run == Run::Previous;
+        let query =
+            format!("container={container}&previous={is_previous}&tailLines={TAIL_LINES}&limitBytes={MAX_BYTES}");
         format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?{query}")
     }
 
     pub fn command(&self) -> String {
-        let previous = if self.is_previous { " --previous" } else { "" };
+        let previous = if self.run == Run::Previous { " --previous" } else { "" };
         format!("kubectl logs -n {} {} -c {}{previous}", self.namespace, self.pod, self.container)
     }
 
@@ -51,7 +49,7 @@ pub struct Logs(HashMap<String, Kept>);
 struct Kept {
     read: Instant,
     lines: Vec<String>,
-    is_of_a_crash: bool,
+    run: Run,
     /// The reads since then that have brought nothing.
     misses: u32,
 }
@@ -59,19 +57,22 @@ struct Kept {
 impl Logs {
     /// A read that has brought nothing leaves the earlier lines.
     pub fn keep(&mut self, source: &LogSource, lines: Vec<String>) {
-        let new = Kept { read: Instant::now(), lines, is_of_a_crash: source.has_crashed, misses: 0 };
+        let new = Kept { read: Instant::now(), lines, run: source.run, misses: 0 };
         let kept = match self.0.remove(&source.key()) {
             Some(earlier) if new.lines.is_empty() => Kept { read: new.read, misses: earlier.misses + 1, ..earlier },
+            Some(earlier) if (earlier.run, new.run) == (Run::Previous, Run::Ended) => {
+                Kept { read: new.read, ..earlier }
+            }
             _ => new,
         };
         self.0.insert(source.key(), kept);
     }
 
-    /// Whether it has no lines yet, or only those from before the crash.
+    /// Whether it has no lines yet, or none that are sure to show the crash.
     pub fn lacks(&self, source: &LogSource) -> bool {
-        self.0.get(&source.key()).is_none_or(|kept| {
-            kept.misses < MAX_MISSES && (kept.lines.is_empty() || (source.has_crashed && !kept.is_of_a_crash))
-        })
+        self.0
+            .get(&source.key())
+            .is_none_or(|kept| kept.misses < MAX_MISSES && (kept.lines.is_empty() || kept.run < source.run))
     }
 
     pub fn last_read(&self, source: &LogSource) -> Option<Instant> {

@@ -58,8 +58,7 @@ impl Trace {
             namespace: pod.namespace.clone(),
             pod: pod.name.clone(),
             container: output.container.clone(),
-            is_previous: output.is_previous,
-            has_crashed: !output.is_running,
+            run: output.run,
             secrets: output.secrets.clone(),
         })
     }

@@ -38,6 +38,7 @@ fn answers(stack: &Stack) -> String {
 }
 
 #[test]
+#[ignore = "make test-all runs it"]
 fn the_home_lab_runs_on_both_members_of_a_cluster_and_again_after_every_instance_was_stopped() {
     needs!("incus", "debian-image", "installed");
     let cluster = Cluster::form();
