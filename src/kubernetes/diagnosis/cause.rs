@@ -46,14 +46,16 @@ pub struct Output {
     pub message_may_be_log: bool,
 }
 
-/// The run of a container whose log is meant, in the order in which that log is sure to show a crash.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// The run of a container whose log is meant.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Run {
     /// Its latest line tells what the container is doing.
     #[default]
     Running,
-    /// The next run may have begun by the time that the log is read.
+    /// It has ended, and the next one may have begun by the time that the log is read.
     Ended,
+    /// It has ended, and none follows.
+    Final,
     Previous,
 }
 

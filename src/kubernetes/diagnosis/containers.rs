@@ -196,7 +196,7 @@ impl Container<'_> {
         };
         let output = Output {
             restarts: self.status.restart_count,
-            run,
+            run: if is_final { Run::Final } else { run },
             message: ended.map(|it| it.message.clone()).filter(|message| !how.contains(message)).unwrap_or_default(),
             message_may_be_log: self.declared().is_some_and(|own| own.termination_message_policy != "File"),
             ..self.output(&PROBES_THAT_KILL)

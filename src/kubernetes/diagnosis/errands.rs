@@ -84,9 +84,14 @@ impl Trip<'_> {
         }
         surveys.budget.spend_with(self.priority).await?;
         let mut log = String::new();
-        if !is_forbidden.load(Ordering::Relaxed) {
-            match self.cluster.get_text(&source.url()).await {
-                // The kubelet answers with this, and with 200, for a container that it has just removed.
+        for (index, url) in source.urls().enumerate() {
+            if !log.is_empty() || is_forbidden.load(Ordering::Relaxed) {
+                break;
+            } else if index > 0 {
+                surveys.budget.owe();
+            }
+            match self.cluster.get_text(&url).await {
+                // The kubelet answers with this, and with 200, for a container that it has removed.
                 Ok(text) if text.starts_with("unable to retrieve container logs") => {}
                 Ok(text) => log = text,
                 Err(error) => _ = is_forbidden.fetch_or(error.is(StatusCode::FORBIDDEN), Ordering::Relaxed),

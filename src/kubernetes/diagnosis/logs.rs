@@ -25,12 +25,16 @@ pub struct LogSource {
 }
 
 impl LogSource {
-    pub fn url(&self) -> String {
+    /// In the order in which to try them.
+    pub fn urls(&self) -> impl Iterator<Item = String> {
         let (namespace, pod, container) = (encoded(&self.namespace), encoded(&self.pod), encoded(&self.container));
-        let is_previous = self.run == Run::Previous;
-        let query =
-            format!("container={container}&previous={is_previous}&tailLines={TAIL_LINES}&limitBytes={MAX_BYTES}");
-        format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?{query}")
+        let url = format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}");
+        let previous: &[bool] = match self.run {
+            Run::Running | Run::Final => &[false],
+            Run::Ended => &[true, false],
+            Run::Previous => &[true],
+        };
+        previous.iter().map(move |it| format!("{url}&previous={it}&tailLines={TAIL_LINES}&limitBytes={MAX_BYTES}"))
     }
 
     pub fn command(&self) -> String {
@@ -60,19 +64,17 @@ impl Logs {
         let new = Kept { read: Instant::now(), lines, run: source.run, misses: 0 };
         let kept = match self.0.remove(&source.key()) {
             Some(earlier) if new.lines.is_empty() => Kept { read: new.read, misses: earlier.misses + 1, ..earlier },
-            Some(earlier) if (earlier.run, new.run) == (Run::Previous, Run::Ended) => {
-                Kept { read: new.read, ..earlier }
-            }
             _ => new,
         };
         self.0.insert(source.key(), kept);
     }
 
-    /// Whether it has no lines yet, or none that are sure to show the crash.
+    /// Whether it has no lines yet, or only those from before the crash.
     pub fn lacks(&self, source: &LogSource) -> bool {
-        self.0
-            .get(&source.key())
-            .is_none_or(|kept| kept.misses < MAX_MISSES && (kept.lines.is_empty() || kept.run < source.run))
+        self.0.get(&source.key()).is_none_or(|kept| {
+            kept.misses < MAX_MISSES
+                && (kept.lines.is_empty() || (kept.run == Run::Running && source.run != Run::Running))
+        })
     }
 
     pub fn last_read(&self, source: &LogSource) -> Option<Instant> {
