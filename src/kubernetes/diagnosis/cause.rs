@@ -52,7 +52,7 @@ pub enum Run {
     /// Its latest line tells what the container is doing.
     #[default]
     Running,
-    /// It has ended, and the next one may have begun by the time that the log is read.
+    /// It has ended, and another is to follow.
     Ended,
     /// It has ended, and none follows.
     Final,

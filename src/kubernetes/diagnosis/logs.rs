@@ -31,8 +31,8 @@ impl LogSource {
         let url = format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}");
         let previous: &[bool] = match self.run {
             Run::Running | Run::Final => &[false],
-            Run::Ended => &[true, false],
-            Run::Previous => &[true],
+            // Since the survey it may have started again, or ended again, whereupon the kubelet drops the run before.
+            Run::Ended | Run::Previous => &[true, false],
         };
         previous.iter().map(move |it| format!("{url}&previous={it}&tailLines={TAIL_LINES}&limitBytes={MAX_BYTES}"))
     }

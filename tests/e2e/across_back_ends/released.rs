@@ -172,7 +172,8 @@ fn a_released_stack_is_taken_over(program: &Path, is_finished: bool) {
     if !is_finished {
         never_ready(&mut stack, json!("another"));
     }
-    assert_eq!(stack.up().says(&released).succeeded, is_finished);
+    let first = stack.up().says(&released);
+    _ = if is_finished { first.ok() } else { first.fails() };
     let identities = |stack: &Stack| {
         let identity =
             |(name, it): (String, Json)| json!([name, it["id"], it["created"], it["outputs"]["metadata"]["uid"]]);

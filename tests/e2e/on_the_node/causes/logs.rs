@@ -106,5 +106,9 @@ fn among_thirty_waits_each_crash_shows_its_log() {
     }
     let run = stack.start_all().finish().fails();
     (0..8).fold(run, |run, n| run.says(&format!("starting\n      fault {n} of 42")));
+
+    // A warning advises this for a log that has had no turn.
+    let mut alone = stack.start(&["up", "--yes", "--skip-preview", "--target", "**::idle21"]);
+    alone.until_it_says("its log says: idle").signal(Signal::INT).finish().fails();
     stack.end();
 }
