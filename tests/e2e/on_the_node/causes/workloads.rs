@@ -64,11 +64,11 @@ fn the_advice_about_a_slow_start_works() {
     needs!("node");
     let probe = |failures| json!({"httpGet": {"port": 80}, "periodSeconds": 1, "failureThreshold": failures});
     let slow =
-        with(script("sleep 4; echo up >/www/index.html; exec httpd -f -h /www"), json!({"livenessProbe": probe(1)}));
+        with(script("sleep 30; echo up >/www/index.html; exec httpd -f -h /www"), json!({"livenessProbe": probe(1)}));
     let mut stack = stack_of([app("web", slow.clone(), json!({}))]);
     stack.up_until(&["is crashing: Liveness probe failed"]);
     stack.assert_error("web", &["if it only starts slowly, give it a startupProbe"]);
-    stack.change_inputs("web", app("web", with(slow, json!({"startupProbe": probe(60)})), json!({})));
+    stack.change_inputs("web", app("web", with(slow, json!({"startupProbe": probe(100)})), json!({})));
     stack.up().ok();
     stack.end();
 }
