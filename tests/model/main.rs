@@ -73,9 +73,10 @@ fn play_neighbours(seeds: Range<usize>, only: &Regex) -> usize {
 
 fn play_restores(seeds: Range<usize>, only: &Regex) -> usize {
     let can_run = only.is_match("ready:incus:Steps") && needs::can_run("restores", &["incus"]);
-    let seeds = if can_run { seeds } else { 0..0 };
+    let (fixed, seeds) = (seeds.end, if can_run { seeds.start..seeds.end + 1 } else { 0..0 });
     let failed = for_each_seed(seeds.clone(), |seed, slot| {
-        let history = restores::random_history(seed as u64);
+        let history =
+            if seed == fixed { restores::FIXED_HISTORY.into() } else { restores::random_history(seed as u64) };
         let Err(error) = restores::run(slot, &history, seed % 2 == 1) else { return true };
         eprintln!("FAILED seed {seed}, restores: {history:?}\n{error:#}\n");
         false

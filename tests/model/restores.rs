@@ -23,6 +23,9 @@ pub enum Move {
     Up,
 }
 
+/// Its snapshot has the config from before a rebuild and the files from after it, which few random ones have.
+pub const FIXED_HISTORY: [Move; 6] = [Move::Up, Move::Rebuild, Move::Snapshot, Move::Up, Move::Restore(0), Move::Up];
+
 pub fn random_history(seed: u64) -> Vec<Move> {
     use Move::*;
     let changes = vec![Edit(0), Edit(1), Edit(1), Edit(3), Snapshot, Restore(0), Restore(0), Restore(1), Rebuild];

@@ -10,6 +10,7 @@ use super::progress::Progress;
 use super::records::Boot;
 use super::scope::LARGEST_MARKER_BYTES;
 use super::spec::Step;
+use super::stamps::Stamps;
 use super::{file, shared_files};
 use crate::digest::random_token;
 use crate::incus::api::Devices;
@@ -22,10 +23,11 @@ const FINGERPRINT_LENGTH: usize = 12;
 impl Progress {
     /// For a refresh.
     pub async fn notice_drift(&mut self, tracker: &Tracker<'_>, steps: &[Step]) {
-        if let Err(error) = self.notice_rebuild(tracker).await {
+        let stamps = self.notice_rebuild(tracker).await.unwrap_or_else(|error| {
             tracker.operation.warn(format!("cannot tell whether it was rebuilt: {error:#}"));
-        }
-        self.notice_restore(tracker, steps);
+            Stamps::Valid
+        });
+        self.notice_restore(tracker, steps, stamps);
         self.notice_boot(tracker, steps).await;
         for step in steps.iter().filter(|step| !step.runs_once()) {
             let Some(path) = step.path() else { continue };
@@ -37,7 +39,10 @@ impl Progress {
     }
 
     /// A rebuild keeps the instance's name, uuid and configuration, and may keep its image.
-    pub(super) async fn notice_rebuild(&mut self, Tracker { guest, operation, view, .. }: &Tracker<'_>) -> Result<()> {
+    pub(super) async fn notice_rebuild(
+        &mut self,
+        Tracker { guest, operation, view, .. }: &Tracker<'_>,
+    ) -> Result<Stamps> {
         let image = view.document.setting("volatile.base_image").unwrap_or_default();
         let image: String = image.chars().take(FINGERPRINT_LENGTH).collect();
         let has_other_image = self.image.as_ref().is_some_and(|known| *known != image);
@@ -57,11 +62,13 @@ impl Progress {
                 operation.urn()
             ));
         }
+        let mut stamps = Stamps::Valid;
         if self.was_restored(view) && !has_other_image {
             if self.marker.is_some() && found.is_none() {
                 operation
                     .warn(format!("{} was restored from a snapshot that is older than its steps", guest.subject()));
                 self.undo_own_runs();
+                stamps = Stamps::Void;
             }
             self.marker.take_if(|own| found.as_deref() != Some(own.as_bytes()));
         } else if has_other_image || lacks_marker {
@@ -71,7 +78,7 @@ impl Progress {
             self.start_over(random_token()?);
         }
         self.image = Some(image);
-        Ok(())
+        Ok(stamps)
     }
 
     pub(super) async fn notice_boot(&mut self, tracker: &Tracker<'_>, steps: &[Step]) {

@@ -126,8 +126,8 @@ impl<'a> Runner<'a> {
 
     /// Adds to the stack's record what only the instance knows.
     pub async fn recall(&mut self) -> Result<()> {
-        self.progress.notice_rebuild(&self.tracker).await.context("cannot tell whether it was rebuilt")?;
-        self.progress.notice_restore(&self.tracker, self.steps());
+        let stamps = self.progress.notice_rebuild(&self.tracker).await.context("cannot tell whether it was rebuilt")?;
+        self.progress.notice_restore(&self.tracker, self.steps(), stamps);
         self.progress.make_up_for_lost_checkpoint(self.tracker.operation, self.steps());
         self.results.keep_only(|name| self.progress.finished(name).is_some());
         self.steps().iter().for_each(|step| self.progress.recall(step, &self.tracker.view.document));

@@ -17,6 +17,13 @@ use crate::lifecycle::Operation;
 /// Incus changes it at each restore of a snapshot.
 const GENERATION: &str = "volatile.uuid.generation";
 
+#[derive(PartialEq)]
+pub(super) enum Stamps {
+    Valid,
+    /// The guest lacks the marker. So any stamps are from before a rebuild, which keeps the config but not the files.
+    Void,
+}
+
 fn short(parts: &[&str]) -> String {
     format!("{:.8}", digest(&Vec::from_iter(parts.iter().map(|part| part.as_bytes()))))
 }
@@ -46,12 +53,18 @@ impl Progress {
     }
 
     /// Makes the steps due whose runs the instance no longer holds.
-    pub(super) fn notice_restore(&mut self, Tracker { guest, operation, view, .. }: &Tracker<'_>, steps: &[Step]) {
+    pub(super) fn notice_restore(
+        &mut self,
+        Tracker { guest, operation, view, .. }: &Tracker<'_>,
+        steps: &[Step],
+        validity: Stamps,
+    ) {
         if self.is_partial() {
             return;
         }
         let (live, is_restored) = (&view.document, self.was_restored(view));
-        let stamps = BTreeSet::from_iter(live.setting(&self.scope.stamps_key()).unwrap_or_default().split(' '));
+        let stamps = live.setting(&self.scope.stamps_key()).filter(|_| validity == Stamps::Valid);
+        let stamps = BTreeSet::from_iter(stamps.unwrap_or_default().split(' '));
         let has_any_run = |name: &str| stamps.iter().any(|stamp| stamp.starts_with(&short(&[name])));
         for step in steps.iter().filter(|step| is_restored && step.runs_once()) {
             match self.finished(&step.name).map(|record| record.evidence) {
