@@ -166,7 +166,10 @@ impl Container<'_> {
                 return self.crash(Severity::BetweenCrashes, last, Run::Previous);
             }
             (_, Some(probe)) => {
-                Cause::new(Severity::Faulty, &probe, format!("{title} is running but not ready: {probe}"))
+                // After one restart it is too early to say whether the probe or the crash is the cause.
+                let before = last.map(|_| format!("; it has crashed once: {}", self.manner_of_end(last).1));
+                let sentence = format!("{title} is running but not ready: {probe}{}", before.unwrap_or_default());
+                Cause::new(Severity::Faulty, &probe, sentence)
             }
             _ if self.must_finish() => self.unfinished(),
             _ => Cause::plain(Severity::Starting, format!("{title} is running but not ready yet")),

@@ -268,3 +268,15 @@ fn a_pod_is_not_stuck_on_a_secret_that_has_arrived() {
     assert!(!arrived.is_fault() && arrived.brief.starts_with("its Secret database exists by now"));
     assert!(misspelt.severity == Severity::Stuck && misspelt.brief.ends_with("not found; did you mean databse?"));
 }
+
+#[test]
+fn a_failing_probe_does_not_hide_the_first_crash() {
+    let status = json!({"name": "web", "restartCount": 1, "lastState": {"terminated": {"exitCode": 4}}});
+    let (mut pod, mut survey) = (pod("Always", "False", json!([status])), Survey::empty(None));
+    pod.spec.containers.push(Deserialize::deserialize(json!({"name": "web"})).unwrap());
+    let event =
+        json!({"involvedObject": {"fieldPath": "spec.containers{web}"}, "message": "Readiness probe failed: no"});
+    survey.events.insert("Pod".to_owned(), vec![Deserialize::deserialize(event).unwrap()]);
+    let sentence = cause_of(&pod, &survey).sentence;
+    assert!(sentence.ends_with("Readiness probe failed: no; it has crashed once: exit code 4"), "{sentence}");
+}
