@@ -25,7 +25,7 @@ pub use leftovers::Marked;
 pub use operation::{OVERTIME, Operation};
 pub use ownership::{
     Address, Backend, Claim, ContainerNews, Lookup, Loss, ObjectState, ObjectStore, Origin, Owned, Owner, Ownership,
-    Policy, Token, Uid, refuse_misdirected,
+    Policy, Token, Uid, advise_on_clash, refuse_misdirected, refuse_overlap,
 };
 pub use planned::PlannedOutputs;
 pub use preflight::{Findings, Prerequisite, Stage};

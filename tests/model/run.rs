@@ -205,7 +205,8 @@ impl Player<'_> {
         let is_name_fixed = self.program.name.is_some() && self.subject.list.is_some();
         match command {
             Command::Replace => {
-                let is_refused = is_name_fixed && !self.program.deletes_before_replace && !self.subject.shares_objects;
+                let clashes = (is_name_fixed && !self.subject.shares_objects) || self.subject.has_exclusive_input;
+                let is_refused = clashes && !self.program.deletes_before_replace;
                 let expect = if is_refused { Expect::Refusal("deleteBeforeReplace") } else { Expect::Success };
                 self.up(&["--replace", old["urn"].as_str().unwrap()], &Extra::default(), expect)
             }

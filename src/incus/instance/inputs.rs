@@ -78,17 +78,20 @@ impl Inputs {
 
     /// The addresses of its devices that no other instance can have at the same time.
     pub fn fixed_addresses(&self) -> impl Iterator<Item = &String> {
-        let devices = self.devices.get().into_iter().flat_map(Devices::values);
-        let on_the_host = devices.filter(|device| device.get("bind").is_none_or(|side| side == "host"));
-        let given = on_the_host
-            .flat_map(|device| ["ipv4.address", "ipv6.address", "hwaddr", "listen"].map(|key| device.get(key)));
-        given.flatten().filter(|address| !["", "none"].contains(&address.as_str()))
+        self.devices.get().into_iter().flat_map(fixed_addresses)
     }
 
     /// The pool and the name of each custom volume that it uses.
     pub fn volumes(&self) -> impl Iterator<Item = (&String, &String)> {
         self.devices.get().into_iter().flat_map(Devices::values).filter_map(volume_of)
     }
+}
+
+pub fn fixed_addresses(devices: &Devices) -> impl Iterator<Item = &String> {
+    let on_the_host = devices.values().filter(|device| device.get("bind").is_none_or(|side| side == "host"));
+    let given =
+        on_the_host.flat_map(|device| ["ipv4.address", "ipv6.address", "hwaddr", "listen"].map(|key| device.get(key)));
+    given.flatten().filter(|address| !["", "none"].contains(&address.as_str()))
 }
 
 fn is_valid_name(name: &str) -> bool {

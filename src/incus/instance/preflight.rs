@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::inputs::fixed_addresses;
 use super::plan::Instance;
 use super::profiles::with_profiles;
 use super::state::State;
-use crate::incus::api::{self, Config, Document};
+use crate::incus::api::{self, Devices, Document};
 use crate::incus::client::{Incus, Url};
 use crate::incus::image_source::ImageSource;
-use crate::lifecycle::{Findings, Operation, Proposal, Stage};
+use crate::lifecycle::{Findings, ObjectState, Operation, Proposal, Stage, refuse_overlap};
 
 pub async fn preflight(
     incus: &Incus,
@@ -56,27 +57,23 @@ pub async fn preflight(
     Ok(())
 }
 
-/// With `--replace` there is no Diff, which would have the old instance deleted first.
-pub async fn refuse_second_writer(
+/// For a replacement that is to run. It cannot share an address even with a stopped instance, and must not write to the
+/// volume of a running one.
+pub async fn require_room_beside(
     incus: &Incus,
     operation: &Operation,
     replaced: &State,
     (project, new): (&str, &Document),
 ) -> Result<()> {
-    let Some(old) = replaced.guest(incus).read(operation, None).await?.filter(|old| !old.live.is_stopped()) else {
-        return Ok(());
+    let Some(old) = replaced.guest(incus).read(operation, None).await? else { return Ok(()) };
+    let exclusive_parts = |devices: &Devices| {
+        let volumes = devices.values().filter(|_| !old.live.is_stopped()).filter_map(api::volume_of);
+        let addresses = fixed_addresses(devices).map(|address| format!("the address {address}"));
+        Vec::from_iter(volumes.map(|(pool, name)| format!("the volume {pool}/{name}")).chain(addresses))
     };
-    let is_written = |device: &&Config| !device.get("readonly").is_some_and(|value| api::is_true(value));
-    let devices = with_profiles(incus, operation, project, new).await?.devices.unwrap_or_default();
-    for (pool, name) in devices.values().filter(is_written).filter_map(api::volume_of) {
-        ensure!(
-            !old.live.expanded_devices.values().filter_map(api::volume_of).any(|used| used == (pool, name)),
-            "the instance {}, which this one replaces, still runs with the volume {pool}/{name}. Set the option \
-             deleteBeforeReplace",
-            replaced.name
-        );
-    }
-    Ok(())
+    let mut devices = with_profiles(incus, operation, project, new).await?.devices.unwrap_or_default();
+    devices.retain(|_, device| !device.get("readonly").is_some_and(|value| api::is_true(value)));
+    refuse_overlap(&replaced.address(), &exclusive_parts(&old.live.expanded_devices), &exclusive_parts(&devices))
 }
 
 async fn warn_of_snapshots(incus: &Incus, operation: &Operation, State { project, name, .. }: &State) -> Result<()> {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::configure::configure;
 use super::inputs::Inputs;
 use super::plan::Instance;
-use super::preflight::{preflight, refuse_second_writer};
+use super::preflight::{preflight, require_room_beside};
 use super::start::{ensure_running, start};
 use super::state::State;
 use crate::condition::Judgement;
@@ -92,9 +92,10 @@ impl ObjectStore for Instance {
         };
         let declared = inputs.declared();
         let mut document = declared.to_document();
-        if let Some(replaced) = replaced.as_ref().filter(|old| old.has_volume && *inputs.running) {
+        let may_clash = |old: &State| old.has_volume || inputs.fixed_addresses().next().is_some();
+        if let Some(replaced) = replaced.as_ref().filter(|old| *inputs.running && may_clash(old)) {
             let new = (own.project.as_str(), &document);
-            refuse_second_writer(&self.0, operation, replaced, new).await.map_err(WriteError::Refused)?;
+            require_room_beside(&self.0, operation, replaced, new).await.map_err(WriteError::Refused)?;
         }
         marks::set_owner(&mut document, owner);
         document.name = Some(own.name.clone());

@@ -20,7 +20,7 @@ use crate::incus::renamed;
 use crate::incus::shared_keys::{Declared, DeclaredKeys};
 use crate::lifecycle::{
     Claim, ContainerNews, Desired, Findings, Imported, Lookup, ObjectState, ObjectStore, Operation, Origin, Owned,
-    Owner, Ownership, Prior, Proposal,
+    Owner, Ownership, Prior, Proposal, advise_on_clash,
 };
 use crate::pulumi::Value;
 use crate::remote::{Write, WriteError};
@@ -159,7 +159,9 @@ impl<K: Kind> ObjectStore for Simple<K> {
         // The server does not say which parent it has not found.
         let explain = |error: WriteError| match K::PARENT.zip(own.place.first()) {
             Some((noun, name)) => error.context(format!("in the {noun} {name}")),
-            None => error.map(|error| parts.declared.name_refused_key(error)),
+            None => {
+                error.map(|error| advise_on_clash(parts.declared.name_refused_key(error), "Address already in use"))
+            }
         };
         created.or_else(unless_forgotten).map(|()| None).map_err(explain)
     }

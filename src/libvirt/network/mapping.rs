@@ -46,6 +46,13 @@ fn subnets(document: &Element) -> Vec<IpNet> {
     document.all("ip").into_iter().filter_map(read).collect()
 }
 
+/// The subnets and the bridge, which no other network may have at the same time.
+pub fn exclusive_parts(network: &Element, is_active: bool) -> Vec<String> {
+    let own_bridge = network.value("bridge/@name").filter(|_| makes_a_bridge(network));
+    let subnets = subnets(network).into_iter().filter(|_| is_active).map(|subnet| format!("the subnet {subnet}"));
+    subnets.chain(own_bridge.map(|bridge| format!("the bridge {bridge}"))).collect()
+}
+
 fn has_dhcp(document: &Element) -> bool {
     !document.all("ip/dhcp").is_empty()
 }
@@ -61,9 +68,12 @@ fn hosts(document: &Element) -> Vec<HostXml> {
     hosts
 }
 
+fn makes_a_bridge(document: &Element) -> bool {
+    ["isolated", "nat", "route", "open"].contains(&mode(document))
+}
+
 fn default_bridge(document: &Element) -> Option<String> {
-    let makes_a_bridge = ["isolated", "nat", "route", "open"].contains(&mode(document));
-    makes_a_bridge.then(|| format!("virbr-{:.8}", document.value("uuid").unwrap_or_default()))
+    makes_a_bridge(document).then(|| format!("virbr-{:.8}", document.value("uuid").unwrap_or_default()))
 }
 
 impl Inputs {

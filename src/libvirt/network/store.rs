@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::hosts::update_live_hosts;
 use super::inputs::{Inputs, Outputs};
-use super::mapping::Part;
+use super::mapping::{Part, exclusive_parts};
 use super::plan::Network;
 use crate::condition::{Judgement, Snapshot};
 use crate::libvirt::definition::{Definition, Wanted};
@@ -14,9 +14,10 @@ use crate::libvirt::objects::{NETWORK, Object, spell_uuid};
 use crate::libvirt::owner;
 use crate::libvirt::rpc::Libvirt;
 use crate::libvirt::watch::watch;
-use crate::libvirt::xml::Tree;
+use crate::libvirt::xml::{Element, Tree};
 use crate::lifecycle::{
     Claim, Desired, Imported, Lookup, ObjectState, ObjectStore, Operation, Origin, Owned, Owner, Ownership, Prior,
+    refuse_overlap,
 };
 use crate::machine::{self, condition, is_meant_to_be_stopped, refuse_restart};
 use crate::pulumi::Value;
@@ -41,6 +42,20 @@ fn wanted<'a>(Desired { inputs, ignored, .. }: &'a Desired<Network>, owner: &'a 
 }
 
 impl Network {
+    /// libvirt would define such a network, and then refuse to start it for as long as the old one is there.
+    async fn require_room_beside(
+        &self,
+        operation: &Operation,
+        old: &Definition,
+        new: &Element,
+        starts: bool,
+    ) -> Result<()> {
+        let Some(live) = old.get(&self.0, operation, &NETWORK).await?.filter(|live| old.covers(live)) else {
+            return Ok(());
+        };
+        refuse_overlap(&old.address(), &exclusive_parts(&live.saved, live.is_active), &exclusive_parts(new, starts))
+    }
+
     async fn start(
         &self,
         operation: &Operation,
@@ -98,6 +113,10 @@ impl ObjectStore for Network {
     ) -> Write<Option<Object>> {
         own.require_free_uuid(&self.0, operation, &NETWORK).await.map_err(WriteError::Refused)?;
         let draft = own.draft(&wanted(desired, owner), None).map_err(WriteError::Refused)?;
+        if let Some(replaced) = &desired.replaced {
+            let room = self.require_room_beside(operation, replaced, draft.document(), *desired.inputs.active);
+            room.await.map_err(WriteError::Refused)?;
+        }
         own.define(&self.0, operation, draft).await.map(|()| None)
     }
 

@@ -16,6 +16,7 @@ use crate::libvirt::rpc::{Libvirt, is_refusal};
 use crate::libvirt::xml::Tree;
 use crate::lifecycle::{
     Claim, Desired, Findings, Imported, Lookup, ObjectStore, Operation, Owned, Owner, Ownership, Prior, Proposal,
+    advise_on_clash,
 };
 use crate::pulumi::Value;
 use crate::remote::{Write, WriteError};
@@ -106,7 +107,8 @@ impl ObjectStore for Pool {
         self.require_path(&desired.inputs).map_err(WriteError::Refused)?;
         own.definition.require_free_uuid(&self.0, operation, &POOL).await.map_err(WriteError::Refused)?;
         let draft = own.definition.draft(&wanted(&desired.inputs, &[], owner), None).map_err(WriteError::Refused)?;
-        own.definition.define(&self.0, operation, draft).await.map(|()| None)
+        let defined = own.definition.define(&self.0, operation, draft).await;
+        defined.map(|()| None).map_err(|error| error.map(|error| advise_on_clash(error, "Storage source conflict")))
     }
 
     async fn update(

@@ -4,6 +4,7 @@
 mod adoption;
 mod apply;
 mod claim;
+mod clashes;
 mod driver;
 mod lookup;
 mod store;
@@ -12,6 +13,7 @@ mod tests;
 mod token;
 
 pub use claim::{Claim, Owner, Ownership, Uid};
+pub use clashes::{advise_on_clash, refuse_overlap};
 pub use lookup::refuse_misdirected;
 pub use store::{Address, Backend, ContainerNews, Lookup, Loss, ObjectState, ObjectStore, Origin, Owned, Policy};
 pub use token::Token;

@@ -223,6 +223,18 @@ impl Stack {
         self.pulumi(&["preview", "--diff", "--expect-no-changes"]).ok();
     }
 
+    /// `--replace` must be refused with these words and change nothing, and then work as the error advises.
+    #[track_caller]
+    pub fn is_replaced_only_after_its_delete(&mut self, name: &str, words: &str) {
+        let (urn, id) = (self.urn(name), |stack: &Self| stack.resources()[name]["id"].clone());
+        let (replace, old) = (["up", "--yes", "--skip-preview", "--replace", &urn], id(self));
+        self.pulumi(&replace).fails().says(words).says("the option deleteBeforeReplace");
+        assert_eq!(id(self), old);
+        self.options(name)["deleteBeforeReplace"] = json!(true);
+        self.pulumi(&replace).ok();
+        assert_ne!(id(self), old);
+    }
+
     /// Our resources in the state, by name.
     pub fn resources(&self) -> BTreeMap<String, Json> {
         let ours = self.state().into_iter().filter(|one| one["type"].as_str().unwrap().starts_with("ready:"));

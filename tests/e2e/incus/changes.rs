@@ -159,7 +159,7 @@ fn a_forced_replacement_does_not_start_beside_the_instance_that_has_its_volume()
     stack.up().ok();
     let (name, urn) = (stack.machine_name(), stack.urn("box"));
     let replace = ["up", "--yes", "--skip-preview", "--replace", &urn];
-    stack.pulumi(&replace).fails().says("still runs with the volume");
+    stack.pulumi(&replace).fails().says("which this one replaces, still has the volume");
     assert_eq!(stack.machine_name(), name);
     *stack.options("box") = json!({"deleteBeforeReplace": true});
     stack.pulumi(&replace).ok();

@@ -131,10 +131,21 @@ fn an_imported_acls_rules_go_if_the_program_leaves_them_out() {
     needs!("incus");
     let mut stack = Stack::new(json!({}));
     let name = stack.name.clone();
-    stack.shell(&format!("incus network acl create {name}; incus network acl rule add {name} ingress action=allow"));
+    stack.incus(&["network", "acl", "create", &name]).ok();
+    stack.incus(&["network", "acl", "rule", "add", &name, "ingress", "action=allow"]).ok();
     stack.program["resources"]["acl"] = resource("NetworkAcl", json!({"name": name}));
     stack.options("acl")["import"] = json!(name);
     stack.up().ok();
     assert_eq!(stack.incus(&["query", &format!("/1.0/network-acls/{name}")]).json()["ingress"], json!([]));
+    stack.destroy().ok();
+}
+
+#[test]
+fn a_network_is_not_made_beside_the_one_that_it_replaces() {
+    needs!("incus");
+    let config = json!({"ipv4.address": "none", "ipv6.address": "2001:db8:a::1/64", "ipv6.nat": "false"});
+    let mut stack = Stack::new(json!({"net": resource("Network", json!({"config": config}))}));
+    stack.up().ok();
+    stack.is_replaced_only_after_its_delete("net", "Address already in use");
     stack.destroy().ok();
 }

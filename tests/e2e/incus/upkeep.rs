@@ -99,6 +99,9 @@ fn an_instance_with_a_fixed_address_is_deleted_before_its_replacement_is_made() 
     stack.up().ok();
     stack.inputs("box")["image"] = json!("local:busybox");
     stack.pulumi(&["up", "--yes"]).ok().says_in_order("deleted original", "created replacement");
+    stack.pulumi(&["up", "--yes", "--skip-preview", "--replace", &stack.urn("box")]).ok();
+    stack.inputs("box")["running"] = json!(true);
+    stack.is_replaced_only_after_its_delete("box", "still has the address 192.0.2.253");
     stack.destroy().ok();
 }
 

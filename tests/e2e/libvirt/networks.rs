@@ -160,3 +160,14 @@ fn inputs_that_leave_no_trace_in_the_xml_are_no_drift() {
     stack.up().ok();
     stack.destroy().ok();
 }
+
+#[test]
+fn a_network_and_a_pool_are_not_made_beside_those_that_they_replace() {
+    needs!("libvirt");
+    let mut stack = Stack::new(json!({"network": network(11, json!({}))}));
+    stack.program["resources"]["pool"] = resource("Pool", json!({"path": stack.path("pool")}));
+    stack.up().ok();
+    stack.is_replaced_only_after_its_delete("network", "still has the subnet 203.0.113.");
+    stack.is_replaced_only_after_its_delete("pool", "Storage source conflict");
+    stack.destroy().ok();
+}

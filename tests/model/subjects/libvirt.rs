@@ -63,6 +63,7 @@ pub fn all() -> Vec<Subject> {
         },
         Subject {
             plain_path: Some("path"),
+            has_exclusive_input: true,
             detects_drift: true,
             list: listed_by(
                 r#"for name in $(ls /etc/libvirt/storage | sed -n "/^$TAG-/s/.xml$//p"); do virsh pool-dumpxml --inactive $name | awk -F '[<>]' -v name=$name '

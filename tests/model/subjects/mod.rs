@@ -91,6 +91,8 @@ pub struct Subject {
     /// Inputs that the server would refuse.
     pub mistake: Option<Json>,
     pub holds_data: bool,
+    /// Two objects cannot have the same inputs, whatever their names.
+    pub has_exclusive_input: bool,
     /// A replacement may use the very object of the resource that it replaces.
     pub shares_objects: bool,
     pub renames_in_place: bool,
@@ -119,6 +121,7 @@ impl Subject {
             immutable_path: None,
             mistake: None,
             holds_data: false,
+            has_exclusive_input: false,
             shares_objects: false,
             renames_in_place: false,
             detects_drift: false,
