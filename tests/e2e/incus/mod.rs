@@ -27,6 +27,7 @@ use crate::harness::*;
 /// What a guest runs to say that it is ready. A busy daemon does not always take the signal the first time.
 const SIGNAL_READY: &str = r#"until curl -s --unix-socket /dev/incus/sock http://incus/1.0 | grep -q '"Ready"'; do
     curl -s --unix-socket /dev/incus/sock -X PATCH -d '{"state":"Ready"}' http://incus/1.0 || true; sleep 0.1; done"#;
+const LOST_ACL_USER: [&str; 2] = ["usage: Network ACL not found", "usage: Failed to load project"];
 
 pub fn stack(resources: Json) -> Stack {
     with_project(Stack::new(resources))
@@ -85,8 +86,12 @@ impl Stack {
         self.in_guest("touch /log; xargs </log; rm /log").trim().to_owned()
     }
 
+    /// To read an ACL, Incus goes through all others and all projects, and fails if another test deletes one meanwhile.
     pub fn incus(&self, arguments: &[&str]) -> Run {
-        self.run("incus", arguments)
+        let has_raced = |run: &Run| !run.succeeded && LOST_ACL_USER.iter().any(|words| run.text.contains(words));
+        eventually("Incus to find the users of an ACL", || {
+            Some(self.run("incus", arguments)).filter(|run| !has_raced(run))
+        })
     }
 
     /// Has the provider reach the stack's daemon through a relay.
