@@ -148,14 +148,14 @@ fn outputs_of(operation: &Operation, run: &Run) -> Outputs {
 /// The redacted end of the stream that is likeliest to say why a run has not passed.
 struct Printed {
     stream: &'static str,
-    text: String,
+    lines: Vec<String>,
 }
 
 impl Printed {
     fn by(operation: &Operation, run: &Run) -> Self {
         match run {
             Run::Ended { status, stdout, stderr } if !status.success() && stderr.is_empty() => {
-                Self { stream: "stdout", text: stdout.redacted_end(operation, SHOWN_BYTES) }
+                Self { stream: "stdout", lines: stdout.redacted_end(operation, SHOWN_BYTES) }
             }
             Run::Ended { stderr, .. } | Run::Overdue { stderr } => Self::on_stderr(operation, stderr),
             Run::NotStarted { .. } => Self::on_stderr(operation, &Stream::default()),
@@ -163,7 +163,7 @@ impl Printed {
     }
 
     fn on_stderr(operation: &Operation, stderr: &Stream) -> Self {
-        Self { stream: "stderr", text: stderr.redacted_end(operation, SHOWN_BYTES) }
+        Self { stream: "stderr", lines: stderr.redacted_end(operation, SHOWN_BYTES) }
     }
 
     /// A program's complaints are redacted and shown, but its results only if it has been given no secret.
@@ -175,8 +175,8 @@ impl Printed {
 
 fn show(operation: &Operation, inputs: &Inputs, printed: &Printed) {
     if printed.may_be_shown(inputs) {
-        operation.show_log(format!("the end of its {}", printed.stream), &printed.text);
-    } else if inputs.has_secret_script() && !printed.text.is_empty() {
+        operation.show_redacted(format!("the end of its {}", printed.stream), &printed.lines);
+    } else if inputs.has_secret_script() && !printed.lines.is_empty() {
         operation
             .warn("what it prints is not shown, because the script is secret; pass the secret in environment instead");
     }
@@ -185,7 +185,7 @@ fn show(operation: &Operation, inputs: &Inputs, printed: &Printed) {
 /// Adds the program's last line to the status line alone, because Pulumi stores an error in the state.
 fn with_complaint(inputs: &Inputs, judgement: Judgement, printed: &Printed) -> Judgement {
     let is_of_use = judgement.verdict == Verdict::Pending && printed.may_be_shown(inputs);
-    let Some(line) = printed.text.lines().next_back().filter(|_| is_of_use) else { return judgement };
+    let Some(line) = printed.lines.last().filter(|_| is_of_use) else { return judgement };
     let cause = Some(format!("{line}; {}", status_line(&judgement)));
     Judgement { wording: Some(Wording { cause, ..Wording::default() }.into()), ..judgement }
 }

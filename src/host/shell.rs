@@ -11,6 +11,7 @@ use tokio::time::{sleep, timeout};
 use super::session::Ssh;
 use crate::digest::random_token;
 use crate::lifecycle::Operation;
+use crate::pulumi::Cut;
 
 pub const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// How much of a log to ask for. It is more than is shown, because blank lines are left out.
@@ -142,14 +143,14 @@ impl Exit {
     }
 
     /// What may be shown of it. `is_cut` is set if the command itself has left out the start.
-    pub fn redacted(&self, operation: &Operation, is_cut: bool) -> String {
-        operation.redact_log(&self.text(), is_cut || self.output.len() > MAX_OUTPUT_BYTES)
+    pub fn redacted(&self, operation: &Operation, is_cut: bool) -> Vec<String> {
+        operation.redact_log(&self.text(), Cut { start: is_cut || self.output.len() > MAX_OUTPUT_BYTES, end: false })
     }
 
     /// For a command that has asked for the last [`LOG_LINES`] lines of a log.
     pub fn show_as_log(&self, operation: &Operation, name: &str) {
         let is_cut = self.text().lines().count() >= LOG_LINES;
-        operation.show_log(format!("the end of {name}"), &self.redacted(operation, is_cut));
+        operation.show_redacted(format!("the end of {name}"), &self.redacted(operation, is_cut));
     }
 
     fn last_line(&self) -> String {

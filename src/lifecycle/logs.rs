@@ -3,22 +3,14 @@
 use std::fmt::Display;
 
 use super::operation::Operation;
+use crate::pulumi::Cut;
 
 const LOG_LINES: usize = 10;
 
 impl Operation {
-    /// Shows the end of a log. It is no part of an error, because Pulumi stores those in the state.
-    pub fn show_log(&self, title: impl Display, log: &str) {
-        let lines = self.log_lines(log, LOG_LINES);
-        if !lines.is_empty() {
-            self.warn(format!("{title}:\n  {}", lines.join("\n  ")));
-        }
-    }
-
-    /// The end of a log, without the secrets of this resource or of any other in the run.
-    pub fn log_lines(&self, log: &str, count: usize) -> Vec<String> {
-        let mut lines = self.redactor().log_lines(&self.run_secrets.redactor(), log, false);
-        lines.split_off(lines.len().saturating_sub(count))
+    /// The lines that are not blank, without the secrets of this resource or of any other in the run.
+    pub fn redact_log(&self, log: &str, cut: Cut) -> Vec<String> {
+        self.redactor().log_lines(&self.run_secrets.redactor(), log, cut)
     }
 
     /// For secrets that are none of the run's inputs.
@@ -26,9 +18,16 @@ impl Operation {
         self.run_secrets.add(secrets);
     }
 
-    /// For a log of which only a part may have been read, as `is_cut` says.
-    pub fn redact_log(&self, log: &str, is_cut: bool) -> String {
-        self.redactor().log_lines(&self.run_secrets.redactor(), log, is_cut).join("\n")
+    /// Shows the end of a log that has been read whole.
+    pub fn show_log(&self, title: impl Display, log: &str) {
+        self.show_redacted(title, &self.redact_log(log, Cut::default()));
+    }
+
+    /// Shows the last of these lines. They are no part of an error, because Pulumi stores those in the state.
+    pub fn show_redacted(&self, title: impl Display, lines: &[String]) {
+        if !lines.is_empty() {
+            self.warn(format!("{title}:\n  {}", lines[lines.len().saturating_sub(LOG_LINES)..].join("\n  ")));
+        }
     }
 }
 
@@ -39,6 +38,9 @@ mod tests {
     use super::*;
     use crate::lifecycle::waiting::Waiting;
     use crate::pulumi::{Call, Redactor, Value};
+
+    const START: Cut = Cut { start: true, end: false };
+    const END: Cut = Cut { start: false, end: true };
 
     fn knowing(redactor: Redactor) -> Operation {
         Operation::new(Call::default(), redactor, Waiting::default(), Duration::ZERO)
@@ -52,9 +54,9 @@ mod tests {
             anothers.run_secrets.note(&Value::String(secret.to_owned()).into_secret());
             let log = format!("bad key {secret} again\nfirst cause\nsecond cause\nthe end\n");
             for (operation, cut) in (0..=log.find("again").unwrap()).flat_map(|cut| [(&own, cut), (&anothers, cut)]) {
-                let shown = operation.redact_log(&log[cut..], true);
+                let shown = operation.redact_log(&log[cut..], START).concat();
                 assert!(!shown.contains(['Q', 'W', 'Z']) && shown.ends_with("the end"), "{cut}: {shown}");
-                assert!(!operation.redact_log(&log[..cut], true).contains(['Q', 'W', 'Z']), "up to {cut}");
+                assert!(!operation.redact_log(&log[..cut], END).concat().contains(['Q', 'W', 'Z']), "up to {cut}");
             }
         }
     }
@@ -62,8 +64,9 @@ mod tests {
     #[test]
     fn only_what_could_be_part_of_a_secret_is_hidden() {
         let with_secret = knowing(Redactor::default().with_secrets(["hunter22".to_owned()]));
-        assert_eq!(with_secret.redact_log("a hunter22\nb", false), "a [secret]\nb");
-        assert_eq!(with_secret.redact_log("r22 a\nb", true), "[secret] a\nb");
-        assert_eq!(with_secret.redact_log("r22 a\nb", false), "r22 a\nb");
+        assert_eq!(with_secret.redact_log("a hunter22\nb", Cut::default()), ["a [secret]", "b"]);
+        assert_eq!(with_secret.redact_log("r22 a\nb h", START), ["[secret] a", "b h"]);
+        assert_eq!(with_secret.redact_log("r22 a\nb h", END), ["r22 a", "b [secret]"]);
+        assert_eq!(with_secret.redact_log("r22 a\nb h", Cut::default()), ["r22 a", "b h"]);
     }
 }

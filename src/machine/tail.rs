@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::lifecycle::Operation;
+use crate::pulumi::{Cut, Redactor};
 
 /// Keeps the last `BYTES` bytes of what it is given.
 #[derive(Default)]
@@ -23,14 +24,20 @@ impl<const BYTES: usize> Tail<BYTES> {
         self.end(BYTES).0
     }
 
-    /// What may be shown of it.
-    pub fn redacted(&self, operation: &Operation) -> String {
+    /// What may be stored of it, once the copies of whole secrets are marked.
+    pub fn without_cut_secret(&self, redactor: &Redactor) -> String {
+        let text = self.text();
+        if self.truncated { redactor.after_cut_secret(&text).to_owned() } else { text }
+    }
+
+    /// The lines that may be shown of it.
+    pub fn redacted(&self, operation: &Operation) -> Vec<String> {
         self.redacted_end(operation, BYTES)
     }
 
-    pub fn redacted_end(&self, operation: &Operation, bytes: usize) -> String {
+    pub fn redacted_end(&self, operation: &Operation, bytes: usize) -> Vec<String> {
         let (text, is_cut) = self.end(bytes);
-        operation.redact_log(&text, is_cut)
+        operation.redact_log(&text, Cut { start: is_cut, end: false })
     }
 
     /// Also tells whether anything came before. It leaves out a UTF-8 character whose start has been cut off.
@@ -65,5 +72,14 @@ mod tests {
         assert_eq!((tail.text().as_str(), tail.truncated), ("\na\r\nb\nc", true));
         tail.push(b"\r\n\n");
         assert_eq!(tail.last_line(), "c");
+    }
+
+    #[test]
+    fn the_rest_of_a_secret_whose_start_is_lost_goes_too() {
+        let (mut tail, redactor) = (Tail::<8>::default(), Redactor::default().with_secrets(["hunter22".to_owned()]));
+        tail.push(b"22 h");
+        assert_eq!(tail.without_cut_secret(&redactor), "22 h");
+        tail.push(b"unter22 ok");
+        assert_eq!(tail.without_cut_secret(&redactor), " ok");
     }
 }

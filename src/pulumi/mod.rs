@@ -36,7 +36,7 @@ pub use log::Log;
 pub use naming::{NameRules, NameSource};
 pub use path::{Path, Segment};
 pub use provider::Provider;
-pub use secrets::{Reason, Redactor, secret_strings};
+pub use secrets::{Cut, Reason, Redactor, secret_strings};
 pub use server::serve;
 pub use shape::{Declaration, Flag};
 pub use urn::Urn;

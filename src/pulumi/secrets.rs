@@ -74,6 +74,13 @@ impl fmt::Display for Reason {
     }
 }
 
+/// Which ends of a log may be missing. What is left may begin or end in the middle of a secret there.
+#[derive(Clone, Copy, Default)]
+pub struct Cut {
+    pub start: bool,
+    pub end: bool,
+}
+
 /// Knows the secrets of one operation, in the spellings in which a server may echo them.
 #[derive(Clone, Default)]
 pub struct Redactor {
@@ -113,15 +120,19 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: impl fmt::Display) -> Reason {
-        Reason(inert(&masked(&[self], &text.to_string(), false)))
+        Reason(inert(&masked(&[self], &text.to_string(), Cut::default())))
     }
 
     /// The lines of a log that are not blank, without the secrets that this or the other redactor knows. It is split
-    /// only after redaction, or a secret of several lines would not be recognised. A log that `is_cut` may begin
-    /// or end in the middle of one.
-    pub fn log_lines(&self, other: &Self, log: &str, is_cut: bool) -> Vec<String> {
-        let log = masked(&[self, other], &TERMINAL_CODE.replace_all(log, ""), is_cut);
+    /// only after redaction, or a secret of several lines would not be recognised.
+    pub fn log_lines(&self, other: &Self, log: &str, cut: Cut) -> Vec<String> {
+        let log = masked(&[self, other], &TERMINAL_CODE.replace_all(log, ""), cut);
         log.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).map(inert).collect()
+    }
+
+    /// For a text whose start has been cut off: what follows the rest of a secret, which could no longer be recognised.
+    pub fn after_cut_secret<'a>(&self, text: &'a str) -> &'a str {
+        &text[self.spellings.overlap_at_start(text)..]
     }
 
     pub fn finds_secret_in(&self, string: &str) -> bool {
@@ -155,12 +166,15 @@ impl Redactor {
     }
 }
 
-fn masked(redactors: &[&Redactor], text: &str, is_cut: bool) -> String {
+fn masked(redactors: &[&Redactor], text: &str, cut: Cut) -> String {
     let mut hidden = vec![false; text.len()];
-    for redactor in redactors.iter().filter(|_| is_cut) {
-        let (at_start, at_end) = redactor.spellings.overlaps(text);
-        hidden[..at_start].fill(true);
-        hidden[text.len() - at_end..].fill(true);
+    for Redactor { spellings, .. } in redactors {
+        if cut.start {
+            hidden[..spellings.overlap_at_start(text)].fill(true);
+        }
+        if cut.end {
+            hidden[text.len() - spellings.overlap_at_end(text)..].fill(true);
+        }
     }
     let occurrences = redactors.iter().flat_map(|redactor| redactor.occurrences(text));
     for (at, spelling) in occurrences.filter(|(at, spelling)| !is_in_own_phrase(text, *at, spelling)) {
@@ -318,7 +332,7 @@ mod tests {
         let lines = knowing(json!("hunter22")).log_lines(
             &knowing(json!("ab\r\n\r\n\tcd")),
             "hunter22\r1%\nab\r\n\r\n\tcd!",
-            false,
+            Cut::default(),
         );
         assert_eq!(lines, ["[secret]", "1%", "[secret]!"]);
     }

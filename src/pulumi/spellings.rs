@@ -31,12 +31,18 @@ impl Spellings {
         self.all.is_empty()
     }
 
-    /// How many bytes at the start of the text are the end of a spelling, and how many at its end are the start of one.
-    pub fn overlaps(&self, text: &str) -> (usize, usize) {
-        let halves = || self.all.iter().flat_map(|it| it.char_indices().skip(1).map(|(at, _)| it.split_at(at)));
-        let at_start = halves().filter(|(_, end)| text.starts_with(end)).map(|(_, end)| end.len()).max();
-        let at_end = halves().filter(|(start, _)| text.ends_with(start)).map(|(start, _)| start.len()).max();
-        (at_start.unwrap_or(0), at_end.unwrap_or(0))
+    /// How many bytes at the start of the text are the end of a spelling.
+    pub fn overlap_at_start(&self, text: &str) -> usize {
+        self.halves().filter(|(_, end)| text.starts_with(end)).map(|(_, end)| end.len()).max().unwrap_or(0)
+    }
+
+    /// How many bytes at the end of the text are the start of a spelling.
+    pub fn overlap_at_end(&self, text: &str) -> usize {
+        self.halves().filter(|(start, _)| text.ends_with(start)).map(|(start, _)| start.len()).max().unwrap_or(0)
+    }
+
+    fn halves(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.all.iter().flat_map(|it| it.char_indices().skip(1).map(|(at, _)| it.split_at(at)))
     }
 
     /// Each place in the text, with the spelling that is there.

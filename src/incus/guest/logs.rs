@@ -10,30 +10,28 @@ use crate::machine::Tail;
 use crate::wait::WaitError;
 
 const KEPT_BYTES: usize = 64 << 10;
+/// LXC names the cause first. With a line that has one of these, it starts to tidy up.
+const TIDYING: [&str; 2] = ["An error occurred in another process", "Received container state"];
 
 impl Guest<'_> {
     /// Passes `result` on, and shows the end of the console if it is a wait that has not passed.
     pub async fn show_console_after<T>(&self, operation: &Operation, result: Result<T>) -> Result<T> {
         if result.as_ref().is_err_and(|error| error.is::<WaitError>()) {
             let log = self.read_log(operation, &self.url().child("console")).await;
-            operation.show_log(format!("the end of the console of {}", self.subject()), &log);
+            operation.show_redacted(format!("the end of the console of {}", self.subject()), &log);
         }
         result
     }
 
     pub async fn show_start_log(&self, operation: &Operation, live: &Instance) {
         let file = if live.is_virtual_machine() { "qemu.log" } else { "lxc.log" };
-        // Redaction takes off the last line break, which shows that the last line is whole.
-        let log = self.read_log(operation, &self.url().child("logs").child(file)).await + "\n";
-        // LXC names the cause first. What follows these lines is its tidying up.
-        let log = log.split("An error occurred in another process").next().unwrap_or_default();
-        let log = log.split("Received container state").next().unwrap_or_default();
-        let whole_lines = log.rsplit_once('\n').map_or(log, |(lines, _)| lines);
-        operation.show_log(format!("the start log of {}", self.subject()), whole_lines);
+        let log = self.read_log(operation, &self.url().child("logs").child(file)).await;
+        let causes = log.into_iter().take_while(|line| !TIDYING.iter().any(|words| line.contains(words)));
+        operation.show_redacted(format!("the start log of {}", self.subject()), &Vec::from_iter(causes));
     }
 
-    /// Gives the end of the log, or an empty string if it cannot be read.
-    async fn read_log(&self, operation: &Operation, url: &Url) -> String {
+    /// Gives the last lines, or none if it cannot be read.
+    async fn read_log(&self, operation: &Operation, url: &Url) -> Vec<String> {
         let read = async {
             let (mut download, mut end) = (self.download_from(url).await.ok()??, Tail::<KEPT_BYTES>::default());
             while let Some(chunk) = download.chunk().await.ok()? {

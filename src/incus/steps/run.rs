@@ -51,8 +51,8 @@ pub async fn run(
         };
         let result = StepResult {
             exit_code,
-            stdout: output.stdout.text(),
-            stderr: output.stderr.text(),
+            stdout: output.stdout.without_cut_secret(&operation.redactor()),
+            stderr: output.stderr.without_cut_secret(&operation.redactor()),
             truncated: output.stdout.truncated || output.stderr.truncated,
         };
         let Some(failure) = failure else { return Ok(result) };
@@ -65,13 +65,13 @@ pub async fn run(
             }
         }
         let printed = output.mixed.redacted(operation);
-        let failure = match output.mixed.last_line().is_empty() {
+        let failure = match printed.is_empty() {
             _ if is_secret => format!("{failure}; its output is secret"),
             true => format!("`{}` {failure}; it printed nothing", title(run)),
             false => format!("`{}` {failure}", title(run)),
         };
         if !is_secret {
-            operation.show_log(format!("the last output of step \"{name}\""), &printed);
+            operation.show_redacted(format!("the last output of step \"{name}\""), &printed);
         }
         if *run.on_failure != Some(OnFailure::Continue) {
             let keeping = keep_failure(guest, operation, name, &result, scope.failure_path());

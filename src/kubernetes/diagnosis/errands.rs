@@ -1,7 +1,7 @@
 //! Makes the requests that a diagnosis has asked for beside its survey, each within the budget.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::StatusCode;
 use serde_json::Value as Json;
@@ -15,6 +15,7 @@ use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::object;
 use crate::kubernetes::survey::{Answer, Priority, Reading, Request, Survey};
 use crate::lifecycle::Operation;
+use crate::pulumi::Cut;
 use crate::web::encoded;
 
 /// The most Secrets that are read to mask one container's output.
@@ -75,38 +76,50 @@ impl Trip<'_> {
 
     async fn log(&self, source: &LogSource) -> Option<Vec<String>> {
         let surveys = &self.cluster.surveys;
-        let is_forbidden = surveys.logs_are_forbidden.of(&source.namespace);
         let is_read = |name| surveys.secrets_read.of(&format!("{}/{}/{name}", source.namespace, source.pod));
-        let secrets = source.secrets.iter().take(MAX_SECRETS).map(|name| (name, is_read(name)));
+        let secrets = source.secrets.iter().take(MAX_SECRETS).map(|name| (name.as_str(), is_read(name)));
         let unread = Vec::from_iter(secrets.filter(|(_, is_read)| !is_read.load(Ordering::Relaxed)));
-        if is_forbidden.load(Ordering::Relaxed) && unread.is_empty() {
+        if surveys.logs_are_forbidden.of(&source.namespace).load(Ordering::Relaxed) && unread.is_empty() {
             return Some(Vec::new());
         }
         surveys.budget.spend_with(self.priority).await?;
-        let mut log = String::new();
+        let log = self.read_log(source).await;
+        self.hide_secrets(&source.namespace, unread).await?;
+        let cut = Cut { start: log.lines().count() >= TAIL_LINES, end: log.len() >= MAX_BYTES };
+        Some(excerpt(self.operation.redact_log(&log, cut)))
+    }
+
+    /// The first request has been paid for. A log that cannot be read is empty.
+    async fn read_log(&self, source: &LogSource) -> String {
+        let surveys = &self.cluster.surveys;
+        let is_forbidden = surveys.logs_are_forbidden.of(&source.namespace);
         for (index, url) in source.urls().enumerate() {
-            if !log.is_empty() || is_forbidden.load(Ordering::Relaxed) {
+            if is_forbidden.load(Ordering::Relaxed) {
                 break;
             } else if index > 0 {
                 surveys.budget.owe();
             }
             match self.cluster.get_text(&url).await {
                 // The kubelet answers with this, and with 200, for a container that it has removed.
-                Ok(text) if text.starts_with("unable to retrieve container logs") => {}
-                Ok(text) => log = text,
+                Ok(text) if text.is_empty() || text.starts_with("unable to retrieve container logs") => {}
+                Ok(text) => return text,
                 Err(error) => _ = is_forbidden.fetch_or(error.is(StatusCode::FORBIDDEN), Ordering::Relaxed),
             }
         }
+        String::new()
+    }
+
+    async fn hide_secrets(&self, namespace: &str, unread: Vec<(&str, Arc<AtomicBool>)>) -> Option<()> {
+        let budget = &self.cluster.surveys.budget;
         for (index, (name, is_read)) in unread.into_iter().enumerate() {
             match index {
-                ..SECRETS_AT_ONCE => surveys.budget.owe(),
-                _ => surveys.budget.spend_with(self.priority).await?,
+                ..SECRETS_AT_ONCE => budget.owe(),
+                _ => budget.spend_with(self.priority).await?,
             }
-            self.hide_secret(&source.namespace, name).await?;
+            self.hide_secret(namespace, name).await?;
             is_read.store(true, Ordering::Relaxed);
         }
-        let shown = self.operation.redact_log(&log, log.lines().count() >= TAIL_LINES || log.len() >= MAX_BYTES);
-        Some(excerpt(shown.lines().map(str::to_owned).collect()))
+        Some(())
     }
 
     /// Another provider may have written it, so only the cluster can tell its values. It gives nothing if the cluster

@@ -23,6 +23,7 @@ use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::object;
 use crate::kubernetes::survey::Survey;
 use crate::lifecycle::Operation;
+use crate::pulumi::Cut;
 
 pub struct Inquiry<'a> {
     cluster: &'a Cluster,
@@ -107,8 +108,8 @@ impl<'a> Inquiry<'a> {
         let (output, source) =
             trace.cause.output.as_ref().filter(|it| it.run == Run::Running).zip(trace.log_source())?;
         let log = self.logs.lines(&source)?;
-        let of_probe = self.operation.log_lines(&output.of_probe, 1);
-        let lines = [("probe", of_probe.first()), ("log", latest_line(log))];
+        let of_probe = self.operation.redact_log(&output.of_probe, Cut::default());
+        let lines = [("probe", of_probe.last()), ("log", latest_line(log))];
         Some(lines.into_iter().filter_map(|(who, line)| Some(format!("; its {who} says: {}", line?.trim()))).collect())
     }
 
@@ -165,6 +166,7 @@ impl<'a> Inquiry<'a> {
             }
             if self.shows_logs {
                 self.operation.show_log(format!("what the probe of {pod} printed"), &output.of_probe);
+                // The run may have learnt more secrets since the log was read and redacted.
                 self.operation.show_log(format!("the last log lines of {pod}"), &log.unwrap_or_default().join("\n"));
             }
         }

@@ -31,8 +31,8 @@ pub async fn listen_during<T>(
         never = listen => never,
     };
     if let Some(console) = console.filter(|_| waited.is_err()) {
-        operation
-            .show_log(format!("the end of the console of the domain {}", domain.name), &console.redacted(operation));
+        let title = format!("the end of the console of the domain {}", domain.name);
+        operation.show_redacted(title, &console.redacted(operation));
     }
     waited
 }

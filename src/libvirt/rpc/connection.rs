@@ -268,7 +268,7 @@ impl Listener {
     }
 
     /// The same, to be shown.
-    pub fn redacted(&self, operation: &Operation) -> String {
+    pub fn redacted(&self, operation: &Operation) -> Vec<String> {
         self.connection.tails().get(&self.serial).map(|tail| tail.redacted(operation)).unwrap_or_default()
     }
 }
