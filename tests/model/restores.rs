@@ -20,11 +20,16 @@ pub enum Move {
     /// To the snapshot that is this many before the newest.
     Restore(usize),
     Rebuild,
+    Refresh,
     Up,
 }
 
-/// Its snapshot has the config from before a rebuild and the files from after it, which few random ones have.
-pub const FIXED_HISTORY: [Move; 6] = [Move::Up, Move::Rebuild, Move::Snapshot, Move::Up, Move::Restore(0), Move::Up];
+/// Its snapshot has the config from before a rebuild and the files from after it, which few random ones have. A refresh
+/// notices a loss and does not mend it.
+pub const FIXED_HISTORY: [Move; 12] = {
+    use Move::*;
+    [Up, Rebuild, Snapshot, Refresh, Restore(0), Up, Restore(0), Up, Restore(0), Refresh, Restore(0), Up]
+};
 
 pub fn random_history(seed: u64) -> Vec<Move> {
     use Move::*;
@@ -84,6 +89,10 @@ fn play(place: &Place, stack: &mut Stack, history: &[Move], are_standalone: bool
                 }
                 shell("incus rebuild --force busybox $NAME")?;
                 in_guest = Runs::default();
+            }
+            Move::Refresh => {
+                let refresh = stack.refresh();
+                ensure!(refresh.succeeded, "move {number} failed:\n{}", refresh.text);
             }
             Move::Up => {
                 let is_due = |step: usize| {

@@ -47,7 +47,8 @@ impl Progress {
         let image: String = image.chars().take(FINGERPRINT_LENGTH).collect();
         let has_other_image = self.image.as_ref().is_some_and(|known| *known != image);
         let path = self.scope.marker_path();
-        let found = match self.marker.is_some() && view.can_read_files() {
+        let is_read = self.expects_marker() && view.can_read_files();
+        let found = match is_read {
             true => retry_known_races(|| guest.read_file(&path, LARGEST_MARKER_BYTES)).await?,
             false => self.marker.clone().map(String::into_bytes),
         };
@@ -64,13 +65,13 @@ impl Progress {
         }
         let mut stamps = Stamps::Valid;
         if self.was_restored(view) && !has_other_image {
-            if self.marker.is_some() && found.is_none() {
+            if is_read && found.is_none() {
                 operation
                     .warn(format!("{} was restored from a snapshot that is older than its steps", guest.subject()));
                 self.undo_own_runs();
                 stamps = Stamps::Void;
             }
-            self.marker.take_if(|own| found.as_deref() != Some(own.as_bytes()));
+            self.has_lost_marker |= self.marker.take_if(|own| found.as_deref() != Some(own.as_bytes())).is_some();
         } else if has_other_image || lacks_marker {
             if !self.is_empty() {
                 operation.warn(format!("{} was rebuilt, so all steps run again", guest.subject()));

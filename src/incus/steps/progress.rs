@@ -34,6 +34,9 @@ pub struct Progress {
     /// What we have written into the guest's marker file. A rebuild takes that file away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) marker: Option<String>,
+    /// The guest has had a marker and is due another. Until then, a snapshot without one is still older than the steps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_lost_marker: bool,
     /// The start of the fingerprint of the image that the instance was last seen with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) image: Option<String>,
@@ -64,7 +67,12 @@ impl Progress {
 
     /// Makes every step due. A new `once_mark` voids the marks that the instance still has.
     pub(super) fn start_over(&mut self, once_mark: String) {
-        *self = Self { scope: self.scope.clone(), build: self.build.take(), ..Self::new(once_mark) };
+        let has_lost_marker = self.expects_marker();
+        *self = Self { scope: self.scope.clone(), build: self.build.take(), has_lost_marker, ..Self::new(once_mark) };
+    }
+
+    pub(super) fn expects_marker(&self) -> bool {
+        self.marker.is_some() || self.has_lost_marker
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -121,6 +121,7 @@ impl<'a> Runner<'a> {
         };
         let left = leave.await.inspect_err(|error| tracing::debug!("cannot leave the marker: {error:#}"));
         self.progress.marker = left.ok().flatten().map(|_| marker);
+        self.progress.has_lost_marker = false;
         Ok(())
     }
 

@@ -97,7 +97,7 @@ impl Progress {
             operation.warn(format!("{} {what}, so these steps run again: {}", guest.subject(), undone.join(", ")));
         }
         // The marker of a stopped virtual machine is still to be read.
-        if view.can_read_files() || self.marker.is_none() {
+        if view.can_read_files() || !self.expects_marker() {
             self.generation = live.setting(GENERATION).map(str::to_owned);
         }
     }
