@@ -235,7 +235,7 @@ impl Player<'_> {
                 self.rename();
                 self.up_after_rename(&old_name, &with_options(json!({"aliases": [old["urn"]]})))
             }
-            Command::RenameWithoutAlias if is_name_fixed => {
+            Command::RenameWithoutAlias if is_name_fixed || self.subject.has_exclusive_input => {
                 self.program.resource += 1;
                 self.up(&[], &Extra::default(), Expect::Refusal("aliases"))?;
                 self.program = settled;

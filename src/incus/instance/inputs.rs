@@ -78,7 +78,7 @@ impl Inputs {
 
     /// The addresses of its devices that no other instance can have at the same time.
     pub fn fixed_addresses(&self) -> impl Iterator<Item = &String> {
-        self.devices.get().into_iter().flat_map(fixed_addresses)
+        self.devices.get().into_iter().flat_map(Devices::values).flat_map(fixed_addresses)
     }
 
     /// The pool and the name of each custom volume that it uses.
@@ -87,11 +87,10 @@ impl Inputs {
     }
 }
 
-pub fn fixed_addresses(devices: &Devices) -> impl Iterator<Item = &String> {
-    let on_the_host = devices.values().filter(|device| device.get("bind").is_none_or(|side| side == "host"));
-    let given =
-        on_the_host.flat_map(|device| ["ipv4.address", "ipv6.address", "hwaddr", "listen"].map(|key| device.get(key)));
-    given.flatten().filter(|address| !["", "none"].contains(&address.as_str()))
+pub fn fixed_addresses(device: &Config) -> impl Iterator<Item = &String> {
+    let is_on_the_host = device.get("bind").is_none_or(|side| side == "host");
+    let given = ["ipv4.address", "ipv6.address", "hwaddr", "listen"].into_iter().filter_map(|key| device.get(key));
+    given.filter(move |address| is_on_the_host && !["", "none"].contains(&address.as_str()))
 }
 
 fn is_valid_name(name: &str) -> bool {

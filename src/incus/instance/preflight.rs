@@ -6,7 +6,7 @@ use super::inputs::fixed_addresses;
 use super::plan::Instance;
 use super::profiles::with_profiles;
 use super::state::State;
-use crate::incus::api::{self, Devices, Document};
+use crate::incus::api::{self, Config, Document};
 use crate::incus::client::{Incus, Url};
 use crate::incus::image_source::ImageSource;
 use crate::lifecycle::{Findings, ObjectState, Operation, Proposal, Stage, refuse_overlap};
@@ -57,23 +57,32 @@ pub async fn preflight(
     Ok(())
 }
 
-/// For a replacement that is to run. It cannot share an address even with a stopped instance, and must not write to the
-/// volume of a running one.
+/// For a replacement that is to run on the member `target`.
 pub async fn require_room_beside(
     incus: &Incus,
     operation: &Operation,
     replaced: &State,
     (project, new): (&str, &Document),
+    target: Option<&str>,
 ) -> Result<()> {
     let Some(old) = replaced.guest(incus).read(operation, None).await? else { return Ok(()) };
-    let exclusive_parts = |devices: &Devices| {
-        let volumes = devices.values().filter(|_| !old.live.is_stopped()).filter_map(api::volume_of);
-        let addresses = fixed_addresses(devices).map(|address| format!("the address {address}"));
-        Vec::from_iter(volumes.map(|(pool, name)| format!("the volume {pool}/{name}")).chain(addresses))
-    };
-    let mut devices = with_profiles(incus, operation, project, new).await?.devices.unwrap_or_default();
-    devices.retain(|_, device| !device.get("readonly").is_some_and(|value| api::is_true(value)));
-    refuse_overlap(&replaced.address(), &exclusive_parts(&old.live.expanded_devices), &exclusive_parts(&devices))
+    let shares_host = old.document.location().is_none_or(|member| Some(member) == target);
+    // A stopped instance keeps only the addresses of its NICs.
+    let is_held = |device: &&Config| !old.live.is_stopped() || device.get("type").is_some_and(|it| it == "nic");
+    let held = old.live.expanded_devices.values().filter(is_held).flat_map(|it| exclusive_parts(it, shares_host));
+    let is_written = |device: &&Config| !device.get("readonly").is_some_and(|value| api::is_true(value));
+    let devices = with_profiles(incus, operation, project, new).await?.devices.unwrap_or_default();
+    let wanted = devices.values().filter(is_written).flat_map(|it| exclusive_parts(it, shares_host));
+    refuse_overlap(&replaced.address(), &Vec::from_iter(held), &Vec::from_iter(wanted))
+}
+
+/// Two instances must not write to one volume, and cannot have one address on the same link of a host.
+fn exclusive_parts(device: &Config, shares_host: bool) -> Vec<String> {
+    let link = device.get("network").or(device.get("parent")).map(|link| format!(" on {link}")).unwrap_or_default();
+    let vlan = device.get("vlan").map(|vlan| format!(" in VLAN {vlan}")).unwrap_or_default();
+    let spelled = |address: &String| format!("the address {}{link}{vlan}", address.to_lowercase());
+    let addresses = fixed_addresses(device).filter(|_| shares_host).map(spelled);
+    addresses.chain(api::volume_of(device).map(|(pool, name)| format!("the volume {pool}/{name}"))).collect()
 }
 
 async fn warn_of_snapshots(incus: &Incus, operation: &Operation, State { project, name, .. }: &State) -> Result<()> {

@@ -92,10 +92,11 @@ impl ObjectStore for Instance {
         };
         let declared = inputs.declared();
         let mut document = declared.to_document();
-        let may_clash = |old: &State| old.has_volume || inputs.fixed_addresses().next().is_some();
-        if let Some(replaced) = replaced.as_ref().filter(|old| *inputs.running && may_clash(old)) {
+        if let Some(replaced) = replaced.as_ref().filter(|_| *inputs.running) {
             let new = (own.project.as_str(), &document);
-            require_room_beside(&self.0, operation, replaced, new).await.map_err(WriteError::Refused)?;
+            require_room_beside(&self.0, operation, replaced, new, inputs.target.as_deref())
+                .await
+                .map_err(WriteError::Refused)?;
         }
         marks::set_owner(&mut document, owner);
         document.name = Some(own.name.clone());

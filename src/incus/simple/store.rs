@@ -151,19 +151,18 @@ impl<K: Kind> ObjectStore for Simple<K> {
         marks::set_owner(&mut document, owner);
         document.rest.extend(K::FIXED.map(|(_, field)| (field.to_owned(), json!(parts.fixed))));
         document.rest.insert(K::NAME_FIELD.to_owned(), json!(own.name()));
+        let with_advice = |error: WriteError| error.map(|error| advise_on_clash(error, "Address already in use"));
         if self.0.is_clustered() && matches!(K::IN_CLUSTER, InCluster::OnEveryMember(_)) {
-            return self.create_on_members(operation, &parts, own, document).await.map(|()| None);
+            return self.create_on_members(operation, &parts, own, document).await.map(|()| None).map_err(with_advice);
         }
         self.require_named_members(operation, &parts).await.map_err(WriteError::Refused)?;
         let created = self.0.perform(operation, Method::POST, &own.collection(), &document, "creating").await;
         // The server does not say which parent it has not found.
         let explain = |error: WriteError| match K::PARENT.zip(own.place.first()) {
             Some((noun, name)) => error.context(format!("in the {noun} {name}")),
-            None => {
-                error.map(|error| advise_on_clash(parts.declared.name_refused_key(error), "Address already in use"))
-            }
+            None => error.map(|error| parts.declared.name_refused_key(error)),
         };
-        created.or_else(unless_forgotten).map(|()| None).map_err(explain)
+        created.or_else(unless_forgotten).map(|()| None).map_err(explain).map_err(with_advice)
     }
 
     async fn update(

@@ -46,11 +46,17 @@ fn subnets(document: &Element) -> Vec<IpNet> {
     document.all("ip").into_iter().filter_map(read).collect()
 }
 
-/// The subnets and the bridge, which no other network may have at the same time.
+/// The subnets, the host's addresses in them and the bridge, which no other network may have at the same time.
 pub fn exclusive_parts(network: &Element, is_active: bool) -> Vec<String> {
     let own_bridge = network.value("bridge/@name").filter(|_| makes_a_bridge(network));
-    let subnets = subnets(network).into_iter().filter(|_| is_active).map(|subnet| format!("the subnet {subnet}"));
-    subnets.chain(own_bridge.map(|bridge| format!("the bridge {bridge}"))).collect()
+    let subnets = subnets(network).into_iter().map(|subnet| format!("the subnet {subnet}"));
+    let addresses =
+        network.all("ip").into_iter().filter_map(|ip| Some(format!("the address {}", ip.attribute("address")?)));
+    subnets
+        .chain(addresses)
+        .filter(|_| is_active)
+        .chain(own_bridge.map(|bridge| format!("the bridge {bridge}")))
+        .collect()
 }
 
 fn has_dhcp(document: &Element) -> bool {

@@ -106,6 +106,19 @@ fn an_instance_with_a_fixed_address_is_deleted_before_its_replacement_is_made() 
 }
 
 #[test]
+fn a_replacement_does_not_take_the_address_that_a_profile_gives() {
+    needs!("incus");
+    let nic = json!({"type": "nic", "network": "incusbr0", "name": "eth0", "ipv4.address": "192.0.2.247"});
+    let mut stack = stack(json!({
+        "fixed": resource("Profile", json!({"devices": {"eth0": nic}})),
+        "box": instance(json!({"profiles": ["default", "${fixed.name}"]})),
+    }));
+    stack.up().ok();
+    stack.is_replaced_only_after_its_delete("box", "still has the address 192.0.2.247 on incusbr0");
+    stack.destroy().ok();
+}
+
+#[test]
 fn a_disposable_volume_is_replaced_under_its_instance() {
     needs!("incus");
     let disk = json!({"type": "disk", "pool": "default", "source": "${cache.name}", "path": "/cache"});

@@ -168,6 +168,9 @@ fn a_network_and_a_pool_are_not_made_beside_those_that_they_replace() {
     stack.program["resources"]["pool"] = resource("Pool", json!({"path": stack.path("pool")}));
     stack.up().ok();
     stack.is_replaced_only_after_its_delete("network", "still has the subnet 203.0.113.");
+    *stack.options("network") = json!({});
+    stack.inputs("network")["addresses"] = json!(["203.0.113.176/29"]);
+    stack.is_replaced_only_after_its_delete("network", "still has the address 203.0.113.177");
     stack.is_replaced_only_after_its_delete("pool", "Storage source conflict");
     stack.destroy().ok();
 }
