@@ -167,7 +167,8 @@ impl Container<'_> {
             }
             (_, Some(probe)) => {
                 // After one restart it is too early to say whether the probe or the crash is the cause.
-                let before = last.map(|_| format!("; it has crashed once: {}", self.manner_of_end(last).1));
+                let end = last.map(|_| self.manner_of_end(last)).filter(|(short, _)| *short != probe);
+                let before = end.map(|(_, how)| format!("; it has crashed once: {how}"));
                 let sentence = format!("{title} is running but not ready: {probe}{}", before.unwrap_or_default());
                 Cause::new(Severity::Faulty, &probe, sentence)
             }

@@ -7,6 +7,7 @@ use http::StatusCode;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 
+use super::cause::Run;
 use super::evidence::Errand;
 use super::excerpt::excerpt;
 use super::logs::{LogSource, MAX_BYTES, TAIL_LINES};
@@ -101,7 +102,8 @@ impl Trip<'_> {
             }
             match self.cluster.get_text(&url).await {
                 // The kubelet answers with this, and with 200, for a container that it has removed.
-                Ok(text) if text.is_empty() || text.starts_with("unable to retrieve container logs") => {}
+                Ok(text) if text.starts_with("unable to retrieve container logs") => {}
+                Ok(text) if text.is_empty() && source.run == Run::Ended => {}
                 Ok(text) => return text,
                 Err(error) => _ = is_forbidden.fetch_or(error.is(StatusCode::FORBIDDEN), Ordering::Relaxed),
             }
