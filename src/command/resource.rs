@@ -81,7 +81,11 @@ async fn wait(operation: &Operation, inputs: &Inputs) -> Result<Run> {
     let waited = operation.wait_until_ready(&mut Polling::new(&runner, inputs.cadence.interval()), goal).await;
     waited.map_err(|error| {
         let unfinished = last.is_none().then(|| Judgement::pending(wanted(inputs), "its first run has not ended"));
-        show(operation, inputs, &last.unwrap_or_else(|| Printed::on_stderr(operation, &runner.take_stderr())));
+        show(
+            operation,
+            inputs,
+            &last.unwrap_or_else(|| Printed::on_stderr(operation, &runner.take_unfinished_stderr())),
+        );
         with_last_word(error, unfinished)
     })
 }

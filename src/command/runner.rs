@@ -38,8 +38,10 @@ impl<'a> Runner<'a> {
         Self { inputs, stderr: Mutex::default() }
     }
 
-    pub fn take_stderr(&self) -> Stream {
-        std::mem::take(&mut locked(&self.stderr))
+    pub fn take_unfinished_stderr(&self) -> Stream {
+        let mut stderr: Stream = std::mem::take(&mut locked(&self.stderr));
+        stderr.is_broken_off = true;
+        stderr
     }
 
     pub async fn run(&self) -> Run {
@@ -67,10 +69,11 @@ impl<'a> Runner<'a> {
         };
         match timeout(self.inputs.attempt_timeout(), ended).await {
             Ok(Ok(status)) => {
-                Run::Ended { status, stdout: std::mem::take(&mut locked(&stdout)), stderr: self.take_stderr() }
+                let [stdout, stderr] = [&stdout, &self.stderr].map(|stream| std::mem::take(&mut *locked(stream)));
+                Run::Ended { status, stdout, stderr }
             }
             Ok(Err(error)) => Run::NotStarted { why: format!("its end cannot be awaited: {error}"), is_final: false },
-            Err(_) => Run::Overdue { stderr: self.take_stderr() },
+            Err(_) => Run::Overdue { stderr: self.take_unfinished_stderr() },
         }
     }
 

@@ -144,7 +144,10 @@ impl Exit {
 
     /// What may be shown of it. `is_cut` is set if the command itself has left out the start.
     pub fn redacted(&self, operation: &Operation, is_cut: bool) -> Vec<String> {
-        operation.redact_log(&self.text(), Cut { start: is_cut || self.output.len() > MAX_OUTPUT_BYTES, end: false })
+        operation.redact_log(
+            &self.text(),
+            Cut { start: is_cut || self.output.len() > MAX_OUTPUT_BYTES, end: self.code.is_none() },
+        )
     }
 
     /// For a command that has asked for the last [`LOG_LINES`] lines of a log.

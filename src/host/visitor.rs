@@ -210,10 +210,7 @@ impl<'a> Visitor<'a> {
         let (host, bastion) = (self.inputs.connection.server.host(), login.bastion.as_ref());
         match probe {
             Probe::Command(arguments) => match login.shell.run(arguments, COMMAND_TIMEOUT).await {
-                Ok(exit) => machine::result_of_command(
-                    exit.code,
-                    exit.redacted(self.operation, false).pop().unwrap_or_default(),
-                ),
+                Ok(exit) => machine::result_of_command(exit.code, exit.redacted(self.operation, false)),
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             },
             Probe::TcpPort(port) => machine::try_port(host, reach(bastion, host, *port)).await,

@@ -49,10 +49,10 @@ async fn connect_to_guest(address: &str, port: u16) -> Result<Box<dyn Stream>> {
 }
 
 /// `code` is missing if the command has not ended in time.
-pub fn result_of_command(code: Option<i64>, last_line: String) -> ProbeResult {
+pub fn result_of_command(code: Option<i64>, mut printed: Vec<String>) -> ProbeResult {
     let seen =
         code.map_or_else(|| format!("no end in {}s", COMMAND_TIMEOUT.as_secs()), |code| format!("exit code {code}"));
-    ProbeResult { passed: code == Some(0), seen, output: last_line }
+    ProbeResult { passed: code == Some(0), seen, output: printed.pop().unwrap_or_default() }
 }
 
 pub async fn try_port(host: &str, connection: impl Future<Output = Result<Box<dyn Stream>>>) -> ProbeResult {

@@ -10,6 +10,8 @@ use crate::pulumi::{Cut, Redactor};
 pub struct Tail<const BYTES: usize> {
     bytes: VecDeque<u8>,
     pub truncated: bool,
+    /// Its writer had not finished.
+    pub is_broken_off: bool,
 }
 
 impl<const BYTES: usize> Tail<BYTES> {
@@ -25,9 +27,8 @@ impl<const BYTES: usize> Tail<BYTES> {
     }
 
     /// What may be stored of it, once the copies of whole secrets are marked.
-    pub fn without_cut_secret(&self, redactor: &Redactor) -> String {
-        let text = self.text();
-        if self.truncated { redactor.after_cut_secret(&text).to_owned() } else { text }
+    pub fn without_cut_secrets(&self, redactor: &Redactor) -> String {
+        redactor.without_cut_secrets(&self.text(), Cut { start: self.truncated, end: self.is_broken_off }).to_owned()
     }
 
     /// The lines that may be shown of it.
@@ -37,7 +38,7 @@ impl<const BYTES: usize> Tail<BYTES> {
 
     pub fn redacted_end(&self, operation: &Operation, bytes: usize) -> Vec<String> {
         let (text, is_cut) = self.end(bytes);
-        operation.redact_log(&text, Cut { start: is_cut, end: false })
+        operation.redact_log(&text, Cut { start: is_cut, end: self.is_broken_off })
     }
 
     /// Also tells whether anything came before. It leaves out a UTF-8 character whose start has been cut off.
@@ -50,11 +51,6 @@ impl<const BYTES: usize> Tail<BYTES> {
 
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
-    }
-
-    /// The last one that is not blank.
-    pub fn last_line(&self) -> String {
-        self.text().trim_end().rsplit(['\n', '\r']).next().unwrap_or_default().to_owned()
     }
 }
 
@@ -70,16 +66,20 @@ mod tests {
         assert_eq!([tail.end(4), tail.end(2)], [("né\n".to_owned(), false), ("\n".to_owned(), true)]);
         tail.push(b"a\r\nb\nc");
         assert_eq!((tail.text().as_str(), tail.truncated), ("\na\r\nb\nc", true));
-        tail.push(b"\r\n\n");
-        assert_eq!(tail.last_line(), "c");
     }
 
     #[test]
-    fn the_rest_of_a_secret_whose_start_is_lost_goes_too() {
-        let (mut tail, redactor) = (Tail::<8>::default(), Redactor::default().with_secrets(["hunter22".to_owned()]));
+    fn what_is_left_of_a_secret_at_a_cut_goes_too() {
+        let (mut tail, redactor) =
+            (Tail::<8>::default(), Redactor::default().with_secrets(["hunter22", "s3cr3ts"].map(str::to_owned)));
         tail.push(b"22 h");
-        assert_eq!(tail.without_cut_secret(&redactor), "22 h");
+        assert_eq!(tail.without_cut_secrets(&redactor), "22 h");
         tail.push(b"unter22 ok");
-        assert_eq!(tail.without_cut_secret(&redactor), " ok");
+        assert_eq!(tail.without_cut_secrets(&redactor), " ok");
+        tail.push(b"s3cr3ts!");
+        assert_eq!(tail.without_cut_secrets(&redactor), "!");
+        tail.push(b"hunter");
+        tail.is_broken_off = true;
+        assert_eq!(tail.without_cut_secrets(&redactor), "!");
     }
 }

@@ -130,9 +130,12 @@ impl Redactor {
         log.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).map(inert).collect()
     }
 
-    /// For a text whose start has been cut off: what follows the rest of a secret, which could no longer be recognised.
-    pub fn after_cut_secret<'a>(&self, text: &'a str) -> &'a str {
-        &text[self.spellings.overlap_at_start(text)..]
+    /// Drops what is left of a secret at each end that was cut, because that could not be recognised later.
+    pub fn without_cut_secrets<'a>(&self, text: &'a str, cut: Cut) -> &'a str {
+        let hidden = bytes_to_hide(&[self], text, cut);
+        let start = hidden.iter().take_while(|is_hidden| cut.start && **is_hidden).count();
+        let end = text.len() - hidden[start..].iter().rev().take_while(|is_hidden| cut.end && **is_hidden).count();
+        &text[start..end]
     }
 
     pub fn finds_secret_in(&self, string: &str) -> bool {
@@ -166,7 +169,7 @@ impl Redactor {
     }
 }
 
-fn masked(redactors: &[&Redactor], text: &str, cut: Cut) -> String {
+fn bytes_to_hide(redactors: &[&Redactor], text: &str, cut: Cut) -> Vec<bool> {
     let mut hidden = vec![false; text.len()];
     for Redactor { spellings, .. } in redactors {
         if cut.start {
@@ -180,7 +183,11 @@ fn masked(redactors: &[&Redactor], text: &str, cut: Cut) -> String {
     for (at, spelling) in occurrences.filter(|(at, spelling)| !is_in_own_phrase(text, *at, spelling)) {
         hidden[at..at + spelling.len()].fill(true);
     }
-    let mut shown = String::with_capacity(text.len());
+    hidden
+}
+
+fn masked(redactors: &[&Redactor], text: &str, cut: Cut) -> String {
+    let (hidden, mut shown) = (bytes_to_hide(redactors, text, cut), String::with_capacity(text.len()));
     for (at, letter) in text.char_indices() {
         match (hidden[at], at > 0 && hidden[at - 1]) {
             (true, true) => {}

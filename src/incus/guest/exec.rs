@@ -118,7 +118,11 @@ impl Guest<'_> {
             // A guest without a shell loses only the command itself, when the session is dropped.
             drop(tokio::time::timeout(TIME_TO_KILL, self.kill(&tag)).await);
         }
-        Ok(Exit { code, output: std::mem::take(&mut output.lock()) })
+        let mut output: Output = std::mem::take(&mut output.lock());
+        for stream in [&mut output.stdout, &mut output.stderr, &mut output.mixed] {
+            stream.is_broken_off = code.is_err();
+        }
+        Ok(Exit { code, output })
     }
 
     /// Gives the output of a short command of our own, if that succeeds in time.

@@ -11,19 +11,26 @@ use super::exec::{Command, SharedOutput};
 use super::handle::Guest;
 use super::view::View;
 use crate::condition::{Probe, ProbeResult};
+use crate::lifecycle::Operation;
 use crate::machine::cloud_init::{self, Outcome};
 use crate::machine::{COMMAND_TIMEOUT, result_of_command};
 use crate::pulumi::Value;
 
 const CLOUD_INIT_PAUSE: Duration = Duration::from_millis(500);
 
-pub async fn try_once(guest: &Guest<'_>, probe: &Probe, view: &View, earlier_outputs: &Value) -> ProbeResult {
+pub async fn try_once(
+    guest: &Guest<'_>,
+    operation: &Operation,
+    probe: &Probe,
+    view: &View,
+    earlier_outputs: &Value,
+) -> ProbeResult {
     match probe {
         _ if !view.live.is_running() => ProbeResult::failed(format!("the instance {}", view.status())),
         Probe::Command(_) if !view.has_agent => ProbeResult::failed("no agent to run it yet"),
         Probe::Command(arguments) => {
             match guest.exec(&Command::of(arguments), sleep(COMMAND_TIMEOUT), &SharedOutput::default()).await {
-                Ok(exit) => result_of_command(exit.code.ok(), exit.output.mixed.last_line()),
+                Ok(exit) => result_of_command(exit.code.ok(), exit.output.mixed.redacted(operation)),
                 Err(error) => ProbeResult::failed(format!("{error:#}")),
             }
         }

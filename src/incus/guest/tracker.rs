@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::freshness::{BootMemory, Freshness};
 use super::handle::Guest;
 use super::view::View;
-use super::watch::{ProbedView, Watch, probe_once, watch};
+use super::watch::{ProbedView, Reader, Watch, probe_once, watch};
 use crate::condition::{Criteria, Judgement, Needs, Snapshot};
 use crate::lifecycle::Operation;
 use crate::machine::{self, cloud_init, snapshot_of};
@@ -45,10 +45,7 @@ impl<'a> Tracker<'a> {
     /// Judges the instance as it is now by the operation's conditions.
     pub async fn judge_once(&mut self) -> Result<Judgement> {
         let criteria = self.operation.criteria();
-        let look = || async {
-            Ok(probe_once(self.guest.clone(), self.view.ready_boot(), criteria.needs(), self.earlier_outputs.clone())
-                .await?)
-        };
+        let look = || async { Ok(probe_once(self.reader(criteria.needs())).await?) };
         let seen = self.operation.retry(look).await?;
         Ok(self.judge(criteria, seen.as_ref()))
     }
@@ -104,7 +101,12 @@ impl<'a> Tracker<'a> {
         if self.view.live.is_virtual_machine() && self.freshness.events.is_none() {
             self.freshness.events = self.guest.subscribe().await.ok();
         }
-        watch(self.guest.clone(), self.view.ready_boot(), needs, self.earlier_outputs.clone())
+        watch(self.reader(needs))
+    }
+
+    fn reader(&self, needs: Needs) -> Reader<'a> {
+        let (guest, earlier_outputs) = (self.guest.clone(), self.earlier_outputs.clone());
+        Reader { guest, operation: self.operation, ready_boot: self.view.ready_boot(), needs, earlier_outputs }
     }
 
     fn remember(&mut self, view: View) {

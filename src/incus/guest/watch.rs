@@ -13,6 +13,7 @@ use super::probes::{self, CloudInit};
 use super::view::View;
 use crate::condition::{Needs, Probe, ProbeResult};
 use crate::incus::client::{ApiError, Subscription};
+use crate::lifecycle::Operation;
 use crate::machine::{SLOW_PAUSE, polling_pause};
 use crate::pulumi::Value;
 use crate::wait::{News, Observation, Rereading, SourceError, Subject};
@@ -31,11 +32,12 @@ pub struct ProbedView {
 
 /// What one read needs. It is a copy, so that a read can outlast the call that began it.
 #[derive(Clone)]
-struct Reader<'a> {
-    guest: Guest<'a>,
-    ready_boot: Option<String>,
-    needs: Needs,
-    earlier_outputs: Value,
+pub struct Reader<'a> {
+    pub guest: Guest<'a>,
+    pub operation: &'a Operation,
+    pub ready_boot: Option<String>,
+    pub needs: Needs,
+    pub earlier_outputs: Value,
 }
 
 /// Nothing if our instance is gone.
@@ -54,24 +56,17 @@ pub struct Watched<'a> {
 }
 
 /// Reads the instance and tries its probes, once.
-pub async fn probe_once(
-    guest: Guest<'_>,
-    ready_boot: Option<String>,
-    needs: Needs,
-    earlier_outputs: Value,
-) -> Result<Option<ProbedView>, ApiError> {
-    let cloud_init = needs.has_type("CloudInit").then(|| CloudInit::new(guest.clone()));
-    let Some((view, probed)) = Reader { guest, ready_boot, needs, earlier_outputs }.read(true).await? else {
-        return Ok(None);
-    };
+pub async fn probe_once(reader: Reader<'_>) -> Result<Option<ProbedView>, ApiError> {
+    let cloud_init = reader.needs.has_type("CloudInit").then(|| CloudInit::new(reader.guest.clone()));
+    let Some((view, probed)) = reader.read(true).await? else { return Ok(None) };
     let cloud_init = OptionFuture::from(cloud_init.map(|cloud_init| cloud_init.entry_now(&view))).await;
     Ok(Some(ProbedView { document: view.snapshot(cloud_init), view, probed }))
 }
 
-pub fn watch(guest: Guest<'_>, ready_boot: Option<String>, needs: Needs, earlier_outputs: Value) -> Watch<'_> {
+pub fn watch(reader: Reader<'_>) -> Watch<'_> {
     Rereading::new(Watched {
-        cloud_init: CloudInit::new(guest.clone()),
-        reader: Reader { guest, ready_boot, needs, earlier_outputs },
+        cloud_init: CloudInit::new(reader.guest.clone()),
+        reader,
         subscription: None,
         events_reliable_from: None,
         started: Instant::now(),
@@ -147,7 +142,7 @@ impl Reader<'_> {
             return Ok(Some((view, self.needs.probes.is_empty().then(Vec::new))));
         }
         let tries = self.needs.probes.iter().map(async |probe| {
-            (probe.clone(), probes::try_once(&self.guest, probe, &view, &self.earlier_outputs).await)
+            (probe.clone(), probes::try_once(&self.guest, self.operation, probe, &view, &self.earlier_outputs).await)
         });
         let probed = futures::future::join_all(tries).await;
         if !probed.iter().any(|(_, result)| result.passed) {

@@ -51,8 +51,8 @@ pub async fn run(
         };
         let result = StepResult {
             exit_code,
-            stdout: output.stdout.without_cut_secret(&operation.redactor()),
-            stderr: output.stderr.without_cut_secret(&operation.redactor()),
+            stdout: output.stdout.without_cut_secrets(operation.redactor()),
+            stderr: output.stderr.without_cut_secrets(operation.redactor()),
             truncated: output.stdout.truncated || output.stderr.truncated,
         };
         let Some(failure) = failure else { return Ok(result) };

@@ -25,6 +25,9 @@ use crate::kubernetes::survey::Survey;
 use crate::lifecycle::Operation;
 use crate::pulumi::Cut;
 
+/// A pod's containers share 12 KiB for their termination messages.
+const SURELY_WHOLE_BYTES: usize = 1000;
+
 pub struct Inquiry<'a> {
     cluster: &'a Cluster,
     operation: &'a Operation,
@@ -108,9 +111,15 @@ impl<'a> Inquiry<'a> {
         let (output, source) =
             trace.cause.output.as_ref().filter(|it| it.run == Run::Running).zip(trace.log_source())?;
         let log = self.logs.lines(&source)?;
-        let of_probe = self.operation.redact_log(&output.of_probe, Cut::default());
+        let of_probe = self.redacted(&output.of_probe);
         let lines = [("probe", of_probe.last()), ("log", latest_line(log))];
         Some(lines.into_iter().filter_map(|(who, line)| Some(format!("; its {who} says: {}", line?.trim()))).collect())
+    }
+
+    /// For the output that the kubelet reports. It cuts a long one at either end, and does not say so.
+    fn redacted(&self, output: &str) -> Vec<String> {
+        let is_long = output.len() > SURELY_WHOLE_BYTES;
+        self.operation.redact_log(output, Cut { start: is_long, end: is_long })
     }
 
     fn is_log_forbidden(&self, diagnosis: &Diagnosis) -> bool {
@@ -162,10 +171,12 @@ impl<'a> Inquiry<'a> {
                 continue;
             }
             if self.shows_logs || !output.message_may_be_log {
-                self.operation.show_log(format!("the termination message of {pod}"), &output.message);
+                self.operation
+                    .show_redacted(format!("the termination message of {pod}"), &self.redacted(&output.message));
             }
             if self.shows_logs {
-                self.operation.show_log(format!("what the probe of {pod} printed"), &output.of_probe);
+                self.operation
+                    .show_redacted(format!("what the probe of {pod} printed"), &self.redacted(&output.of_probe));
                 // The run may have learnt more secrets since the log was read and redacted.
                 self.operation.show_log(format!("the last log lines of {pod}"), &log.unwrap_or_default().join("\n"));
             }

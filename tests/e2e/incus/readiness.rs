@@ -144,6 +144,20 @@ fn a_command_and_a_port_are_probed() {
 }
 
 #[test]
+fn a_probe_does_not_repeat_another_resources_secret() {
+    needs!("incus");
+    let key = file_step("key", json!({"path": "/key", "content": secret("marker-one")}));
+    let conditions = json!([{"command": ["sh", "-c", "cat /key; false"]}]);
+    let stack = stack(json!({
+        "box": instance(json!({"steps": [key]})),
+        "check": resource("Steps", json!({"instance": "${box.name}", "readyConditions": conditions, "readyTimeout": "1m"})),
+    }));
+    stack.start_up().until_it_says("exit code 1 ([secret])").signal(Signal::INT).finish().never_says("marker-one");
+    stack.stored().never_says("marker-one");
+    stack.destroy().ok();
+}
+
+#[test]
 fn a_request_is_probed_past_any_proxy() {
     needs!("incus");
     let conditions = json!([

@@ -150,6 +150,19 @@ fn secret_contents_and_output_show_nowhere() {
 }
 
 #[test]
+fn a_step_that_is_killed_in_the_middle_of_a_secret_leaves_no_part_of_it() {
+    needs!("incus");
+    let run = json!({"script": "echo begun; head -c 10 /key; sleep 99", "timeout": "3s", "onFailure": "continue"});
+    let stack = stack_with(json!([
+        file_step("key", json!({"path": "/key", "content": secret("marker-one-two")})),
+        {"name": "slow", "run": run},
+    ]));
+    stack.up().ok().says("timed out after").never_says("marker-one");
+    stack.stored().never_says("marker-one");
+    stack.destroy().ok();
+}
+
+#[test]
 fn mistakes_in_steps_fail_at_preview() {
     needs!("incus");
     let stack = stack_with(json!([
