@@ -1,17 +1,21 @@
 //! The requests that change an object.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow};
 use http::{Method, StatusCode};
 use serde_json::{Value as Json, json};
+use tokio::time::sleep;
 
 use super::apply::{ABOUT_A_CONFLICT, Applier};
 use super::dropped::Dropped;
 use super::inputs::{Inputs, Propagation};
-use super::managers::FIELD_MANAGER;
+use super::managers::{FIELD_MANAGER, applied_at};
 use super::manifest::{claim_on_refused_defaults, drop_refused_nulls, emptied_fields};
 use super::mark;
 use super::patch::{removing, unless_changed};
 use crate::kubernetes::api_error::ApiError;
+use crate::kubernetes::clock::between;
 use crate::kubernetes::cluster::{Cluster, json_payload};
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::locator::{Locator, group_of};
@@ -73,6 +77,7 @@ impl Writer<'_> {
             true => NotYet(error.into()).into(),
             false => anyhow::Error::from(error).context(format!("cannot update {}", self.locator)),
         };
+        self.leave_second_of_last_apply(&live).await;
         if let Some(patch) = mark::handing_over(&live, &mark::manager(owner.mark.as_deref())) {
             live = self.operation.attempt(self.patch(&unless_changed(&live, patch))).await?.map_err(failure)?;
         }
@@ -81,6 +86,14 @@ impl Writer<'_> {
             live = self.operation.attempt(self.patch(&removing(&live, &emptied))).await?.map_err(failure)?;
         }
         Ok(live)
+    }
+
+    /// Only its time, in whole seconds, tells a refresh that an apply came from a run that was killed.
+    async fn leave_second_of_last_apply(&self, live: &Json) {
+        const SECOND: Duration = Duration::from_secs(1);
+        if let Some(last) = applied_at(live).and_then(|time| time.parse().ok()) {
+            sleep(SECOND.saturating_sub(between(last, self.cluster.clock.now()))).await;
+        }
     }
 
     /// A built-in kind reads null as empty, and its controller must not see an update in two halves.

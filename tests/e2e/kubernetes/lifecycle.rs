@@ -147,3 +147,18 @@ fn state_of_a_newer_format_is_refused_and_left_whole() {
     stack.destroy().fails().says("has format 99").says("upgrade the provider");
     assert!(stack.has("widget/w"));
 }
+
+/// By that time, a refresh tells a killed update's values from those that the server has only spelled differently.
+#[test]
+fn updates_in_quick_succession_each_leave_another_time() {
+    needs!("kubernetes");
+    let mut stack = stack(json!({}));
+    let times = ["1", "2", "3"].map(|value| {
+        stack.program["resources"]["map"] = config_map("map", json!({"key": value}));
+        stack.up().ok();
+        let time = "jsonpath={.metadata.managedFields[0].time}";
+        stack.kubectl(&["get", "configmap/map", "--show-managed-fields", "-o", time]).ok().stdout
+    });
+    assert!(times[0] < times[1] && times[1] < times[2], "{times:?}");
+    stack.destroy().ok();
+}
