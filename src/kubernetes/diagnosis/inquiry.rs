@@ -40,6 +40,8 @@ pub struct Inquiry<'a> {
     logs: Logs,
     deleted_pods: DeletedPods,
     due: Vec<Due>,
+    /// That of the errand that was given last.
+    urgency: Urgency,
     pub diagnosis: Arc<Diagnosis>,
 }
 
@@ -55,7 +57,19 @@ impl<'a> Inquiry<'a> {
     pub fn new(cluster: &'a Cluster, operation: &'a Operation) -> Self {
         let (surveys, typos, logs, deleted_pods, due, diagnosis) = Default::default();
         let (since, shows_logs) = (Instant::now(), cluster.settings.pod_logs != Some(false));
-        Self { cluster, operation, surveys, since, typos, shows_logs, logs, deleted_pods, due, diagnosis }
+        Self {
+            cluster,
+            operation,
+            surveys,
+            since,
+            typos,
+            shows_logs,
+            logs,
+            deleted_pods,
+            due,
+            urgency: Urgency::Usual,
+            diagnosis,
+        }
     }
 
     /// For a single question, to which what others have read within `max_age` is a good enough answer.
@@ -134,7 +148,8 @@ impl<'a> Inquiry<'a> {
             let last = self.logs.last_read(&source);
             let is_decisive = (pod.is_of_a_job || source.run != Run::Running) && self.logs.lacks(&source);
             let urgency = if is_decisive { Urgency::Decisive } else { Urgency::Usual };
-            (last < Some(self.since)).then_some(Due { errand: Errand::Log(source), last, urgency })
+            let is_due = last < Some(self.since) || self.logs.predates_crash(&source);
+            is_due.then_some(Due { errand: Errand::Log(source), last, urgency })
         };
         diagnosis.causes().filter_map(due).collect()
     }
@@ -144,8 +159,14 @@ impl<'a> Inquiry<'a> {
         let (index, _) = self.due.iter().enumerate().min_by_key(|(_, due)| (due.urgency, due.last))?;
         let due = self.due.remove(index);
         let priority = due.priority(has_ended);
+        self.urgency = due.urgency;
         let trip = Trip { cluster: self.cluster, operation: self.operation, priority, since: self.since };
         Some(trip.run(due.errand, due.last).boxed())
+    }
+
+    /// Whether the errand that was given last is to make way, because it may be in a long queue.
+    pub fn has_more_pressing_errand(&self) -> bool {
+        self.urgency != Urgency::Decisive && self.due.iter().any(|due| due.urgency == Urgency::Decisive)
     }
 
     /// Until the next look.

@@ -77,6 +77,12 @@ impl Logs {
         })
     }
 
+    /// Whether the last read gave the lines of a run that has ended since.
+    pub fn predates_crash(&self, source: &LogSource) -> bool {
+        let is_of_a_live_run = |kept: &Kept| kept.run == Run::Running && kept.misses == 0;
+        source.run != Run::Running && self.0.get(&source.key()).is_some_and(is_of_a_live_run)
+    }
+
     pub fn last_read(&self, source: &LogSource) -> Option<Instant> {
         Some(self.0.get(&source.key())?.read)
     }

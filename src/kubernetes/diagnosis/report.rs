@@ -84,8 +84,12 @@ impl Diagnosis {
         let headline = own_headline.or_else(|| Some(headline(object?, progress.as_ref(), judgement.verdict)));
         // An object's own conditions are more current than its events.
         let explains_itself = object.into_iter().flat_map(object::conditions).any(|entry| entry["message"].is_string());
+        // An event may be long past, so what is seen now stands beside it.
+        let fact =
+            judgement.unmet().map(|finding| finding.brief().0).find(|fact| !fact.is_empty() && progress.is_none());
         let event = self.events.first().filter(|_| !explains_itself);
-        let cause = self.typos.first().cloned().or_else(|| self.brief()).or(event.cloned());
+        let event = event.map(|event| Vec::from_iter([event.clone()].into_iter().chain(fact)).join("; "));
+        let cause = self.typos.first().cloned().or_else(|| self.brief()).or(event);
         if let Some(progress) = &progress {
             let awaits_counts = |finding: &Finding| finding.is_by_built_in_rule && finding.verdict == Verdict::Pending;
             let counts = judgement.conditions.iter_mut().filter(|finding| awaits_counts(finding));

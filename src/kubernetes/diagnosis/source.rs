@@ -244,6 +244,7 @@ impl Source for Diagnosed<'_> {
                 (self.look, self.pause) = (None, (self.pause + FIRST_LOOK / 2).min(longest));
                 self.inquiry.absorb_look(look);
                 self.renew();
+                self.errand.take_if(|_| self.inquiry.has_more_pressing_errand());
                 changed.take_if(|_| self.needs.stuck_pods);
             }
             Some(fetched) = OptionFuture::from(self.errand.as_mut()) => {

@@ -18,7 +18,7 @@ use super::pods::cause_of;
 use super::probes::set_output_apart;
 use super::report::Diagnosis;
 use super::tracer::Tracer;
-use crate::condition::{Criteria, Snapshot};
+use crate::condition::{Criteria, Judgement, Snapshot};
 use crate::kubernetes::survey::{Answer, Pod, Reading, Readings, Request, Survey};
 
 /// What has been read of a cluster. The namespace `shop` has been surveyed.
@@ -279,4 +279,15 @@ fn a_failing_probe_does_not_hide_the_first_crash() {
     survey.events.insert("Pod".to_owned(), vec![Deserialize::deserialize(event).unwrap()]);
     let sentence = cause_of(&pod, &survey).sentence;
     assert!(sentence.ends_with("Readiness probe failed: no; it has crashed once: exit code 4"), "{sentence}");
+}
+
+#[test]
+fn an_event_does_not_hide_what_is_seen_now() {
+    let event = json!({"involvedObject": {}, "reason": "ClusterIPNotAllocated", "message": "repairing"});
+    let mut diagnosis = Diagnosis::default();
+    diagnosis.set_causes(Vec::new(), vec![&Deserialize::deserialize(event).unwrap()]);
+    let judgement = Judgement::pending("an answer", "it answers 404 Not Found");
+    let explained = diagnosis.explain(judgement, Some(&object("v1", "Service", json!({}))));
+    let cause = explained.wording.unwrap().cause.unwrap();
+    assert_eq!(cause, "Warning event ClusterIPNotAllocated: repairing; it answers 404 Not Found");
 }
