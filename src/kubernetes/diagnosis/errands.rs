@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::cause::Run;
 use super::evidence::Errand;
 use super::excerpt::excerpt;
-use super::logs::{LogSource, MAX_BYTES, TAIL_LINES};
+use super::logs::{LogSource, MAX_BYTES, TAIL_LINES, is_kubelets_complaint};
 use super::surveying::survey;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::object;
@@ -101,8 +101,7 @@ impl Trip<'_> {
                 surveys.budget.owe();
             }
             match self.cluster.get_text(&url).await {
-                // The kubelet answers with this, and with 200, for a container that it has removed.
-                Ok(text) if text.starts_with("unable to retrieve container logs") => {}
+                Ok(text) if is_kubelets_complaint(&text) => {}
                 Ok(text) if text.is_empty() && source.run == Run::Ended => {}
                 Ok(text) => return text,
                 Err(error) => _ = is_forbidden.fetch_or(error.is(StatusCode::FORBIDDEN), Ordering::Relaxed),

@@ -14,6 +14,21 @@ pub const MAX_BYTES: usize = 1 << 20;
 /// After this many empty answers, a container counts as one that prints nothing.
 const MAX_MISSES: u32 = 3;
 
+/// How the kubelet begins, with the status 200, if it has removed the container or is removing its log.
+const COMPLAINTS: [&str; 6] = [
+    "unable to retrieve container logs for ",
+    "failed to try resolving symlinks in path ",
+    "failed to open log file ",
+    "failed to tail ",
+    "failed to seek ",
+    "failed to read log file ",
+];
+
+/// Unlike a container's line, it has no line break.
+pub fn is_kubelets_complaint(answer: &str) -> bool {
+    !answer.contains('\n') && COMPLAINTS.iter().any(|start| answer.starts_with(start))
+}
+
 #[derive(Clone, PartialEq)]
 pub struct LogSource {
     pub namespace: String,

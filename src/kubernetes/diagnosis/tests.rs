@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::cause::Severity;
 use super::deleted::DeletedPods;
 use super::evidence::{Errand, Evidence};
+use super::logs::is_kubelets_complaint;
 use super::pods::cause_of;
 use super::probes::set_output_apart;
 use super::report::Diagnosis;
@@ -290,4 +291,10 @@ fn an_event_does_not_hide_what_is_seen_now() {
     let explained = diagnosis.explain(judgement, Some(&object("v1", "Service", json!({}))));
     let cause = explained.wording.unwrap().cause.unwrap();
     assert_eq!(cause, "Warning event ClusterIPNotAllocated: repairing; it answers 404 Not Found");
+}
+
+#[test]
+fn the_kubelets_complaint_is_told_from_a_containers_line() {
+    assert!(is_kubelets_complaint(r#"failed to try resolving symlinks in path "/var/log/pods/web/1.log": lstat"#));
+    assert!(!is_kubelets_complaint("failed to open log file /app.log\n"));
 }
