@@ -148,8 +148,7 @@ impl<'a> Inquiry<'a> {
             let last = self.logs.last_read(&source);
             let is_decisive = (pod.is_of_a_job || source.run != Run::Running) && self.logs.lacks(&source);
             let urgency = if is_decisive { Urgency::Decisive } else { Urgency::Usual };
-            let is_due = last < Some(self.since) || self.logs.predates_crash(&source);
-            is_due.then_some(Due { errand: Errand::Log(source), last, urgency })
+            (last < Some(self.since)).then_some(Due { errand: Errand::Log(source), last, urgency })
         };
         diagnosis.causes().filter_map(due).collect()
     }

@@ -57,18 +57,27 @@ impl LogSource {
         format!("kubectl logs -n {} {} -c {}{previous}", self.namespace, self.pod, self.container)
     }
 
-    fn key(&self) -> String {
-        format!("{}/{}/{}", self.namespace, self.pod, self.container)
+    fn key(&self) -> Key {
+        Key {
+            container: format!("{}/{}/{}", self.namespace, self.pod, self.container),
+            is_live: self.run == Run::Running,
+        }
     }
 }
 
+/// The first lines of a restarted container must not take the place of those of its crash.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    container: String,
+    is_live: bool,
+}
+
 #[derive(Default)]
-pub struct Logs(HashMap<String, Kept>);
+pub struct Logs(HashMap<Key, Kept>);
 
 struct Kept {
     read: Instant,
     lines: Vec<String>,
-    run: Run,
     /// The reads since then that have brought nothing.
     misses: u32,
 }
@@ -76,7 +85,7 @@ struct Kept {
 impl Logs {
     /// A read that has brought nothing leaves the earlier lines.
     pub fn keep(&mut self, source: &LogSource, lines: Vec<String>) {
-        let new = Kept { read: Instant::now(), lines, run: source.run, misses: 0 };
+        let new = Kept { read: Instant::now(), lines, misses: 0 };
         let kept = match self.0.remove(&source.key()) {
             Some(earlier) if new.lines.is_empty() => Kept { read: new.read, misses: earlier.misses + 1, ..earlier },
             _ => new,
@@ -84,26 +93,20 @@ impl Logs {
         self.0.insert(source.key(), kept);
     }
 
-    /// Whether it has no lines yet, or only those from before the crash.
+    /// Whether it has no lines yet, and may still get some.
     pub fn lacks(&self, source: &LogSource) -> bool {
-        self.0.get(&source.key()).is_none_or(|kept| {
-            kept.misses < MAX_MISSES
-                && (kept.lines.is_empty() || (kept.run == Run::Running && source.run != Run::Running))
-        })
-    }
-
-    /// Whether the last read gave the lines of a run that has ended since.
-    pub fn predates_crash(&self, source: &LogSource) -> bool {
-        let is_of_a_live_run = |kept: &Kept| kept.run == Run::Running && kept.misses == 0;
-        source.run != Run::Running && self.0.get(&source.key()).is_some_and(is_of_a_live_run)
+        self.0.get(&source.key()).is_none_or(|kept| kept.misses < MAX_MISSES && kept.lines.is_empty())
     }
 
     pub fn last_read(&self, source: &LogSource) -> Option<Instant> {
         Some(self.0.get(&source.key())?.read)
     }
 
-    /// Gives nothing until it has been asked for.
+    /// Gives nothing until it has been asked for. The container's other lines stand in for those that it lacks.
     pub fn lines(&self, source: &LogSource) -> Option<&[String]> {
-        Some(&self.0.get(&source.key())?.lines)
+        let own = source.key();
+        let other = Key { is_live: !own.is_live, ..source.key() };
+        let read = [own, other].into_iter().filter_map(|key| self.0.get(&key));
+        read.map(|kept| &kept.lines[..]).min_by_key(|lines| lines.is_empty())
     }
 }

@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
 
-use super::cause::Severity;
+use super::cause::{Run, Severity};
 use super::deleted::DeletedPods;
 use super::evidence::{Errand, Evidence};
-use super::logs::is_kubelets_complaint;
+use super::logs::{LogSource, Logs, is_kubelets_complaint};
 use super::pods::cause_of;
 use super::probes::set_output_apart;
 use super::report::Diagnosis;
@@ -297,4 +297,17 @@ fn an_event_does_not_hide_what_is_seen_now() {
 fn the_kubelets_complaint_is_told_from_a_containers_line() {
     assert!(is_kubelets_complaint(r#"failed to try resolving symlinks in path "/var/log/pods/web/1.log": lstat"#));
     assert!(!is_kubelets_complaint("failed to open log file /app.log\n"));
+}
+
+#[test]
+fn a_restarted_containers_first_lines_do_not_replace_those_of_its_crash() {
+    let (namespace, pod, container, secrets) = Default::default();
+    let live = LogSource { namespace, pod, container, secrets, run: Run::Running };
+    let (crashed, mut logs) = (LogSource { run: Run::Ended, ..live.clone() }, Logs::default());
+    logs.keep(&live, vec!["starting".to_owned()]);
+    assert!(logs.lacks(&crashed) && logs.last_read(&crashed).is_none());
+    assert_eq!(logs.lines(&crashed).unwrap(), ["starting"]);
+    logs.keep(&crashed, vec!["fault".to_owned()]);
+    logs.keep(&live, vec!["starting".to_owned()]);
+    assert_eq!([&crashed, &live].map(|source| logs.lines(source).unwrap()), [["fault"], ["starting"]]);
 }
